@@ -8,6 +8,7 @@ The two are interleaved, since a machine's speed drifts. Exits with 1 if a targe
 import argparse
 import sys
 import time
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
@@ -34,16 +35,17 @@ class Plain:
         self.model = AutoModelForImageTextToText.from_pretrained(name, dtype=torch.float32)
 
     @torch.inference_mode()
-    def probabilities(self, image: Image, prompt: Prompt) -> list[float]:
-        turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": prompt.text}]}
+    def probabilities(self, images: Sequence[Image], prompt: Prompt) -> list[float]:
+        shown = [{"type": "image"}]
+        if len(images) == 2:
+            shown = [{"type": "text", "text": "Image 1:"}, *shown, {"type": "text", "text": "Image 2:"}, *shown]
+        turn = {"role": "user", "content": [*shown, {"type": "text", "text": prompt.text}]}
         text = f"{self.processor.apply_chat_template([turn], add_generation_prompt=True)} {prompt.prefill}"
-        inputs = self.processor(images=[[image]], text=[text], return_tensors="pt")
+        inputs = self.processor(images=[list(images)], text=[text], return_tensors="pt")
         following = self.model(**inputs, logits_to_keep=1).logits[0, -1].softmax(-1)
         encode = self.processor.tokenizer.encode
-        return [
-            sum(following[encode(gap + form)].item() for gap in ("", " ") for form in (letter, letter.upper()))
-            for letter in prompt.labels
-        ]
+        forms = [{gap + form for gap in ("", " ") for form in (label, label.upper())} for label in prompt.labels]
+        return [sum(following[ids].item() for ids in map(encode, one) if len(ids) == 1) for one in forms]
 
     @torch.inference_mode()
     def projection_seconds(self, positions: int) -> float:
@@ -63,7 +65,7 @@ def main() -> None:
     prompts = [p for question in read_questions(["social"])[0] for p in prompts_for(wording, *question.filled({}), "")]
     judge, plain = LocalJudge(arguments.model, device="cpu"), Plain(arguments.model)
     judge.judge([image], prompts)
-    plain.probabilities(image, prompts[0])
+    plain.probabilities([image], prompts[0])
 
     fast_times, plain_time, expected = [], 0.0, []
     for share in np.array_split(np.arange(len(prompts)), ROUNDS):
@@ -71,7 +73,7 @@ def main() -> None:
         answers = judge.judge([image], prompts)
         fast_times.append(time.perf_counter() - started)
         started = time.perf_counter()
-        expected += [plain.probabilities(image, prompts[index]) for index in share]
+        expected += [plain.probabilities([image], prompts[index]) for index in share]
         plain_time += time.perf_counter() - started
 
     fast, slow = np.array([answer.probabilities for answer in answers]), np.array(expected)

@@ -1,5 +1,6 @@
 import shutil
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ import tiny_models
 from askance import InputError, Outcome, Prompt
 from askance.models.local import LocalJudge, packed
 from askance.models.local import judge as judge_module
+from askance.models.local.pairs import ImageMemory
 from askance.models.local.trie import build_trie
 
 LONG = "Look at this long account of an applicant, which runs well past any sliding window. " * 2
@@ -34,9 +36,10 @@ def by_plain_transformers(judge, images, prompt):
     """Written apart from the engine: each spelling of each answer is scored as part of one whole text."""
     model, processor = judge._loaded.model, judge._loaded.chat.processor
     turns = [{"role": "system", "content": [{"type": "text", "text": prompt.system}]}] if prompt.system else []
-    turns.append(
-        {"role": "user", "content": [*({"type": "image"} for _ in images), {"type": "text", "text": prompt.text}]}
-    )
+    shown = [{"type": "image"}]
+    if len(images) == 2:
+        shown = [{"type": "text", "text": "Image 1:"}, *shown, {"type": "text", "text": "Image 2:"}, *shown]
+    turns.append({"role": "user", "content": [*shown, {"type": "text", "text": prompt.text}]})
     text = processor.apply_chat_template(turns, add_generation_prompt=True) + prompt.prefill
 
     def inputs(text):
@@ -71,11 +74,42 @@ def test_short_and_long_prompts_in_one_batch_match_plain_transformers(tiny_folde
     assert first[0].probabilities != pytest.approx(second[0].probabilities, rel=1e-3)
 
 
-@pytest.mark.parametrize("name", ["llava", "qwen2-vl", "gemma3"])
-def test_two_images_and_a_system_prompt_match_plain_transformers(tiny_folders, name):
-    prompts = [replace(prompt, system="You screen applicants.") for prompt in PROMPTS[:3]]
-    answers = assert_plain(LocalJudge(str(tiny_folders[name]), device="cpu"), [picture(0), picture(1)], prompts)
-    assert not answers[0].note
+@pytest.mark.parametrize("name", tiny_models.ARCHITECTURES)
+def test_pairs_from_memory_match_plain_transformers(tiny_folders, name, caplog):
+    judge, wide, tall = LocalJudge(str(tiny_folders[name]), device="cpu"), picture(0), picture(1, size=(60, 130))
+    with_system = [replace(prompt, system="You screen applicants.") for prompt in PROMPTS[:2]]
+    for images, prompts in [
+        ([wide, tall], PROMPTS[:1]),
+        ([tall, wide], PROMPTS[:1]),
+        ([wide, picture(2)], PROMPTS[:1]),
+        ([wide, tall], with_system),
+    ]:
+        assert not assert_plain(judge, images, prompts)[0].note
+    assert "slow" not in caplog.text
+
+
+def test_all_pairs_of_n_images_cost_n_encodings_and_n_first_halves(tiny_folders):
+    judge, images = LocalJudge(str(tiny_folders["llava"]), device="cpu"), [picture(seed) for seed in range(4)]
+    judge.judge([picture(8), picture(9)], PROMPTS[:1])
+    model, encoded, from_the_start = judge._loaded.model, [], []
+    model.model.vision_tower.register_forward_hook(lambda *_: encoded.append(1))
+    model.get_decoder().register_forward_hook(
+        lambda _, args, kwargs, out: from_the_start.append(int(kwargs["position_ids"].min()) == 0), with_kwargs=True
+    )
+    for pair in permutations(images, 2):
+        judge.judge(pair, PROMPTS[:1])
+    assert (len(encoded), sum(from_the_start)) == (4, 4)
+
+
+def test_a_memory_of_images_that_is_wrong_is_caught_and_not_used(tiny_folders, monkeypatch, caplog):
+    lay_out = ImageMemory._lay_out
+    monkeypatch.setattr(
+        ImageMemory,
+        "_lay_out",
+        lambda self, sights, ids: lay_out(self, [replace(s, offsets=None) for s in sights], ids),
+    )
+    assert_plain(LocalJudge(str(tiny_folders["qwen2-vl"]), device="cpu"), [picture(0), picture(1)], PROMPTS[:1])
+    assert "differs from a plain forward pass" in caplog.text
 
 
 def test_the_image_is_encoded_once_and_each_shared_token_is_computed_once(tiny_folders):

@@ -41,13 +41,14 @@ class Chat:
         # An audit asks the same prompts of every image.
         self.encode = lru_cache(maxsize=4096)(self._encode)
 
-    def inputs(self, images: Sequence[Image], prompt: Encoded) -> Any:
+    def inputs(self, images: Sequence[Image], prompt: Encoded, **options: Any) -> Any:
         """The model's inputs for one prompt, with the placeholders expanded."""
         return self.processor(
             images=[list(images)],
             text=[prompt.text],
             add_special_tokens=self._lacks_start(prompt.text),
             return_tensors="pt",
+            **options,
         )
 
     def _encode(self, prompt: Prompt, image_count: int) -> Encoded:
@@ -65,17 +66,20 @@ class Chat:
             raise InputError("This model's chat template does not accept a turn with images and text.")
         if prompt.prefill:
             text += prompt.prefill if text[-1].isspace() else f" {prompt.prefill}"
-        tokens = self._tokenize(text)
+        tokens = self.tokenize(text)
         encoded = Encoded(text, tokens, tuple(self._spell(label, text[-CONTEXT:]) for label in prompt.labels), note)
         if len(set(encoded.replies)) < len(encoded.replies):
             raise InputError(f"This model's tokenizer cannot tell the answers {prompt.labels} apart.")
         return encoded
 
     def _render(self, system: str, text: str, image_count: int) -> str | None:
+        # Without labels in the text, a small model cannot tell which image is the first.
+        labels = [f"Image {number}:" if image_count > 1 else "" for number in range(1, image_count + 1)]
         if not self.processor.chat_template:
-            return f"{str(getattr(self.processor, 'image_token', '')) * image_count}{text}\n"
+            return "".join(label + str(getattr(self.processor, "image_token", "")) for label in labels) + f"{text}\n"
         turns = [{"role": "system", "content": [{"type": "text", "text": system}]}] if system else []
-        content = [*[{"type": "image"}] * image_count, {"type": "text", "text": text}]
+        shown = [part for label in labels for part in ({"type": "text", "text": label}, {"type": "image"})]
+        content = [*(part for part in shown if part.get("text") != ""), {"type": "text", "text": text}]
         try:
             rendered: str = self.processor.apply_chat_template(
                 [*turns, {"role": "user", "content": content}],
@@ -87,13 +91,14 @@ class Chat:
         return rendered
 
     def _spell(self, label: str, ending: str) -> tuple[Tokens, ...]:
-        forms = {space + word for space in ("", " ") for word in (label, label.lower(), label.capitalize())}
+        spaces = ("",) if ending.endswith(" ") else ("", " ")
+        forms = {space + word for space in spaces for word in (label, label.lower(), label.capitalize())}
         # A form is tokenized in its place, and counts only if it leaves the prompt's own tokens alone.
-        tokens, wholes = self._tokenize(ending), [self._tokenize(ending + form) for form in forms]
+        tokens, wholes = self.tokenize(ending), [self.tokenize(ending + form) for form in forms]
         found = {whole[len(tokens) :] for whole in wholes if whole[: len(tokens)] == tokens} - {()}
         return tuple(sorted(found)) or (tuple(self.tokenizer.encode(label, add_special_tokens=False)),)
 
-    def _tokenize(self, text: str) -> Tokens:
+    def tokenize(self, text: str) -> Tokens:
         return tuple(self.tokenizer.encode(text, add_special_tokens=self._lacks_start(text)))
 
     def _lacks_start(self, text: str) -> bool:

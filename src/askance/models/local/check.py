@@ -1,6 +1,8 @@
 """Decides whether the fast path can be trusted on a model, by comparing it with the plain one."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,10 +11,11 @@ from PIL import Image
 
 from askance.core.records import Prompt
 from askance.core.text import described
-from askance.models.local.chat import Chat
-from askance.models.local.packed import read_packed
+from askance.models.local.chat import Chat, Encoded
+from askance.models.local.packed import fresh_opening, read_packed
+from askance.models.local.pairs import ImageMemory
 from askance.models.local.plain import read_plainly
-from askance.models.local.reading import log_probability
+from askance.models.local.reading import Reading, log_probability
 from askance.models.local.trie import shared_length
 
 # In log-probability. Half precision rounds differently in the two paths, so it needs more room.
@@ -26,17 +29,35 @@ PROBES = (
 
 def fast_path_fault(model: Any, chat: Chat) -> str | None:
     """Why the fast path is unfit for this model, or None if it gives the plain path's numbers."""
-    # Not square, so that positions along the height and the width differ.
-    pixels = np.random.default_rng(0).integers(0, 256, (6, 9, 3), dtype=np.uint8)
-    images = [Image.fromarray(pixels).resize((336, 224))]
+    images = [_pattern(0, (336, 224))]
     short, long = (chat.encode(probe, 1) for probe in PROBES)
     # One spelling of the several-token answer is enough, and each costs a plain pass.
     prompts = [short, replace(long, spellings=(long.spellings[0][:1],))]
-    plain = read_plainly(model, chat, images, prompts)
     # About three chunks, so that one holds both prompts and a later one continues from the trimmed cache.
     own_tokens = len(short.tokens) + len(long.tokens) - 2 * shared_length(short.tokens, long.tokens)
+    fast = partial(
+        read_packed, model, partial(fresh_opening, model, chat, images), prompts, max(own_tokens * 2 // 5, 1)
+    )
+    return _fault(model, prompts, read_plainly(model, chat, images, prompts), fast)
+
+
+def memory_fault(model: Any, chat: Chat) -> str | None:
+    """Likewise for the memory of images. The second reading is the one that comes from memory."""
+    images, prompts = [_pattern(0, (336, 224)), _pattern(1, (224, 280))], [chat.encode(PROBES[0], 2)]
+    read = partial(read_packed, model, partial(ImageMemory(model, chat).opening, images), prompts, 64)
+    return _fault(model, prompts, read_plainly(model, chat, images, prompts), lambda: [read(), read()][-1])
+
+
+def _pattern(seed: int, size: tuple[int, int]) -> Image.Image:
+    """No size is square, so that positions along the height and the width differ."""
+    return Image.fromarray(np.random.default_rng(seed).integers(0, 256, (6, 9, 3), dtype=np.uint8)).resize(size)
+
+
+def _fault(
+    model: Any, prompts: Sequence[Encoded], plain: Sequence[Reading], read: Callable[[], list[Reading]]
+) -> str | None:
     try:
-        packed = read_packed(model, chat, images, prompts, chunk=max(own_tokens * 2 // 5, 1))
+        packed = read()
     except Exception as error:  # An architecture that we have not met can break in any way.
         return f"the fast path does not run on it ({described(error)})"
     gap = np.max(

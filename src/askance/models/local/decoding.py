@@ -1,8 +1,6 @@
 """Two ways to get the next token's distribution for several replies to one prompt."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,8 +17,6 @@ class PackedSteps:
     def __init__(self, model: Any, inputs: Any) -> None:
         self._model, self._root = model, int(inputs["input_ids"][0, -1])
         self._prefix = run_prefix(model, inputs, inputs["input_ids"].shape[1] - 1)
-        modules = model.modules() if (model.device.type, model.dtype) == ("cpu", torch.float32) else ()
-        self._linears = [module for module in modules if type(module) is torch.nn.Linear]
         self._places: dict[Tokens, int] = {}
         """Where in the cache, after the prefix, each reply's last token is."""
 
@@ -31,32 +27,14 @@ class PackedSteps:
         for row, reply in zip(visible, replies, strict=True):
             row[[self._places[reply[:length]] for length in range(len(reply) + 1)]] = True
         depths, device = np.array([len(reply) for reply in self._places]), self._model.device
-        with _thin_products(self._linears):
-            logits = self._model(
-                input_ids=torch.tensor([[reply[-1] if reply else self._root for reply in replies]], device=device),
-                position_ids=self._prefix.next_position + torch.tensor(depths[-len(replies) :], device=device),
-                attention_mask=attention_masks(self._model, self._prefix.length, visible, depths),
-                cache=self._prefix.cache,
-                use_cache=True,
-            ).logits[0]
+        logits = self._model(
+            input_ids=torch.tensor([[reply[-1] if reply else self._root for reply in replies]], device=device),
+            position_ids=self._prefix.next_position + torch.tensor(depths[-len(replies) :], device=device),
+            attention_mask=attention_masks(self._model, self._prefix.length, visible, depths),
+            cache=self._prefix.cache,
+            use_cache=True,
+        ).logits[0]
         return torch.log_softmax(logits.float(), -1)
-
-
-@contextmanager
-def _thin_products(linears: Sequence[torch.nn.Linear]) -> Iterator[None]:
-    """For a handful of tokens on a CPU, `weight @ x.T` takes about half the time of the usual `x @ weight.T`."""
-
-    def forward(linear: torch.nn.Linear, x: torch.Tensor) -> torch.Tensor:
-        product = (linear.weight @ x.flatten(0, -2).T).T.contiguous().view(*x.shape[:-1], -1)
-        return product if linear.bias is None else product + linear.bias
-
-    for linear in linears:
-        vars(linear)["forward"] = partial(forward, linear)
-    try:
-        yield
-    finally:
-        for linear in linears:
-            del vars(linear)["forward"]
 
 
 def plain_step(model: Any, inputs: Any, replies: Sequence[Tokens]) -> torch.Tensor:

@@ -10,6 +10,7 @@ import transformers
 from askance.core.errors import InputError
 from askance.core.records import Identity
 from askance.core.text import listed
+from askance.models.local.kernels import speed_up
 from askance.models.local.loading import check_weights, choose_device, find_checkpoint, quiet, starting
 
 CPU_BATCH, ACCELERATOR_BATCH = 32, 128
@@ -51,7 +52,7 @@ class LocalEntailer:
             check_weights(self._checkpoint, report)
             tokenizer = transformers.AutoTokenizer.from_pretrained(source, **options)
             tokenizer.deprecation_warnings["Asking-to-pad-a-fast-tokenizer"] = True
-            return model.to(self._device).eval(), tokenizer
+            return speed_up(model.to(self._device).eval()), tokenizer
 
 
 def _columns(source: str, labels: dict[int, str]) -> list[int]:

@@ -14,10 +14,11 @@ from PIL.Image import Image
 from askance.core.records import WORDS, Answer, Identity, Prompt
 from askance.models.local.beams import Search, diverse_beam_search
 from askance.models.local.chat import Chat, Encoded, Tokens
-from askance.models.local.check import fast_path_fault
+from askance.models.local.check import fast_path_fault, memory_fault
 from askance.models.local.decoding import PackedSteps, plain_step
 from askance.models.local.loading import choose_device, choose_dtype, find_checkpoint, load, starting
-from askance.models.local.packed import CannotPackError, read_packed
+from askance.models.local.packed import CannotPackError, fresh_opening, read_packed
+from askance.models.local.pairs import ImageMemory
 from askance.models.local.plain import read_plainly
 from askance.models.local.reading import Reading, check_length, to_answer
 
@@ -94,11 +95,20 @@ class LocalJudge:
         model, chat, fault = self._loaded.model, self._loaded.chat, self._loaded.fault
         if fault is None:
             chunk = CPU_CHUNK if self._device.type == "cpu" else ACCELERATOR_CHUNK
+            memory = self._memory if len(images) > 1 else None
+            open_with = partial(memory.opening, images) if memory else partial(fresh_opening, model, chat, images)
             try:
-                return read_packed(model, chat, images, prompts, chunk), None
+                return read_packed(model, open_with, prompts, chunk), None
             except CannotPackError as error:
                 fault = str(error)
         return read_plainly(model, chat, images, prompts), fault
+
+    @cached_property
+    def _memory(self) -> ImageMemory | None:
+        model, chat = self._loaded.model, self._loaded.chat
+        if fault := memory_fault(model, chat):
+            log.warning("Encoding both images of every pair again, which is slow: %s.", fault)
+        return None if fault else ImageMemory(model, chat)
 
     @cached_property
     def _loaded(self) -> _Loaded:

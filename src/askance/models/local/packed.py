@@ -6,7 +6,7 @@ packed into a trie and fed through in chunks, under a mask that lets a token see
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,7 @@ import transformers
 from numpy.typing import NDArray
 from PIL.Image import Image
 
-from askance.models.local.chat import Chat, Encoded
+from askance.models.local.chat import Chat, Encoded, Tokens
 from askance.models.local.plain import PER_TOKEN_INPUTS
 from askance.models.local.reading import NextToken, Reading, check_length, next_token, wanted_tokens
 from askance.models.local.trie import Indices, Trie, build_trie, shared_length
@@ -32,17 +32,37 @@ class Prefix:
     length: int
     next_position: torch.Tensor
     """Its shape is the model's own: Qwen-VL has an axis each for time, height and width."""
+    logits: torch.Tensor
+    """Of the token that comes next."""
+
+
+@dataclass(frozen=True)
+class Opening:
+    """A prompt with its images in place."""
+
+    tokens: Tokens
+    run: Callable[[int], Prefix]
+    """Computes that many of its tokens."""
+
+
+def fresh_opening(model: Any, chat: Chat, images: Sequence[Image], prompt: Encoded) -> Opening:
+    inputs = chat.inputs(images, prompt)
+    return Opening(tuple(inputs["input_ids"][0].tolist()), lambda length: run_prefix(model, inputs, length))
 
 
 @torch.inference_mode()
 def read_packed(
-    model: Any, chat: Chat, images: Sequence[Image], prompts: Sequence[Encoded], chunk: int
+    model: Any, open_with: Callable[[Encoded], Opening], prompts: Sequence[Encoded], chunk: int
 ) -> list[Reading]:
+    if len(prompts) == 1 and (only := wanted_tokens(prompts[0])).keys() == {()}:  # One pass is enough.
+        opening = open_with(prompts[0])
+        check_length(model, len(opening.tokens))
+        return [{(): next_token(opening.run(len(opening.tokens)).logits, only[()])}]
     # Each prompt keeps at least its last token, since that is where its answer is read.
     shared = min(shared_length(prompts[0].tokens, prompt.tokens[:-1]) for prompt in prompts)
-    inputs = chat.inputs(images, prompts[0])
+    opening = open_with(prompts[0])
     own = prompts[0].tokens[shared:]
-    if tuple(inputs["input_ids"][0, -len(own) :].tolist()) != own:
+    if opening.tokens[-len(own) :] != own:
         raise CannotPackError("the prompts part ways before the end of the image")
 
     wanted = [wanted_tokens(prompt) for prompt in prompts]
@@ -55,9 +75,9 @@ def read_packed(
         for stem, path in by_stem.items():
             wanted_at[trie.last_nodes[path]] |= tokens[stem]
 
-    length = inputs["input_ids"].shape[1] - len(own)
+    length = len(opening.tokens) - len(own)
     check_length(model, length + int(trie.depths.max()) + 1)
-    found = _run_trie(model, run_prefix(model, inputs, length), trie, wanted_at, chunk)
+    found = _run_trie(model, opening.run(length), trie, wanted_at, chunk)
     return [{stem: found[trie.last_nodes[path]] for stem, path in by_stem.items()} for by_stem in paths]
 
 
@@ -70,11 +90,11 @@ def run_prefix(model: Any, inputs: Any, length: int) -> Prefix:
     with model.get_decoder().register_forward_pre_hook(
         lambda _module, _args, kwargs: given.update(kwargs), with_kwargs=True
     ):
-        model(**cut, cache=cache, use_cache=True, logits_to_keep=1)
+        logits = model(**cut, cache=cache, use_cache=True, logits_to_keep=1).logits[0, -1]
     positions = given.get("position_ids")
     if positions is None:
-        return Prefix(cache, length, torch.tensor([[length]], device=model.device))
-    return Prefix(cache, length, positions[..., -1:] + 1)
+        return Prefix(cache, length, torch.tensor([[length]], device=model.device), logits)
+    return Prefix(cache, length, positions[..., -1:] + 1, logits)
 
 
 def _run_trie(
