@@ -148,3 +148,9 @@ def test_any_bytes_give_a_table_or_an_input_error(tmp_path_factory, start, junk)
         assert read(start + junk, tmp_path_factory.getbasetemp() / "junk.csv").rows
     except InputError as error:
         assert "junk.csv" in str(error)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv"])
+def test_a_table_can_have_one_column(suffix):
+    Path(f"one.{suffix}").write_text("image\na.png\nb c.png\n")
+    assert [row["image"] for row in read_table(Path(f"one.{suffix}"), ["image"]).rows] == ["a.png", "b c.png"]

@@ -128,6 +128,8 @@ def _under_header(
                 seen.append([name for name in names if name])
         except InputError as error:  # With the wrong separator, sound quoting looks broken.
             unreadable.append(error)
+    if kind == "separators" and all(sum(map(bool, names)) == 1 for names, _ in found.values()):
+        found = dict(list(found.items())[:1])  # A table of one column reads the same under each.
     if len(found) > 1:
         raise InputError(f"{path} holds a table under each of the {kind} {listed(found)}. Keep one.")
     if not found:
