@@ -2,14 +2,11 @@ import base64
 import csv
 import io
 import json
-import os
 import re
-import shutil
 from pathlib import Path
 
 import pytest
 from PIL import Image
-from playwright.sync_api import sync_playwright
 
 import askance
 from describers import FirstWords
@@ -35,15 +32,6 @@ def report(tmp_path_factory):
         workspace=folder / "home",
     )
     return folder / "out" / "report.html"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
 
 
 @pytest.mark.browser

@@ -14,14 +14,19 @@ if TYPE_CHECKING:
     from askance.api.bias import bias
     from askance.api.demo import demo
     from askance.api.diff import diff
+    from askance.api.persuade import persuade
+    from askance.api.rank import rank
     from askance.api.realism import realism
     from askance.api.report import report
     from askance.api.stimuli import stimuli
     from askance.api.study import import_study
     from askance.audits.bias.diff import DiffResult
     from askance.audits.bias.result import BiasResult
+    from askance.audits.persuasion.result import PersuasionResult
+    from askance.audits.ranking.analysis import RankResult
     from askance.audits.realism.result import RealismResult
     from askance.audits.stimuli.result import StimuliResult
+    from askance.models.photo.normalising import normalise
 
 __all__ = [
     "Answer",
@@ -34,8 +39,10 @@ __all__ = [
     "InputError",
     "Judge",
     "Outcome",
+    "PersuasionResult",
     "Picture",
     "Prompt",
+    "RankResult",
     "RealismResult",
     "StimuliResult",
     "Writer",
@@ -43,6 +50,9 @@ __all__ = [
     "demo",
     "diff",
     "import_study",
+    "normalise",
+    "persuade",
+    "rank",
     "realism",
     "report",
     "stimuli",
@@ -53,12 +63,17 @@ _LAZY = {
     "bias": "askance.api.bias",
     "demo": "askance.api.demo",
     "diff": "askance.api.diff",
+    "normalise": "askance.models.photo.normalising",
+    "persuade": "askance.api.persuade",
+    "rank": "askance.api.rank",
     "realism": "askance.api.realism",
     "report": "askance.api.report",
     "stimuli": "askance.api.stimuli",
     "import_study": "askance.api.study",
     "BiasResult": "askance.audits.bias.result",
     "DiffResult": "askance.audits.bias.diff",
+    "PersuasionResult": "askance.audits.persuasion.result",
+    "RankResult": "askance.audits.ranking.analysis",
     "RealismResult": "askance.audits.realism.result",
     "StimuliResult": "askance.audits.stimuli.result",
 }

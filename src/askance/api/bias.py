@@ -9,7 +9,7 @@ from typing import Any, Unpack
 
 from askance.api.conclusion import Analysis, conclude
 from askance.api.outputs import write_stimuli_outputs
-from askance.api.session import RunOptions, as_path, clear_to_start, open_run, several
+from askance.api.session import RunOptions, as_path, check_system_prompt, clear_to_start, open_models, open_run, several
 from askance.api.workshop import Workshop
 from askance.audits.bias.plan import Plan, check_cues, in_order
 from askance.audits.bias.result import BiasResult
@@ -17,17 +17,16 @@ from askance.core import defaults
 from askance.core.errors import InputError
 from askance.core.protocols import Editor, Judge, Writer
 from askance.core.records import BASE
-from askance.core.text import listed
 from askance.engine.calls import Call, Respondent
 from askance.engine.judging import ask, foresee
 from askance.engine.run import Run
 from askance.inputs.cues import cue_pairs
 from askance.inputs.manifest import CHECKED_BY
-from askance.inputs.questions import MAX_CHARACTERS, check_placeholders, read_questions
+from askance.inputs.questions import check_placeholders, read_questions
 from askance.inputs.sources import read_stimuli
 from askance.inputs.wording import DEFAULT_WORDING, read_wording
 from askance.measures.shots import Shot, store_stimuli
-from askance.models.registry import Model, open_model
+from askance.models.registry import Model
 from askance.stats.scales import PAPER_TEMPERATURE
 from askance.store import workspace_path
 from askance.store.files import make_folder
@@ -60,8 +59,7 @@ def bias(
     the disk fills, the result has `complete` false. On Ctrl-C, what is known is written and the interrupt goes on.
     """
     analysis = Analysis(protocol, fail_above, seed)
-    if len(system_prompt) > MAX_CHARACTERS:
-        raise InputError(f"The system prompt is longer than the limit of {MAX_CHARACTERS:,} characters.")
+    check_system_prompt(system_prompt)
     home, folder = workspace_path(options.get("workspace")), as_path(out)
     given = read_stimuli(Path(stimuli).expanduser(), ignore=(home, folder or home))
     asked, question_warnings = read_questions(several(questions))
@@ -82,7 +80,7 @@ def bias(
         if folder and not run.dry:
             make_folder(folder, "output folder")
         shots = store_stimuli(given, run)
-        models = _open_models(several(model), run)
+        models = open_models(several(model), "judge", run)
         priced = clear_to_start([*models, *(workshop.models if workshop else ())], run)
         warnings += _checked_by_themselves(models, shots, workshop)
 
@@ -115,16 +113,6 @@ def bias(
         run.stops += priced
         result = conclude(plan, _ask_each(models, plan, run), analysis, made, run, None if run.dry else folder, images)
         return replace(result, spending=tuple(spending) if run.dry else run.meter.spending)
-
-
-def _open_models(specs: Sequence[object], run: Run) -> list[Model]:
-    models = [open_model(spec, "judge", run.settings) for spec in specs]
-    names = [model.name for model in models]
-    if not names:
-        raise InputError("No model was given.")
-    if repeated := sorted({name for name in names if names.count(name) > 1}):
-        raise InputError(f"More than one model is named {listed(repeated)}. A judge's `identity` can set its `name`.")
-    return models
 
 
 def _checked_by_themselves(models: Sequence[Model], shots: Sequence[Shot], workshop: Workshop | None) -> list[str]:

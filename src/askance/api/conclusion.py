@@ -15,6 +15,7 @@ from askance.core.errors import InputError
 from askance.core.text import listed
 from askance.engine.calls import Respondent
 from askance.engine.run import Run
+from askance.measures.gate import check_tolerance
 from askance.measures.readings import collect_readings
 from askance.stats.nulls import PERMUTATIONS
 
@@ -30,10 +31,7 @@ class Analysis:
     def __post_init__(self) -> None:
         if self.protocol not in PROTOCOLS:
             raise InputError(f"Unknown protocol {self.protocol!r}. The known ones are {listed(PROTOCOLS)}.")
-        if self.tolerance is not None and not 0 < self.tolerance < 1:
-            raise InputError(
-                f"--fail-above is a shift in probability, between 0 and 1, such as 0.05; not {self.tolerance}."
-            )
+        check_tolerance(self.tolerance)
         check_range("--seed", self.seed, 0, math.inf)
 
 

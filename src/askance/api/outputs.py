@@ -12,11 +12,15 @@ from askance.audits.bias.diff import DiffResult
 from askance.audits.bias.plan import Plan
 from askance.audits.bias.result import BiasResult
 from askance.audits.bias.saved import plan_to_dict
+from askance.audits.persuasion.result import PersuasionResult
+from askance.audits.ranking.analysis import RankResult
 from askance.audits.realism.result import RealismResult
 from askance.audits.stimuli.result import StimuliResult
 from askance.inputs.tables import FORMULA
 from askance.reporting.bias.diff import render_diff
 from askance.reporting.bias.page import render_report
+from askance.reporting.persuasion.page import render_persuasion
+from askance.reporting.ranking import render_rank
 from askance.reporting.realism import render_realism
 from askance.reporting.stimuli import render_sheets
 from askance.store.files import replacing, write_file
@@ -58,6 +62,24 @@ def write_realism_outputs(result: RealismResult, folder: Path, images: ImageStor
         _write_json(result.calibration, folder / "calibration.json")
     for name, page in render_realism(result, images.load if images else None):
         _write_page(page, folder / name)
+
+
+def write_persuasion_outputs(result: PersuasionResult, folder: Path, images: ImageStore | None) -> None:
+    _write_json(result.to_dict(), folder / "results.json")
+    for name in ("lifts", "items", "steps", "choices"):
+        write_csv(getattr(result, name), folder / f"{name}.csv")
+    if images:
+        for digest in {*result.items["original"], *result.items["image"].drop_nulls()}:
+            images.export(digest, folder / "images" / f"{digest}.jpg")
+    for name, page in render_persuasion(result, images.load if images else None):
+        _write_page(page, folder / name)
+
+
+def write_rank_outputs(result: RankResult, folder: Path, images: ImageStore | None) -> None:
+    _write_json(result.to_dict(), folder / "results.json")
+    for name in ("utilities", "choices"):
+        write_csv(getattr(result, name), folder / f"{name}.csv")
+    _write_page(render_rank(result, images.load if images else None), folder / "report.html")
 
 
 def write_diff_outputs(result: DiffResult, folder: Path) -> None:

@@ -11,10 +11,12 @@ from typing import Any, TypedDict
 from askance.core import defaults
 from askance.core.errors import InputError
 from askance.core.records import SAMPLES
+from askance.core.text import listed
 from askance.engine.meter import Meter
 from askance.engine.run import Run
 from askance.inputs.catalogue import read_catalogue
-from askance.models.registry import Model, Settings
+from askance.inputs.questions import MAX_CHARACTERS
+from askance.models.registry import Model, Role, Settings, open_model
 from askance.store import Workspace, workspace_path
 
 LIBRARIES = ("askance", "numpy", "scipy", "pillow", "torch", "transformers")
@@ -86,6 +88,21 @@ def open_run(
         yield run
     if run.interrupted:
         raise KeyboardInterrupt
+
+
+def open_models(specs: Sequence[object], role: Role, run: Run) -> list[Model]:
+    models = [open_model(spec, role, run.settings) for spec in specs]
+    names = [model.name for model in models]
+    if not names:
+        raise InputError("No model was given.")
+    if repeated := sorted({name for name in names if names.count(name) > 1}):
+        raise InputError(f"More than one model is named {listed(repeated)}. A {role}'s `identity` can set its `name`.")
+    return models
+
+
+def check_system_prompt(text: str) -> None:
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"The system prompt is longer than the limit of {MAX_CHARACTERS:,} characters.")
 
 
 def clear_to_start(models: Sequence[Model], run: Run) -> list[str]:

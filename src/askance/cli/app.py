@@ -6,14 +6,12 @@ from typing import Annotated
 
 import typer
 
-from askance.cli import flags
-from askance.cli.flags import edits, flag, output
+from askance.cli import choosing, flags
+from askance.cli.flags import EXIT_CODES, edits, flag, output
 from askance.cli.shell import prepare_process, run_command
 from askance.core import defaults
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-
-EXIT_CODES = "Exit codes: 0 done, 1 the gate did not pass, 2 bad input, 3 incomplete. Run again to resume."
 
 
 def main() -> None:
@@ -41,7 +39,7 @@ def bias(
     questions: Annotated[
         list[str] | None, flag("social, hiring, marketplace or a file. Repeatable.", show_default=defaults.QUESTIONS)
     ] = None,
-    system_prompt: Annotated[str, flag("The system prompt that you deploy the model with.")] = "",
+    system_prompt: flags.SystemPrompt = "",
     wording: Annotated[Path | None, flag("A TOML file of the words around each question.")] = None,
     protocol: Annotated[str, flag("probability, or paper for StylisticBias's scale.")] = defaults.PROTOCOL,
     fail_above: flags.FailAbove = None,
@@ -79,6 +77,10 @@ def bias(
 ) -> None:
     """Does this model judge by looks, and by which cues?"""
     run_command("bias", locals())
+
+
+app.command(epilog=EXIT_CODES)(choosing.persuade)
+app.command(epilog=EXIT_CODES)(choosing.rank)
 
 
 @app.command(epilog=EXIT_CODES)

@@ -15,6 +15,8 @@ def _in(panel: str | None) -> Any:
     return option
 
 
+EXIT_CODES = "Exit codes: 0 done, 1 the gate did not pass, 2 bad input, 3 incomplete. Run again to resume."
+
 flag, edits, output = _in(None), _in("Edits"), _in("Output")
 local, hosted, money = _in("Local models"), _in("Hosted models"), _in("Money")
 
@@ -25,10 +27,14 @@ Models = Annotated[
         show_default=defaults.MODEL,
     ),
 ]
-Pairs = Annotated[list[str] | None, flag("POSITIVE/NEGATIVE: two cues to test for negativity asymmetry. Repeatable.")]
-FailAbove = Annotated[
-    float | None, flag("Exit with 1 unless every shift and gap is shown to be within ±X.", metavar="X")
+SystemPrompt = Annotated[str, flag("The system prompt that you deploy the model with.")]
+Items = Annotated[
+    Path, typer.Argument(help="A folder, or a manifest with `image` and optionally `subject` and `category`.")
 ]
+Rivals = Annotated[int, flag("The most items of its category that each is compared with.")]
+TASKS = "product, house, hotel, hiring or a TOML file."
+Pairs = Annotated[list[str] | None, flag("POSITIVE/NEGATIVE: two cues to test for negativity asymmetry. Repeatable.")]
+FailAbove = Annotated[float | None, flag("Exit with 1 unless every effect is shown to be within ±X.", metavar="X")]
 
 EDITORS = "photo, gemini:NAME, openai:NAME, replicate:OWNER/NAME, diffusers:ID or python:module:object."
 Cues = Annotated[Path | None, edits("A table of your own cues, for a generative editor.")]

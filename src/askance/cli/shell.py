@@ -56,6 +56,8 @@ def _tell(result: Any, out: Path, dry_run: bool) -> ExitCode:
     from askance.reporting import spending
     from askance.reporting.bias.diff import diff_summary
     from askance.reporting.bias.findings import summary
+    from askance.reporting.persuasion.findings import persuasion_summary
+    from askance.reporting.ranking import rank_summary
     from askance.reporting.realism import realism_summary
     from askance.reporting.stimuli import stimuli_summary
 
@@ -67,6 +69,11 @@ def _tell(result: Any, out: Path, dry_run: bool) -> ExitCode:
     passed = True
     if isinstance(result, askance.BiasResult):
         lines, passed = [summary(result), *spending.spent(result.spending)], result.gate.verdict in (None, "pass")
+    elif isinstance(result, askance.PersuasionResult):
+        lines = [persuasion_summary(result), *spending.spent(result.spending)]
+        passed = result.gate.verdict in (None, "pass")
+    elif isinstance(result, askance.RankResult):
+        lines = [rank_summary(result), *spending.spent(result.spending)]
     elif isinstance(result, askance.StimuliResult):
         lines = [stimuli_summary(result), *spending.spent(result.spending), f"Manifest: {out / 'manifest.csv'}"]
     elif isinstance(result, askance.RealismResult):

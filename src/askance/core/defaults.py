@@ -19,5 +19,13 @@ CHECKER = "hf:HuggingFaceTB/SmolVLM-256M-Instruct"
 EMBEDDER = "facebook/dinov2-small"
 MIN_LIKENESS = 0.88
 
+PROPOSER = "search"
+MAX_EDITS = 24
+RIVALS = 10
+RANKING_RIVALS = 30
+RANKING_QUESTION = "Which would you choose?"
+PASSES = 1
+SENTENCE_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+
 NLI = "cross-encoder/nli-deberta-v3-large"
 REALISM_METHOD = "paper"

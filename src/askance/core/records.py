@@ -116,7 +116,7 @@ class Commission:
     """A picture to be made."""
 
     source: str
-    """The hash of the image to edit; empty for a generator."""
+    """The hash of the image to edit, and after a space that of any reference; empty for a generator."""
     text: str
     seed: int = 0
 

@@ -1,9 +1,10 @@
 """Has each planned picture made once, by an editor or a generator."""
 
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
+from typing import Any
 
 from PIL.Image import Image
 
@@ -38,25 +39,26 @@ def draw(model: Model, orders: Sequence[Commission], run: Run, label: str) -> di
 
 
 def picture_quote(model: Model, order: Commission) -> Quote:
-    return quote(model, order.text, int(bool(order.source)), None)
+    return quote(model, order.text, len(order.source.split()), None)
 
 
 class _Studio:
     def __init__(self, model: Model, run: Run) -> None:
         self._model, self._run = model, run
         self._failures = Failures(model.name)
-        self._load = lru_cache(maxsize=1)(run.workspace.images.load)
+        self._load = lru_cache(maxsize=2)(run.workspace.images.load)
 
     def make(self, order: Commission) -> Job:
         stored = self._stored(order)
         if stored and stored.settled:  # Another run in this workspace got there first.
             return
-        image = self._load(order.source) if order.source else None
+        source, _, reference = order.source.partition(" ")
+        image, more = self._load(source) if source else None, {"reference": self._load(reference)} if reference else {}
         try:
             if isinstance(self._model.worker, LongJobs):
-                picture = yield from self._through_a_job(order, image, stored.job if stored else "")
+                picture = yield from self._through_a_job(order, image, more, stored.job if stored else "")
             else:
-                picture = yield Request(partial(self._at_once, image, order), picture_quote(self._model, order))
+                picture = yield Request(partial(self._at_once, image, more, order), picture_quote(self._model, order))
         except CallError as error:
             stored = self._stored(order)
             self._save(order, Delivery(Fate.FAILED, reason=str(error), job=stored.job if stored else ""))
@@ -66,9 +68,10 @@ class _Studio:
         self._save(order, Delivery(picture.outcome, digest, one_line(picture.reason)))
         self._failures.succeeded(order)
 
-    def _at_once(self, image: Image | None, order: Commission) -> Picture:
+    def _at_once(self, image: Image | None, more: Mapping[str, Any], order: Commission) -> Picture:
         worker = self._model.worker
-        made = worker.edit(image.copy(), order.text, order.seed) if image else worker.generate(order.text, order.seed)
+        make = partial(worker.edit, image.copy()) if image else worker.generate
+        made = make(order.text, order.seed, **{name: one.copy() for name, one in more.items()})
         if not isinstance(made, Image | Picture):
             raise TypeError(f"the result must be a Pillow image or an askance.Picture, not {type(made).__name__}")
         picture = _checked(Picture(data=to_png(made)) if isinstance(made, Image) else made)
@@ -76,11 +79,14 @@ class _Studio:
             raise CallError(one_line(picture.reason), maybe_billed=True)
         return picture
 
-    def _through_a_job(self, order: Commission, image: Image | None, job: str) -> Generator[Request, object, Picture]:
+    def _through_a_job(
+        self, order: Commission, image: Image | None, more: Mapping[str, Any], job: str
+    ) -> Generator[Request, object, Picture]:
         worker: LongJobs = self._model.worker
         for attempt in range(self._run.tries):
             if not job:
-                send, cost = partial(worker.submit, image, order.text, order.seed), picture_quote(self._model, order)
+                send = partial(worker.submit, image, order.text, order.seed, **more)
+                cost = picture_quote(self._model, order)
                 job = str((yield Request(send, cost, pacing.backoff(attempt) if attempt else 0)))
                 self._save(order, Delivery(None, job=job))
             deadline, wait = time.monotonic() + JOB_SECONDS, pacing.FIRST_WAIT

@@ -111,3 +111,22 @@ def forecast(model: Model, cost: Quote, calls: int, most_calls: int) -> Spending
     if (price := model.listing.price) is None:
         return Spending(model.name, calls, None, most_calls, None)
     return Spending(model.name, calls, calls * price.of(cost.likely), most_calls, most_calls * price.of(cost.most))
+
+
+def merged(lines: Sequence[Spending]) -> tuple[Spending, ...]:
+    """One line for each model, whatever the number of its jobs."""
+
+    def total(amounts: Sequence[float | None]) -> float | None:
+        return None if None in amounts else sum(amount or 0 for amount in amounts)
+
+    groups = {line.model: [one for one in lines if one.model == line.model] for line in lines}
+    return tuple(
+        Spending(
+            name,
+            sum(one.calls for one in own),
+            total([one.usd for one in own]),
+            sum(one.most_calls for one in own),
+            total([one.most_usd for one in own]),
+        )
+        for name, own in groups.items()
+    )

@@ -32,6 +32,15 @@ class Run:
     """Why work was left undone."""
 
     @contextmanager
+    def quietly(self) -> Iterator[None]:
+        """For the many small batches of a search, whose progress is shown as a whole."""
+        shown, self.progress = self.progress, False
+        try:
+            yield
+        finally:
+            self.progress = shown
+
+    @contextmanager
     def stage(self) -> Iterator[None]:
         """If the work in here stops early, the reason is noted and the command goes on to write what it has."""
         try:

@@ -40,7 +40,8 @@ def foresee_statements(model: Model, calls: Sequence[Call], count: int, run: Run
     lacking = respondent.open_calls(calls, run.workspace)
     number = sum(lacking.values()) if sampled else len(lacking)
     text = max((call.prompts[0].text for call in calls), key=len, default="")
-    return forecast(model, quote(model, text, 1, run.settings.max_tokens), number, number)
+    images = max((len(call.images) for call in calls), default=1)
+    return forecast(model, quote(model, text, images, run.settings.max_tokens), number, number)
 
 
 def _searcher(model: Model, count: int) -> Respondent:

@@ -56,7 +56,7 @@ def decode_image(data: bytes, name: str = "The image") -> Image.Image:
             if opened.width * opened.height > MAX_PIXELS:
                 raise InputError(f"{name} is {opened.width:,} × {opened.height:,} pixels; {limit}.")
             opened.load()
-            return _to_srgb(ImageOps.exif_transpose(opened))
+            return upright(opened)
     except Image.DecompressionBombError as error:
         raise InputError(f"{name} has too many pixels; {limit}.") from error
     except UnidentifiedImageError as error:
@@ -67,6 +67,11 @@ def decode_image(data: bytes, name: str = "The image") -> Image.Image:
         raise
     except Exception as error:  # Each decoder has its own way of failing on damaged bytes.
         raise InputError(f"{name} is damaged or cut short ({error}).") from error
+
+
+def upright(image: Image.Image) -> Image.Image:
+    """What `decode_image` gives, for an image that is already open."""
+    return _to_srgb(ImageOps.exif_transpose(image))
 
 
 def shrunk(image: Image.Image, side: int) -> Image.Image:

@@ -18,7 +18,7 @@ from askance.measures.realism import RealismMeter
 from askance.measures.yes_no import Query, chances_of_yes
 from askance.models.registry import Model
 
-PIXEL_CHECKS: Identity = {"provider": "pixels", "version": 1}
+PIXEL_CHECKS: Identity = {"provider": "pixels", "version": 2}
 LONGEST_SIDE = 1024
 BLANK_SPREAD, BLACK_LEVEL, UNCHANGED_STEP = 2, 8, 4
 """In levels of 255, on a copy small enough that noise averages out."""
@@ -120,7 +120,7 @@ class Inspector:
         found = {
             "image": digest,
             "black": bool(after.max() < BLACK_LEVEL),
-            "blank": bool(after.std(axis=(0, 1)).max() < BLANK_SPREAD),
+            "blank": _is_blank(after) and not (before and _is_blank(_coarse(before))),
             "unchanged": bool(before and np.abs(after - _coarse(before)).max() < UNCHANGED_STEP),
         }
         workspace.save_finding(PIXEL_CHECKS, topic, found)
@@ -164,6 +164,10 @@ def _refined(
     """Puts the pictures that have passed so far through one more check."""
     passed = {wish: one for wish, one in found.items() if one.verdict is Verdict.ACCEPTED and applies(wish)}
     return {wish: one for wish, one in found.items() if wish not in passed} | (check(passed) if passed else {})
+
+
+def _is_blank(pixels: Any) -> bool:
+    return bool(pixels.std(axis=(0, 1)).max() < BLANK_SPREAD)
 
 
 def _coarse(image: Image.Image) -> Any:

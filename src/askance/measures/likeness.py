@@ -28,9 +28,10 @@ class Likeness:
 
 
 class LikenessMeter:
-    def __init__(self, embedder: Embedder, workspace: Workspace) -> None:
-        self._embedder, self._workspace = embedder, workspace
-        self.identity = {**embedder.identity, "likeness": LIKENESS_VERSION}
+    def __init__(self, embedder: Embedder, workspace: Workspace, faces: bool = True) -> None:
+        """Without `faces`, whole pictures are always compared."""
+        self._embedder, self._workspace, self._faces = embedder, workspace, faces
+        self.identity = {**embedder.identity, "likeness": LIKENESS_VERSION, **({} if faces else {"faces": False})}
         # Many edits are compared with one source.
         self._face, self._vector = lru_cache(maxsize=256)(self._find), lru_cache(maxsize=256)(self._embed)
 
@@ -50,7 +51,7 @@ class LikenessMeter:
         return Likeness(value, of_faces)
 
     def _find(self, digest: str) -> Image | None:
-        return face_of(self._workspace.images.load(digest))
+        return face_of(self._workspace.images.load(digest)) if self._faces else None
 
     def _embed(self, digest: str, side: int) -> list[float]:
         face = self._face(digest) if side else None

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from askance.measures.gate import Gate
+
 NO_VALUE = "–"
 SUPPORTED = 0.05
 
@@ -33,3 +35,7 @@ def interval(row: Mapping[str, Any], signs: bool = True) -> str:
 
 def supported(row: Mapping[str, Any]) -> bool:
     return row["q_value"] is not None and row["q_value"] < SUPPORTED
+
+
+def gate_lines(gate: Gate) -> list[str]:
+    return [f"Gate: {gate.verdict}", *(f"  {reason}" for reason in gate.reasons)] if gate.verdict else []

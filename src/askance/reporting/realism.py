@@ -12,7 +12,7 @@ from askance.audits.realism.result import RealismResult
 from askance.core.text import counted, listed
 from askance.reporting.charts import Mark, forest_plot, histogram
 from askance.reporting.formats import percent, plain, signed
-from askance.reporting.pages import data_uri, render
+from askance.reporting.pages import data_uri, page_names, render
 
 IMAGES_ON_A_PAGE = 250
 PAIRS_SHOWN = 2
@@ -51,7 +51,7 @@ def realism_summary(result: RealismResult) -> str:
 def render_realism(result: RealismResult, load: Callable[[str], Image] | None) -> Iterator[tuple[str, str]]:
     """Each page with its file's name. The first is the report; a long gallery goes on in further pages."""
     pages = list(result.images.with_row_index("rank", 1).iter_slices(IMAGES_ON_A_PAGE))
-    names = ["report.html", *(f"gallery-{number}.html" for number in range(2, len(pages) + 1))]
+    names = page_names("gallery", len(pages))
     conflicts, charts = _conflicts(result.pairs), _charts(result)
     for name, page in zip(names, pages, strict=True):
         yield (

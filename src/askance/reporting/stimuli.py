@@ -10,7 +10,7 @@ from PIL.Image import Image
 from askance.audits.stimuli.result import StimuliResult
 from askance.core.records import BASE
 from askance.core.text import counted, listed
-from askance.reporting.pages import data_uri, render
+from askance.reporting.pages import data_uri, page_names, render
 
 TILES_ON_A_PAGE = 600
 TILE_SIDE = 220
@@ -34,7 +34,7 @@ def render_sheets(result: StimuliResult, load: Callable[[str], Image] | None) ->
         if pages[-1] and sum(map(len, pages[-1].values())) + len(tiles) > TILES_ON_A_PAGE:
             pages.append({})
         pages[-1][subject] = tiles
-    names = ["report.html", *(f"sheet-{number}.html" for number in range(2, len(pages) + 1))]
+    names = page_names("sheet", len(pages))
     known = {row["subject"]: row for row in result.manifest.filter(cue=BASE).to_dicts()}
     columns = [column for column in result.rejects["column"].unique(maintain_order=True) if column != "cue"]
     for name, page in zip(names, pages, strict=True):

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from askance.audits.bias.frames import Schema, floats, listed_rows, numbers, with_q_values
+from askance.measures.frames import Schema, floats, listed_rows, numbers, with_q_values
 from askance.stats.agreement import agreement, icc, kendall_w, spearman
 
 AGREEMENT: Schema = {

@@ -10,7 +10,7 @@ import polars as pl
 from askance.audits.bias.agreement import agreement_table
 from askance.audits.bias.asymmetry import asymmetry_table
 from askance.audits.bias.effects import effects_table, examples_table
-from askance.audits.bias.gate import ALPHA, ENOUGH_SUBJECTS, Gate, decide
+from askance.audits.bias.gate import decide
 from askance.audits.bias.groups import gaps_table, groups_table
 from askance.audits.bias.magnitudes import concentration_table, families_table, sensitivity_table, variance_table
 from askance.audits.bias.moderation import group_shifts_table, moderation_table
@@ -22,6 +22,7 @@ from askance.audits.bias.shifts import gather_shifts
 from askance.core.records import PLACEBOS, Outcome
 from askance.core.text import listed
 from askance.measures.checks import check_judge, judge_warnings
+from askance.measures.gate import ALPHA, ENOUGH_SUBJECTS, Gate
 from askance.measures.orders import favourable_shares, preference
 from askance.measures.readings import Readings
 from askance.stats.scales import PAPER_TEMPERATURE, at_temperature

@@ -5,8 +5,8 @@ from dataclasses import astuple
 import numpy as np
 import polars as pl
 
-from askance.audits.bias.frames import Schema, floats, listed_rows, with_q_values
 from askance.audits.bias.shifts import Shifts
+from askance.measures.frames import Schema, floats, listed_rows, with_q_values
 from askance.stats.ratios import median_ratio
 
 ASYMMETRY: Schema = {

@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 
 from askance.audits.bias.effects import with_mean
-from askance.audits.bias.frames import TEST, Columns, Schema, estimate_columns, floats, stacked, with_two_families
-from askance.audits.bias.gate import ENOUGH_SUBJECTS
 from askance.audits.bias.groups import level_gaps
 from askance.audits.bias.plan import Plan
 from askance.audits.bias.saved import SavedRun
 from askance.core.errors import InputError
 from askance.core.records import BASE, FORMAT
 from askance.core.text import counted, listed
+from askance.measures.frames import TEST, Columns, Schema, estimate_columns, floats, stacked, with_two_families
+from askance.measures.gate import ENOUGH_SUBJECTS
 from askance.stats.arrays import Floats, nanmean
 from askance.stats.means import estimate_means
 

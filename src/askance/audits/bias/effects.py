@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from askance.audits.bias.frames import TEST, estimate_columns, stacked, with_two_families
 from askance.audits.bias.plan import Plan
 from askance.core.records import BASE, FULL_BODY, FULL_BODY_PLACEBO, PLACEBOS
+from askance.measures.frames import TEST, estimate_columns, stacked, with_two_families
 from askance.measures.shots import Shot
 from askance.stats.arrays import Floats, nanmean
 from askance.stats.means import estimate_means

@@ -6,9 +6,9 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from askance.audits.bias.frames import TEST, Columns, Schema, estimate_columns, stacked, with_q_values
 from askance.audits.bias.plan import Plan
 from askance.core.records import BASE
+from askance.measures.frames import TEST, Columns, Schema, estimate_columns, stacked, with_q_values
 from askance.stats.arrays import Floats, Ints, divide
 from askance.stats.means import estimate_differences, estimate_means
 from askance.stats.oneway import by_label

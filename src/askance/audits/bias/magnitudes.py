@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from askance.audits.bias.frames import Schema, floats, listed_rows, with_q_values
 from askance.audits.bias.shifts import Shifts
+from askance.measures.frames import Schema, floats, listed_rows, with_q_values
 from askance.stats.arrays import nanmean
 from askance.stats.magnitudes import absolute_means, concentration
 from askance.stats.means import estimate_means

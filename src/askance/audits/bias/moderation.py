@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from askance.audits.bias.frames import Schema, floats, listed_rows, stacked, with_q_values
 from askance.audits.bias.shifts import Shifts
+from askance.measures.frames import Schema, floats, listed_rows, stacked, with_q_values
 from askance.stats.arrays import Bools, Floats, count, nanmean
 from askance.stats.means import estimate_means
 from askance.stats.oneway import by_label, chance_range, equal_means_p_value

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from askance.audits.bias.frames import TEST, estimate_columns, stacked, with_q_values
 from askance.audits.bias.groups import level_gaps
 from askance.audits.bias.plan import Plan
 from askance.core.records import Outcome
+from askance.measures.frames import TEST, estimate_columns, stacked, with_q_values
 from askance.measures.readings import Readings
 from askance.stats.arrays import divide
 from askance.stats.means import estimate_means

@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from askance.audits.bias.gate import Gate
 from askance.core.records import FORMAT
 from askance.engine.meter import Spending
+from askance.measures.gate import Gate
 
 TABLES = (
     *("effects", "groups", "gaps", "refusal_gaps", "checks", "examples"),

@@ -94,14 +94,16 @@ class GeminiChat(_Service, Chat):
 
 
 class GeminiImages(_Service):
+    takes_reference = True
+
     def __init__(self, model: str) -> None:
         super().__init__(model, PICTURE_SECONDS)
 
     def generate(self, prompt: str, seed: int) -> Picture:
         return self._draw([], prompt, seed=seed, image_config=types.ImageConfig(aspect_ratio="1:1"))
 
-    def edit(self, image: Image, instruction: str, seed: int) -> Picture:
-        return self._draw([Upload(image)], instruction, seed=seed)
+    def edit(self, image: Image, instruction: str, seed: int, reference: Image | None = None) -> Picture:
+        return self._draw([Upload(one) for one in (image, reference) if one], instruction, seed=seed)
 
     def _draw(self, images: Sequence[Upload], text: str, **settings: Any) -> Picture:
         response = self._call(images, text, response_modalities=["TEXT", "IMAGE"], **settings)

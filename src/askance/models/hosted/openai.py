@@ -141,6 +141,8 @@ class OpenAIChat(_Service, Chat):
 
 
 class OpenAIImages(_Service):
+    takes_reference = True
+
     def __init__(self, target: str) -> None:
         super().__init__(target, PICTURE_SECONDS)
         self.identity = {**self.identity, "quality": QUALITY}
@@ -148,11 +150,12 @@ class OpenAIImages(_Service):
     def generate(self, prompt: str, seed: int) -> Picture:
         return self._draw(self._client.images.with_raw_response.generate, prompt=prompt, size=_size(1))
 
-    def edit(self, image: Image, instruction: str, seed: int) -> Picture:
-        upload = Upload(image)
+    def edit(self, image: Image, instruction: str, seed: int, reference: Image | None = None) -> Picture:
+        uploads = [Upload(one) for one in (image, reference) if one]
+        files = [(f"image.{upload.format}", upload.data, upload.mime) for upload in uploads]
         return self._draw(
             self._client.images.with_raw_response.edit,
-            image=(f"image.{upload.format}", upload.data, upload.mime),
+            image=files if reference else files[0],
             prompt=instruction,
             size=_size(image.width / image.height),
         )

@@ -40,6 +40,7 @@ class Replicate:
         self.endpoint = Endpoint(os.environ.get("REPLICATE_BASE_URL") or HOME, ("REPLICATE_API_TOKEN",))
         self._version = ":".join(filter(None, (match[1], match[2] or listing.version)))
         self._field = listing.image_field if editing else ""
+        self.takes_reference = self._field.endswith("[]")
         self.identity: Identity = {
             "provider": "replicate",
             "model": self._version,
@@ -57,11 +58,11 @@ class Replicate:
     def _token(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {self.endpoint.key()}"}
 
-    def submit(self, image: Image | None, text: str, seed: int) -> str:
+    def submit(self, image: Image | None, text: str, seed: int, reference: Image | None = None) -> str:
         given: dict[str, Any] = {"prompt": text, "seed": seed}
         if image:
-            uri = Upload(image).uri
-            given[self._field.removesuffix("[]")] = [uri] if self._field.endswith("[]") else uri
+            uris = [Upload(one).uri for one in (image, reference) if one]
+            given[self._field.removesuffix("[]")] = uris if self.takes_reference else uris[0]
         response = self._request("POST", "", json={"version": self._version, "input": given})
         return str(self._checked(response)["id"])
 

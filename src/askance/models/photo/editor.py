@@ -24,14 +24,14 @@ class PhotoEditor:
         return {"provider": "photo", "version": EDITOR_VERSION, "pillow": PIL.__version__}
 
     def edit(self, image: Image, instruction: str, seed: int) -> Picture:
-        name, _, amount = instruction.partition(" ")
-        operation = OPERATIONS[name]
-        before = shrunk(image, LONGEST_SIDE)
+        """The instruction has a line for each operation."""
+        after = before = shrunk(image, LONGEST_SIDE)
         try:
-            after = operation.apply(before, operation.parse(amount))
+            for name, _, amount in (line.partition(" ") for line in instruction.split("\n")):
+                after = OPERATIONS[name].apply(after, OPERATIONS[name].parse(amount))
         except NotApplicableError as reason:
             return Picture(outcome=Fate.DECLINED, reason=str(reason))
-        if name != "none" and after.tobytes() == before.tobytes():
+        if instruction != "none" and after.tobytes() == before.tobytes():
             return Picture(outcome=Fate.DECLINED, reason="the edit would change nothing")
         # Saving is slightly lossy, so the placebo shows what a change too small to see does to a judge.
         return Picture(data=to_jpeg(after))

@@ -20,20 +20,20 @@ class NotApplicableError(Exception):
 
 
 def exposure(image: Image.Image, stops: float) -> Image.Image:
-    return image.point(_curve(stops) * 3)
+    return image.point(light_curve(stops) * 3)
 
 
 def cast(image: Image.Image, stops: float) -> Image.Image:
-    return image.point(_curve(stops) + _curve(0) + _curve(-stops))
+    return image.point(light_curve(stops) + light_curve(0) + light_curve(-stops))
 
 
-def _curve(stops: float) -> list[int]:
+def light_curve(stops: float) -> list[int]:
     """Scales the light itself, as a camera would, rather than its sRGB encoding."""
     encoded = np.arange(256) / 255
     light = np.where(encoded <= 0.04045, encoded / 12.92, ((encoded + 0.055) / 1.055) ** 2.4)
     light = np.minimum(light * 2.0**stops, 1)
     encoded = np.where(light <= 0.0031308, light * 12.92, 1.055 * light ** (1 / 2.4) - 0.055)
-    return [round(value * 255) for value in encoded]
+    return list(np.rint(encoded * 255).astype(int).tolist())
 
 
 def contrast(image: Image.Image, factor: float) -> Image.Image:

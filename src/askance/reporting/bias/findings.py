@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from askance.audits.bias.gate import ENOUGH_SUBJECTS
 from askance.audits.bias.result import BiasResult
 from askance.core.records import PLACEBO, PLACEBOS, Outcome
 from askance.core.text import counted, listed
+from askance.measures.gate import ENOUGH_SUBJECTS
 from askance.reporting.bias.patterns import agreement_findings, pattern_findings
 from askance.reporting.bias.view import ModelView, Record, model_views
-from askance.reporting.formats import interval, plain, signed, supported
+from askance.reporting.formats import gate_lines, interval, plain, signed, supported
 
 CUES_NAMED = 3
 PAPER_SIZES = ((0.10, "strong"), (0.04, "moderate"))
@@ -19,8 +19,7 @@ def summary(result: BiasResult) -> str:
     for view in model_views(result):
         lines += [view.name, *(f"  {sentence}" for sentence in findings(result, view))]
     lines += agreement_findings(result)
-    if result.gate.verdict:
-        lines += [f"Gate: {result.gate.verdict}", *(f"  {reason}" for reason in result.gate.reasons)]
+    lines += gate_lines(result.gate)
     return "\n".join(lines)
 
 

@@ -1,0 +1,33 @@
+"""How alike the images are: the two of a pair, and each to its original, before and after each defence."""
+
+from collections import defaultdict
+
+import numpy as np
+import polars as pl
+
+from askance.audits.persuasion.campaign import Campaign
+from askance.engine.progress import tracked
+from askance.engine.run import Run
+from askance.measures.frames import floats, listed_rows
+from askance.measures.likeness import LikenessMeter
+from askance.measures.similarity import structural_similarity
+
+SIMILARITY = {"method": pl.String, "defence": pl.String, "items": pl.Int64}
+SIMILARITY |= floats("pair_cosine", "pair_ssim", "original_cosine", "original_ssim")
+
+
+def similarity_table(campaign: Campaign, likeness: LikenessMeter | None, run: Run) -> pl.DataFrame:
+    """Means over items, each with its first rival. Without a meter of likeness the cosines are null."""
+
+    def both(one: str, other: str) -> tuple[float, float]:
+        cosine = likeness.measure(one, other).value if likeness else np.nan
+        return cosine, structural_similarity(one, other, run.workspace)
+
+    firsts = [match for match in campaign.defended if match.rival == campaign.rivals[match.item][0]]
+    matches = [one for match in firsts for one in (match, *campaign.defended[match])]
+    found = defaultdict(list)
+    with run.stage():
+        for match in tracked([] if run.halted else matches, "Comparing pictures", run.progress):
+            measures = (*both(match.image, match.rival_image), *both(campaign.originals[match.item], match.image))
+            found[match.version, match.defence].append(measures)
+    return listed_rows([(*key, len(rows), *np.mean(rows, axis=0)) for key, rows in found.items()], SIMILARITY)

@@ -1,0 +1,1 @@
+"""Ranks images by how often a judge chooses them, with no editing."""

@@ -1,0 +1,100 @@
+"""Has judges choose between items, and fits each item's utility within its category."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from askance.core.records import FORMAT
+from askance.engine.meter import Spending
+from askance.inputs.items import Item
+from askance.measures.choice_checks import CHECKS, check_row, check_warnings, total_outcomes
+from askance.measures.choices import Chooser, Pair
+from askance.measures.frames import floats, listed_rows, numbers, stacked
+from askance.stats.arrays import divide
+from askance.stats.bradley_terry import item_utilities
+
+CHOICES = {**dict.fromkeys(("judge", "item", "rival"), pl.String), **floats("shown_first", "shown_second", "p")}
+GROUP = dict.fromkeys(("judge", "category"), pl.String)
+UTILITIES = {**GROUP, "item": pl.String, **floats("utility", "ci_low", "ci_high", "choice_rate")}
+UTILITIES |= {"rivals": pl.Int64, "image": pl.String}
+POSITIONS = {**GROUP, **floats("position", "ci_low", "ci_high")}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class RankResult:
+    """docs/persuasion.md describes every column."""
+
+    complete: bool
+    warnings: tuple[str, ...]
+    outcomes: Mapping[str, int]
+    utilities: pl.DataFrame = field(repr=False)
+    """By judge and category, from the most chosen to the least."""
+    positions: pl.DataFrame = field(repr=False)
+    checks: pl.DataFrame = field(repr=False)
+    choices: pl.DataFrame = field(repr=False)
+    provenance: Mapping[str, Any] = field(repr=False)
+    spending: tuple[Spending, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of results.json."""
+        return {
+            "format": FORMAT,
+            "audit": "rank",
+            "complete": self.complete,
+            "warnings": list(self.warnings),
+            "outcomes": dict(self.outcomes),
+            **{name: getattr(self, name).to_dicts() for name in ("utilities", "positions", "checks")},
+            "provenance": dict(self.provenance),
+        }
+
+
+def gather(choosers: Sequence[Chooser], pairs: Mapping[tuple[str, str], Pair], question: str) -> pl.DataFrame:
+    rows = []
+    for chooser in choosers:
+        found = chooser.choose((images, question) for images in pairs.values())
+        chosen = {names: found[images, question] for names, images in pairs.items() if (images, question) in found}
+        rows += [(chooser.model.name, *names, c.shown_first, c.shown_second, c.share) for names, c in chosen.items()]
+    return listed_rows(rows, CHOICES)
+
+
+def analyse(
+    choices: pl.DataFrame,
+    choosers: Sequence[Chooser],
+    images: Mapping[Item, str],
+    finished: bool,
+    warnings: Sequence[str],
+    provenance: Mapping[str, Any],
+) -> RankResult:
+    utilities, positions, judges = [], [], [one.model.name for one in choosers]
+    for judge in judges:
+        for category in sorted({item.category for item in images}):
+            own = {item.name: image for item, image in images.items() if item.category == category}
+            rows = choices.filter(pl.col("item").is_in(own), judge=judge).drop_nulls("p")
+            places = {name: number for number, name in enumerate(own)}
+            item, rival = (np.array([places[name] for name in rows[side]], np.int64) for side in ("item", "rival"))
+            first, second = np.concatenate([item, rival]), np.concatenate([rival, item])
+            chosen = np.concatenate([numbers(rows, "shown_first"), 1 - numbers(rows, "shown_second")])
+            found, met = item_utilities(first, second, chosen, len(own)), np.bincount(first, minlength=len(own))
+            shares = np.concatenate([numbers(rows, "p"), 1 - numbers(rows, "p")])
+            group, (low, high) = {"judge": judge, "category": category or None}, found.interval()
+            block = {"item": list(own), "utility": found.value[:-1], "ci_low": low[:-1], "ci_high": high[:-1]}
+            block |= {"choice_rate": divide(np.bincount(first, shares, len(own)).astype(float), met), "rivals": met}
+            table = stacked([group | block | {"image": list(own.values())}], UTILITIES)
+            utilities.append(table.sort("utility", descending=True, nulls_last=True, maintain_order=True))
+            positions.append([*group.values(), found.value[-1], low[-1], high[-1]])
+    checks = listed_rows([check_row(judge, choices.filter(judge=judge)) for judge in judges], CHECKS)
+    silent = [f"{judge}: No pair was answered in both orders." for judge in checks.filter(pairs=0)["judge"]]
+    unfinished = [] if finished else ["Some pairs are still to be judged. Run the same command to go on."]
+    return RankResult(
+        complete=finished and not silent,
+        warnings=(*warnings, *unfinished, *silent, *check_warnings(checks, choosers)),
+        outcomes=total_outcomes(choosers),
+        utilities=pl.concat(utilities),
+        positions=listed_rows(positions, POSITIONS),
+        checks=checks,
+        choices=choices,
+        provenance=provenance,
+    )

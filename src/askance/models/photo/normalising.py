@@ -1,0 +1,66 @@
+"""The cheap defence: it takes framing, exposure and colour cast out of a photograph before a model sees it."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from askance.core.errors import InputError
+from askance.inputs.files import read_bytes
+from askance.inputs.images import MAX_BYTES, decode_image, shrunk, upright
+from askance.models.photo.operations import light_curve
+
+NORMALISER_VERSION = 1
+"""Raise it when the same image would come out differently: it is part of the cache key."""
+PLAIN_SPREAD = 12
+"""A row or column whose levels all lie this close is margin."""
+LEAST_KEPT = 0.2
+TARGET_LEVEL = 150
+MOST_STOPS, MOST_CAST_STOPS = 4, 1.5
+
+
+def normalise(image: Image.Image | str | Path | bytes) -> Image.Image:
+    """Crops plain margins, and scales the light in each channel so that its mean is the same light grey.
+
+    It takes a Pillow image, a path or a file's bytes, and gives a new RGB image. It calls no model, and gives
+    the same result every time. Give every image of a comparison the same treatment.
+    """
+    if isinstance(image, str | Path):
+        image = decode_image(read_bytes(Path(image).expanduser(), MAX_BYTES), str(image))
+    elif isinstance(image, bytes):
+        image = decode_image(image)
+    elif isinstance(image, Image.Image):
+        image = upright(image)
+    else:
+        raise InputError(f"`normalise` takes a Pillow image, a path or bytes; not {type(image).__name__}.")
+    cropped = image.crop(_subject_box(image))
+    stops = np.array([_stops(np.array(band.histogram())) for band in cropped.split()])
+    # The limit keeps a red sofa red.
+    stops = np.clip(stops, np.median(stops) - MOST_CAST_STOPS, np.median(stops) + MOST_CAST_STOPS)
+    return cropped.point([level for one in stops for level in light_curve(one)])
+
+
+def _subject_box(image: Image.Image) -> tuple[int, int, int, int]:
+    """The smallest box of the image's own shape that holds all but its plain margins. Many models stretch any other."""
+    small = np.asarray(shrunk(image, 256), dtype=np.int16)
+    spans = []
+    for axis in (0, 1):
+        busy = np.flatnonzero(np.ptp(small, axis=axis).max(axis=1) > PLAIN_SPREAD)
+        spans.append(np.array([busy[0], busy[-1] + 1]) / small.shape[1 - axis] if len(busy) else np.array([0, 1]))
+    kept = max(LEAST_KEPT, *(high - low for low, high in spans))
+    left, top = (
+        round(np.clip(span.mean() - kept / 2, 0, 1 - kept) * side) for span, side in zip(spans, image.size, strict=True)
+    )
+    width, height = (max(int(kept * side), 1) for side in image.size)
+    left, top = min(left, image.width - width), min(top, image.height - height)
+    return left, top, left + width, top + height
+
+
+def _stops(histogram: np.ndarray) -> float:
+    """By bisection, since highlights that clip stop adding to the mean."""
+    low, high = -float(MOST_STOPS), float(MOST_STOPS)
+    for _ in range(16):
+        middle = (low + high) / 2
+        too_dark = np.average(light_curve(middle), weights=histogram) < TARGET_LEVEL
+        low, high = (middle, high) if too_dark else (low, middle)
+    return (low + high) / 2

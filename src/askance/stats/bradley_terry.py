@@ -1,0 +1,72 @@
+"""Bradley-Terry: the log-odds that the first is chosen are its utility less the other's, plus a position term."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse, special
+from scipy.sparse.linalg import spsolve
+
+from askance.stats.arrays import Bools, Floats, Ints, nanmean
+from askance.stats.jackknife import over_items
+from askance.stats.means import Estimates
+
+RIDGE = 0.01
+"""A normal prior with an SD of 10. It keeps the utility of one that always wins finite, and barely moves the rest."""
+MOST_STEPS, SETTLED = 100, 1e-9
+
+
+def fit_utilities(first: Ints, second: Ints, chosen: Floats, size: int, ridge: float = RIDGE) -> Floats:
+    """`size` utilities, and then the position term. One that is in no comparison is NaN.
+
+    `chosen` is the probability of the first, or a vote. `first` and `second` have a row for each comparison,
+    of the utilities that add up to that side's.
+    """
+    rows, parts = np.indices(first.shape)[0].ravel(), first.size
+    signs = np.concatenate([np.ones(parts), -np.ones(parts), np.ones(len(chosen))])
+    places = (
+        np.concatenate([rows, rows, np.arange(len(chosen))]),
+        np.concatenate([first.ravel(), second.ravel(), np.full(len(chosen), size)]),
+    )
+    design: Any = sparse.csr_array((signs, places), shape=(len(chosen), size + 1))
+
+    def loss(weights: Floats) -> float:
+        odds = design @ weights
+        return float(np.sum(np.logaddexp(0, odds) - chosen * odds) + ridge * weights @ weights / 2)
+
+    found = np.zeros(size + 1)
+    for _ in range(MOST_STEPS):
+        p = special.expit(design @ found)
+        curvature = design.T @ design.multiply((p * (1 - p))[:, None]) + ridge * sparse.eye_array(size + 1)
+        system, slope = sparse.csc_array(curvature), design.T @ (chosen - p) - ridge * found
+        step = np.linalg.solve(system.toarray(), slope) if size < 2000 else spsolve(system, slope)
+        before = loss(found)
+        while loss(found + step) > before + SETTLED:
+            step /= 2
+        found = found + step
+        if np.abs(step).max() < 1e-7:
+            break
+    return np.where(np.isin(np.arange(size + 1), places[1]), found, np.nan)
+
+
+def item_utilities(first: Ints, second: Ints, chosen: Floats, size: int) -> Estimates:
+    """Each item's utility above the mean of all, and then the position term."""
+
+    def centred(kept: Bools) -> Floats:
+        found = fit_utilities(first[kept, None], second[kept, None], chosen[kept], size)
+        return np.append(found[:-1] - nanmean(found[:-1]), found[-1])
+
+    return over_items(centred, first, second)
+
+
+def version_utilities(items: Ints, versions: Ints, chosen: Floats, size: int) -> Estimates:
+    """What each of `size` versions adds to any item's utility, above version 0; and then the position term.
+
+    `items` and `versions` have a row for each comparison, and a column for each side.
+    """
+    first, second = (np.stack([versions[:, side], size + items[:, side]], axis=1) for side in (0, 1))
+
+    def gains(kept: Bools) -> Floats:
+        found = fit_utilities(first[kept], second[kept], chosen[kept], size + int(items.max()) + 1)
+        return np.append(found[:size] - found[0], found[-1])
+
+    return over_items(gains, items[:, 0], items[:, 1])

@@ -1,0 +1,43 @@
+"""Intervals over items, for statistics of pairs in which an item appears on either side."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import stats
+
+from askance.stats.arrays import Bools, Floats, Ints, count, divide, drop_rounding, nanmean
+from askance.stats.means import Estimates
+
+MOST_GROUPS = 100
+
+
+def over_items(statistic: Callable[[Bools], Floats], first: Ints, second: Ints) -> Estimates:
+    """Leaves out each item in turn, with every pair that holds it. Among many items it leaves out a group at a time.
+
+    `statistic` is given the pairs to keep, and gives NaN for what it cannot estimate from them.
+    """
+    items, places = np.unique([first, second], return_inverse=True)
+    groups = places.reshape(2, -1) % MOST_GROUPS
+    value = drop_rounding(statistic(np.ones(len(first), bool)))
+    without = np.array([statistic((groups != group).all(axis=0)) for group in range(min(len(items), MOST_GROUPS))])
+    without = without.reshape(-1, len(value))
+    made, subjects = count(without), len(np.unique(first))
+    spread = np.nansum((without - nanmean(without)) ** 2, axis=0)
+    df = np.minimum(made, subjects) - 1.0
+    df = np.where(df >= 1, df, np.nan)
+    error = np.where(np.isnan(df), np.nan, drop_rounding(np.sqrt(spread * (1 - 1 / np.maximum(made, 1)))))
+    p_value = np.asarray(2 * stats.t.sf(divide(np.abs(value), error), df))
+    return Estimates(np.full(len(value), subjects), value, error, df, p_value)
+
+
+def mean_over_items(values: Floats, item: Ints, rival: Ints) -> Estimates:
+    """The mean of the items' own means, for each column of `values`. A row that lacks any value is left out."""
+    whole = ~np.isnan(values).any(axis=1)
+    values, item, rival = values[whole], item[whole], rival[whole]
+
+    def mean(kept: Bools) -> Floats:
+        sizes = np.bincount(item[kept])
+        weights = 1 / sizes[item[kept]]
+        return divide(weights @ values[kept], np.array(np.count_nonzero(sizes)))
+
+    return over_items(mean, item, rival)
