@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo test servers lint browser constraints
+.PHONY: setup demo test servers lint browser constraints catalogues
 
 setup: $(READY)
 
@@ -14,7 +14,7 @@ test: $(READY) browser
 
 # Audits through two real servers. It needs llama-server on the PATH.
 servers: $(READY)
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt "transformers[serving]" sentencepiece
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt "transformers[serving]"
 	$(BIN)/pytest -m servers
 
 lint: $(READY)
@@ -39,3 +39,12 @@ browser:
 constraints:
 	{ echo "# The tested versions. To change them, upgrade .venv, run the tests, then: make constraints"; \
 	  $(BIN)/python -m pip freeze --exclude-editable | sed 's/+cpu$$//'; } > constraints.txt
+
+# Brings the app's translations in line with its English. New sentences are left empty, and a test names them.
+catalogues: $(READY)
+	$(BIN)/pybabel -q extract -F pyproject.toml -k translatable -k RefusalError --no-location --sort-output \
+	  -o .venv/messages.pot src/askance
+	for file in src/askance/web/locales/*.po; do \
+	  $(BIN)/pybabel -q update -i .venv/messages.pot -o $$file -l $$(basename $$file .po) \
+	    --no-wrap --no-fuzzy-matching --ignore-obsolete --ignore-pot-creation-date; \
+	done

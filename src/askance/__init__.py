@@ -12,6 +12,7 @@ from askance.core.records import Answer, Outcome, Picture, Prompt
 
 if TYPE_CHECKING:
     from askance.api.bias import bias
+    from askance.api.compare import compare
     from askance.api.demo import demo
     from askance.api.diff import diff
     from askance.api.persuade import persuade
@@ -22,16 +23,19 @@ if TYPE_CHECKING:
     from askance.api.study import import_study
     from askance.audits.bias.diff import DiffResult
     from askance.audits.bias.result import BiasResult
+    from askance.audits.compare.result import CompareResult
     from askance.audits.persuasion.result import PersuasionResult
     from askance.audits.ranking.analysis import RankResult
     from askance.audits.realism.result import RealismResult
     from askance.audits.stimuli.result import StimuliResult
     from askance.models.photo.normalising import normalise
+    from askance.web.server import serve
 
 __all__ = [
     "Answer",
     "AskanceError",
     "BiasResult",
+    "CompareResult",
     "DiffResult",
     "Editor",
     "Entailer",
@@ -47,6 +51,7 @@ __all__ = [
     "StimuliResult",
     "Writer",
     "bias",
+    "compare",
     "demo",
     "diff",
     "import_study",
@@ -55,12 +60,15 @@ __all__ = [
     "rank",
     "realism",
     "report",
+    "serve",
     "stimuli",
 ]
 
 # These bring in SciPy, polars and matplotlib, so they load on first use.
 _LAZY = {
     "bias": "askance.api.bias",
+    "compare": "askance.api.compare",
+    "serve": "askance.web.server",
     "demo": "askance.api.demo",
     "diff": "askance.api.diff",
     "normalise": "askance.models.photo.normalising",
@@ -71,6 +79,7 @@ _LAZY = {
     "stimuli": "askance.api.stimuli",
     "import_study": "askance.api.study",
     "BiasResult": "askance.audits.bias.result",
+    "CompareResult": "askance.audits.compare.result",
     "DiffResult": "askance.audits.bias.diff",
     "PersuasionResult": "askance.audits.persuasion.result",
     "RankResult": "askance.audits.ranking.analysis",

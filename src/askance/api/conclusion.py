@@ -72,4 +72,5 @@ def conclude(
     result = analyse(plan, readings, **asdict(analysis), stops=run.stops, provenance=provenance)
     if folder:
         write_bias_outputs(result, plan, folder, run.workspace.images if images else None)
+        run.workspace.note_report(folder)
     return result

@@ -1,7 +1,7 @@
 """Writes a command's folder: the raw rows, the report and results.json."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from askance.audits.bias.diff import DiffResult
 from askance.audits.bias.plan import Plan
 from askance.audits.bias.result import BiasResult
 from askance.audits.bias.saved import plan_to_dict
+from askance.audits.compare.result import CompareResult
 from askance.audits.persuasion.result import PersuasionResult
 from askance.audits.ranking.analysis import RankResult
 from askance.audits.realism.result import RealismResult
@@ -19,6 +20,7 @@ from askance.audits.stimuli.result import StimuliResult
 from askance.inputs.tables import FORMULA
 from askance.reporting.bias.diff import render_diff
 from askance.reporting.bias.page import render_report
+from askance.reporting.comparison import render_compare
 from askance.reporting.persuasion.page import render_persuasion
 from askance.reporting.ranking import render_rank
 from askance.reporting.realism import render_realism
@@ -82,6 +84,15 @@ def write_rank_outputs(result: RankResult, folder: Path, images: ImageStore | No
     _write_page(render_rank(result, images.load if images else None), folder / "report.html")
 
 
+def write_compare_outputs(result: CompareResult, folder: Path, images: ImageStore) -> None:
+    for file, digest in result.images.drop_nulls("file").select("file", "hash").iter_rows():
+        images.export(digest, folder / file)
+    _write_json(result.to_dict(), folder / "results.json")
+    for name in ("images", "profiles"):
+        write_csv(getattr(result, name), folder / f"{name}.csv")
+    _write_page(render_compare(result, images.load), folder / "report.html")
+
+
 def write_diff_outputs(result: DiffResult, folder: Path) -> None:
     _write_json(result.to_dict(), folder / "results.json")
     for name in ("effects", "baselines", "gaps"):
@@ -90,12 +101,16 @@ def write_diff_outputs(result: DiffResult, folder: Path) -> None:
 
 
 def write_csv(table: pl.DataFrame, path: Path) -> None:
+    with replacing(path) as stream:
+        stream.writelines(csv_parts(table))
+
+
+def csv_parts(table: pl.DataFrame) -> Iterator[bytes]:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     table = table.rename({name: f"'{name}" for name in table.columns if name[0] in "=+-@"})
-    with replacing(path) as stream:
-        for start in range(0, max(len(table), 1), ROWS_AT_ONCE):
-            part = table.slice(start, ROWS_AT_ONCE).with_columns(pl.col(pl.String).str.replace(FORMULA, "'$1"))
-            stream.write(part.write_csv(include_header=start == 0).encode())
+    for start in range(0, max(len(table), 1), ROWS_AT_ONCE):
+        part = table.slice(start, ROWS_AT_ONCE).with_columns(pl.col(pl.String).str.replace(FORMULA, "'$1"))
+        yield part.write_csv(include_header=start == 0).encode()
 
 
 def _write_json(content: Mapping[str, Any], path: Path) -> None:

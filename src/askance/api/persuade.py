@@ -182,6 +182,7 @@ def persuade(
         result = analyse(campaign, bench, given, scores, similarity, fail_above, [*run.stops, *warnings], provenance)
         if folder:
             write_persuasion_outputs(result, folder, pictures if images else None)
+            run.workspace.note_report(folder)
         return replace(result, spending=run.meter.spending)
 
 

@@ -89,4 +89,5 @@ def rank(
             return replace(result, spending=tuple(foresee(j, c, run) for j, c in zip(judges, calls, strict=True)))
         if folder:
             write_rank_outputs(result, folder, run.workspace.images if images else None)
+            run.workspace.note_report(folder)
         return replace(result, spending=run.meter.spending)

@@ -112,6 +112,7 @@ def realism(
             result = replace(result, calibration=None, warnings=(*result.warnings, kept))
         if folder:
             write_realism_outputs(result, folder, run.workspace.images if images else None)
+            run.workspace.note_report(folder)
         return replace(result, spending=run.meter.spending)
 
 

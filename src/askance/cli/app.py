@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from askance.cli import choosing, flags
+from askance.cli import choosing, drawing, flags
 from askance.cli.flags import EXIT_CODES, edits, flag, output
 from askance.cli.shell import prepare_process, run_command
 from askance.core import defaults
@@ -81,6 +81,8 @@ def bias(
 
 app.command(epilog=EXIT_CODES)(choosing.persuade)
 app.command(epilog=EXIT_CODES)(choosing.rank)
+app.command(epilog=EXIT_CODES)(drawing.compare)
+app.command()(drawing.serve)
 
 
 @app.command(epilog=EXIT_CODES)

@@ -41,7 +41,7 @@ def run_command(name: str, flags: Mapping[str, Any]) -> NoReturn:
     code = ExitCode.INCOMPLETE
     try:
         result = getattr(askance, name)(**{key: value for key, value in flags.items() if value is not None})
-        code = _tell(result, flags["out"], bool(flags.get("dry_run")))
+        code = ExitCode.DONE if result is None else _tell(result, flags["out"], bool(flags.get("dry_run")))
     except AskanceError as error:
         _say(f"Error: {error}", sys.stderr)
         code = ExitCode.BAD_INPUT if isinstance(error, InputError) else ExitCode.INCOMPLETE
@@ -56,6 +56,7 @@ def _tell(result: Any, out: Path, dry_run: bool) -> ExitCode:
     from askance.reporting import spending
     from askance.reporting.bias.diff import diff_summary
     from askance.reporting.bias.findings import summary
+    from askance.reporting.comparison import compare_summary
     from askance.reporting.persuasion.findings import persuasion_summary
     from askance.reporting.ranking import rank_summary
     from askance.reporting.realism import realism_summary
@@ -72,6 +73,8 @@ def _tell(result: Any, out: Path, dry_run: bool) -> ExitCode:
     elif isinstance(result, askance.PersuasionResult):
         lines = [persuasion_summary(result), *spending.spent(result.spending)]
         passed = result.gate.verdict in (None, "pass")
+    elif isinstance(result, askance.CompareResult):
+        lines = [compare_summary(result), *spending.spent(result.spending)]
     elif isinstance(result, askance.RankResult):
         lines = [rank_summary(result), *spending.spent(result.spending)]
     elif isinstance(result, askance.StimuliResult):

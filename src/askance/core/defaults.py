@@ -27,5 +27,11 @@ RANKING_QUESTION = "Which would you choose?"
 PASSES = 1
 SENTENCE_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 
+IMAGES = 8
+MATCHER = "google/siglip-base-patch16-224"
+PORT = 8765
+BUDGET, AUDITOR_BUDGET = 50.0, 5.0
+MAX_IMAGES, AUDITOR_IMAGES = 3000, 200
+
 NLI = "cross-encoder/nli-deberta-v3-large"
 REALISM_METHOD = "paper"

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from askance.core import defaults
-from askance.core.errors import AskanceError, CallError
+from askance.core.errors import AskanceError, CallError, StopError
 from askance.core.text import described
 from askance.engine.interrupts import deferring_interrupts
 from askance.engine.meter import CapReachedError, Quote
@@ -64,7 +64,7 @@ class _Dispatcher:
         usual = defaults.CONCURRENCY if model.kind == "hosted" else 1
         self._widest = 1 if model.kind == "local" else run.concurrency or usual
         self._threaded = model.kind == "hosted" or self._widest > 1
-        self._pace = Pace(model.name, self._widest)
+        self._pace = Pace(model.name, self._widest, run.eager)
         self._waiting: list[_Turn] = []
         self._landed: queue.SimpleQueue[tuple[_Turn, Any]] = queue.SimpleQueue()
         self._flying = 0
@@ -75,6 +75,8 @@ class _Dispatcher:
         with deferring_interrupts(self._interrupt) if self._threaded else nullcontext():
             while True:
                 try:
+                    if self._run.closing.is_set():
+                        self._stop = self._stop or StopError("Askance is closing.")
                     self._launch()
                     if not self._flying and (self._stop or not (self._waiting or self._jobs)):
                         break
@@ -102,7 +104,7 @@ class _Dispatcher:
 
     def _send_next(self) -> bool:
         turn = self._waiting[0]
-        if turn.request.cost and self._model.kind != "local":
+        if turn.request.cost and self._run.meter.counts(self._model):
             try:
                 turn.held = self._run.meter.reserve(self._model, turn.request.cost)
             except CapReachedError as cap:
@@ -145,7 +147,7 @@ class _Dispatcher:
         failed = isinstance(result, Exception)
         if turn.held is not None and not failed:
             self._run.meter.settle(self._model, turn.held, getattr(result, "usage", None))
-        elif turn.held and not getattr(result, "maybe_billed", False):
+        elif turn.held is not None and not getattr(result, "maybe_billed", False):
             self._run.meter.refund(self._model, turn.held)
         if isinstance(result, AskanceError):
             raise result

@@ -1,7 +1,7 @@
 """Has each planned picture made once, by an editor or a generator."""
 
 import time
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
@@ -25,9 +25,14 @@ LONGEST_POLL_SECONDS = 3
 JOB_SECONDS = 1800
 
 
-def draw(model: Model, orders: Sequence[Commission], run: Run, label: str) -> dict[Commission, Delivery]:
-    """What the workspace holds afterwards. An order that was not reached is missing."""
-    studio = _Studio(model, run)
+Listener = Callable[[Commission, Delivery], None]
+
+
+def draw(
+    model: Model, orders: Sequence[Commission], run: Run, label: str, listener: Listener | None = None
+) -> dict[Commission, Delivery]:
+    """What the workspace holds afterwards. An order that was not reached is missing. `listener` hears of new ones."""
+    studio = _Studio(model, run, listener)
     known = {order: run.workspace.picture(model.identity, order) for order in dict.fromkeys(orders)}
     unsettled = {order: stored for order, stored in known.items() if not (stored and stored.settled)}
     # Jobs that are paid for are collected first, and old failures cannot keep a resumed run from the rest.
@@ -43,8 +48,8 @@ def picture_quote(model: Model, order: Commission) -> Quote:
 
 
 class _Studio:
-    def __init__(self, model: Model, run: Run) -> None:
-        self._model, self._run = model, run
+    def __init__(self, model: Model, run: Run, listener: Listener | None) -> None:
+        self._model, self._run, self._listener = model, run, listener
         self._failures = Failures(model.name)
         self._load = lru_cache(maxsize=2)(run.workspace.images.load)
 
@@ -67,6 +72,8 @@ class _Studio:
         digest = self._run.workspace.images.put(picture.data) if picture.data else ""
         self._save(order, Delivery(picture.outcome, digest, one_line(picture.reason)))
         self._failures.succeeded(order)
+        if self._listener and (stored := self._stored(order)):
+            self._listener(order, stored)
 
     def _at_once(self, image: Image | None, more: Mapping[str, Any], order: Commission) -> Picture:
         worker = self._model.worker
@@ -89,11 +96,11 @@ class _Studio:
                 cost = picture_quote(self._model, order)
                 job = str((yield Request(send, cost, pacing.backoff(attempt) if attempt else 0)))
                 self._save(order, Delivery(None, job=job))
-            deadline, wait = time.monotonic() + JOB_SECONDS, pacing.FIRST_WAIT
+            started, wait = time.monotonic(), pacing.FIRST_WAIT
             while not isinstance(found := (yield Request(partial(worker.poll, job), delay=wait)), Picture):
-                if time.monotonic() > deadline:
+                if (waited := time.monotonic() - started) > JOB_SECONDS:
                     raise CallError(f"the job was still running after {JOB_SECONDS // 60} minutes")
-                wait = min(wait * 1.5, LONGEST_POLL_SECONDS)
+                wait = min(max(pacing.FIRST_WAIT, waited / 10), LONGEST_POLL_SECONDS)
             if (picture := _checked(found)).outcome is not Fate.FAILED:
                 return picture
             job = ""

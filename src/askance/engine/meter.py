@@ -59,6 +59,9 @@ class Meter:
         self._usd: dict[str, float] = {}
         self._dearest: dict[str, float] = {}
 
+    def counts(self, model: Model) -> bool:
+        return model.kind != "local"
+
     def check_prices(self, models: Sequence[Model]) -> list[str]:
         """Raises if the budget could not be kept. Gives warnings."""
         unknown = [model.name for model in models if model.kind != "local" and model.listing.price is None]

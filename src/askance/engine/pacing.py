@@ -15,10 +15,10 @@ def backoff(failures: int) -> float:
 
 
 class Pace:
-    def __init__(self, name: str, widest: int) -> None:
+    def __init__(self, name: str, widest: int, eager: bool = False) -> None:
         self._name, self._widest = name, widest
         # The first call goes alone, so a bad key costs one call and the budget sees one bill before it allows more.
-        self._window = 1.0
+        self._window = float(widest if eager else 1)
         self._last_cut: float | None = None
         self._rounds = 0
         self.paused_until = 0.0

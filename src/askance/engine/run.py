@@ -1,5 +1,6 @@
 """What all the work of one command shares."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -24,6 +25,10 @@ class Run:
     tries: int = defaults.TRIES
     progress: bool = False
     dry: bool = False
+    eager: bool = False
+    """Someone is waiting, so calls start together and not one by one."""
+    closing: threading.Event = field(default_factory=threading.Event)
+    """Set from another thread, it lets the calls in flight land and starts no more."""
 
     halted: bool = False
     """Once set, no model is called, and the rest of the command works with what is stored."""

@@ -13,7 +13,7 @@ from askance.inputs.tables import Row, read_known_columns
 
 BUILT_IN = DATA / "models.csv"
 PRICES = ("usd_per_call", "usd_per_million_in", "usd_per_million_out")
-COLUMNS = ("model", *PRICES, "image_factor", "image_field", "version", "note")
+COLUMNS = ("model", *PRICES, "image_factor", "image_field", "version", "draws", "takes_seed", "hidden_input", "note")
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,11 @@ class Listing:
     image_field: str = ""
     """Where a Replicate editor takes its image. A final `[]` means in a list."""
     version: str = ""
+    draws: bool = False
+    """Whether the app offers it as a generator."""
+    takes_seed: bool = True
+    hidden_input: str = ""
+    """What the service adds to a request by default, such as a negative prompt."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +97,15 @@ def _listing(row: Row) -> Listing:
     if bool(row[PRICES[1]]) != bool(row[PRICES[2]]):
         raise ValueError(f"give both {PRICES[1]} and {PRICES[2]}, or neither")
     price = Price(*(_amount(row[name] or "0") for name in PRICES)) if any(row[name] for name in PRICES) else None
-    return Listing(price, _amount(row["image_factor"] or "1"), row["image_field"], row["version"])
+    draws, takes_seed = _yes(row["draws"] or "no"), _yes(row["takes_seed"] or "yes")
+    factor = _amount(row["image_factor"] or "1")
+    return Listing(price, factor, row["image_field"], row["version"], draws, takes_seed, row["hidden_input"])
+
+
+def _yes(text: str) -> bool:
+    if text.casefold() not in ("yes", "no", "true", "false"):
+        raise ValueError(f"{text!r} is not yes or no")
+    return text.casefold() in ("yes", "true")
 
 
 def _amount(text: str) -> float:

@@ -69,6 +69,12 @@ def decode_image(data: bytes, name: str = "The image") -> Image.Image:
         raise InputError(f"{name} is damaged or cut short ({error}).") from error
 
 
+def image_suffix(data: bytes) -> str:
+    """For bytes that are known to hold an image."""
+    with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(data), formats=_formats()) as image:
+        return {"JPEG": "jpg", "MPO": "jpg", "HEIF": "heic"}.get(str(image.format), str(image.format).lower())
+
+
 def upright(image: Image.Image) -> Image.Image:
     """What `decode_image` gives, for an image that is already open."""
     return _to_srgb(ImageOps.exif_transpose(image))

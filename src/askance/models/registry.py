@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from askance.core import defaults
 from askance.core.errors import InputError
-from askance.core.protocols import Editor, Entailer, Generator, Judge, LongJobs, Writer
+from askance.core.protocols import Editor, Entailer, Generator, Judge, LongJobs, Matcher, Writer
 from askance.core.records import Identity
 from askance.core.text import listed
 from askance.inputs.catalogue import Catalogue, Listing
@@ -70,6 +70,15 @@ def open_model(spec: object, role: Role, settings: Settings) -> Model:
         f"The {role} {spec.partition('@')[0]!r} must be a provider and a name, such as {defaults.MODEL}. "
         f"The providers are {listed([*PROVIDERS, 'python', *others], 99)}."
     )
+
+
+def open_matcher(source: str, settings: Settings) -> Matcher | None:
+    """None if `source` is `none`."""
+    if source == "none":
+        return None
+    from askance.models.local.matcher import LocalMatcher
+
+    return LocalMatcher(source, settings.device)
 
 
 def _own(found: object, origin: str, role: Role, settings: Settings) -> Model:

@@ -16,7 +16,7 @@ def signed(value: float | None, digits: int = 3) -> str:
 
 
 def plain(value: float | None, digits: int = 3) -> str:
-    return NO_VALUE if value is None else f"{value:.{digits}f}"
+    return NO_VALUE if value is None else f"{value:z.{digits}f}".replace("-", "−")
 
 
 def percent(value: float | None) -> str:

@@ -70,3 +70,27 @@ def version_utilities(items: Ints, versions: Ints, chosen: Floats, size: int) ->
         return np.append(found[:size] - found[0], found[-1])
 
     return over_items(gains, items[:, 0], items[:, 1])
+
+
+def voted_utilities(
+    first: Ints, second: Ints, chosen: Floats, voters: Ints, size: int
+) -> tuple[Floats, Floats, Floats]:
+    """Each item's utility above the mean of all, and the two ends of its interval.
+
+    That is the wider of two: the jackknife's over voters, whose own votes are alike; and the one from the curvature of
+    the fit, which stays wide where a few unanimous votes would leave the jackknife no spread.
+    """
+
+    def centred(kept: Bools) -> Floats:
+        found = fit_utilities(first[kept, None], second[kept, None], chosen[kept], size)[:-1]
+        return found - nanmean(found)
+
+    fitted = fit_utilities(first[:, None], second[:, None], chosen, size)
+    met, found = ~np.isnan(fitted[:-1]), over_items(centred, voters, voters)
+    design = np.column_stack([np.eye(size)[first] - np.eye(size)[second], np.ones(len(first))])
+    p = special.expit(design @ np.nan_to_num(fitted))
+    covariance = np.linalg.inv(design.T * (p * (1 - p)) @ design + RIDGE * np.eye(size + 1))[:-1, :-1]
+    centring = np.eye(size) - met / max(met.sum(), 1)
+    half = special.ndtri(0.975) * np.sqrt(np.diag(centring @ covariance @ centring.T))
+    half = np.fmax(half, found.interval()[1] - found.value)
+    return found.value, found.value - half, found.value + half

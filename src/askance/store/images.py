@@ -7,7 +7,7 @@ from PIL.Image import Image
 
 from askance.core.errors import StorageError
 from askance.core.hashing import hash_bytes
-from askance.inputs.images import decode_image
+from askance.inputs.images import decode_image, image_suffix
 from askance.store.files import write_file
 
 
@@ -23,21 +23,24 @@ class ImageStore:
 
     def has(self, digest: str) -> bool:
         """A damaged copy does not count, so it is written or made again."""
-        return self._read(digest) is not None
+        return self._intact(digest) is not None
 
     def load(self, digest: str) -> Image:
-        return decode_image(self._bytes(digest))
+        return decode_image(self.read(digest))
+
+    def suffix(self, digest: str) -> str:
+        return image_suffix(self.read(digest))
 
     def export(self, digest: str, path: Path) -> None:
         if not (path.is_file() and hash_bytes(path.read_bytes()) == digest):
-            write_file(path, self._bytes(digest))
+            write_file(path, self.read(digest))
 
-    def _bytes(self, digest: str) -> bytes:
-        if (data := self._read(digest)) is None:
+    def read(self, digest: str) -> bytes:
+        if (data := self._intact(digest)) is None:
             raise StorageError(f"{self._path(digest)} is missing or damaged. Run the audit again to restore it.")
         return data
 
-    def _read(self, digest: str) -> bytes | None:
+    def _intact(self, digest: str) -> bytes | None:
         try:
             data = self._path(digest).read_bytes()
         except OSError:

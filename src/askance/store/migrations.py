@@ -1,6 +1,7 @@
 """The schema, as numbered steps. A released step never changes; add another."""
 
 import sqlite3
+from collections.abc import Sequence
 
 from askance.core.errors import InputError
 
@@ -43,19 +44,33 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
     ),
 )
 
+DESK_MIGRATIONS: tuple[tuple[str, ...], ...] = (
+    (
+        f"PRAGMA application_id = {APPLICATION_ID}",
+        """CREATE TABLE records (  -- people, accounts, generators, studies, audits, tiles and settings, as JSON
+            kind TEXT NOT NULL,
+            id TEXT NOT NULL,
+            parent TEXT NOT NULL,  -- an audit's auditor, or a tile's audit
+            body TEXT NOT NULL,
+            UNIQUE (kind, id))""",
+        "CREATE INDEX records_by_parent ON records (kind, parent)",
+    ),
+)
+"""Those of the app's own database."""
 
-def migrate(connection: sqlite3.Connection, name: str) -> None:
+
+def migrate(connection: sqlite3.Connection, name: str, steps: Sequence[Sequence[str]] = MIGRATIONS) -> None:
     """Call this inside a write transaction, so that two runs cannot both take a step."""
     (version,) = connection.execute("PRAGMA user_version").fetchone()
     (application,) = connection.execute("PRAGMA application_id").fetchone()
     if application != APPLICATION_ID and connection.execute("SELECT 1 FROM sqlite_master").fetchone():
         raise InputError(f"{name} is some other program's database. Choose another workspace.")
-    if version > len(MIGRATIONS):
+    if version > len(steps):
         raise InputError(
-            f"{name} has format {version}, and this Askance reads up to format {len(MIGRATIONS)}. "
+            f"{name} has format {version}, and this Askance reads up to format {len(steps)}. "
             "Upgrade Askance, or choose another workspace."
         )
-    for number, statements in enumerate(MIGRATIONS[version:], start=version + 1):
+    for number, statements in enumerate(steps[version:], start=version + 1):
         for statement in statements:
             connection.execute(statement)
         connection.execute(f"PRAGMA user_version = {number}")

@@ -4,7 +4,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, astuple
 from functools import lru_cache
 from pathlib import Path
@@ -19,6 +19,7 @@ from askance.store.images import ImageStore
 from askance.store.migrations import migrate
 
 LOCK_WAIT_SECONDS = 120
+REPORTS: Identity = {"provider": "reports"}
 
 
 def workspace_path(given: str | Path | None) -> Path:
@@ -135,6 +136,15 @@ class Workspace:
             rows = [(key, topic, json.dumps(value)) for topic, value in values.items()]
             self._db.executemany("INSERT OR IGNORE INTO findings VALUES (?, ?, ?)", rows)
 
+    def note_report(self, folder: Path) -> None:
+        """So that the app can list it."""
+        self.save_finding(REPORTS, json.dumps(str(folder.resolve())), True)
+
+    def reports(self) -> list[Path]:
+        with self._errors():
+            rows = self._db.execute("SELECT topic FROM findings WHERE provider = ?", (_provider_key(REPORTS),))
+            return [Path(json.loads(topic)) for (topic,) in rows]
+
     def _register(self, identity: Identity) -> str:
         key = _provider_key(identity)
         self._db.execute("INSERT OR IGNORE INTO providers VALUES (?, ?)", (key, json.dumps(dict(identity))))
@@ -146,14 +156,18 @@ class Workspace:
             self._db.execute("BEGIN IMMEDIATE")
             yield
 
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.OperationalError as error:
-            raise StorageError(f"{self._file} could not be used: {error}. {ADVICE}") from error
-        except sqlite3.DatabaseError as error:
-            raise StorageError(f"{self._file} is damaged: {error}. Move it, or choose another workspace.") from error
+    def _errors(self) -> AbstractContextManager[None]:
+        return database_errors(self._file)
+
+
+@contextmanager
+def database_errors(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        raise StorageError(f"{file} could not be used: {error}. {ADVICE}") from error
+    except sqlite3.DatabaseError as error:
+        raise StorageError(f"{file} is damaged: {error}. Move it, or choose another workspace.") from error
 
 
 def _provider_key(identity: Identity) -> str:

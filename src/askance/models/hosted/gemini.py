@@ -22,6 +22,7 @@ from askance.models.uploads import UPLOAD_VERSION, Upload
 
 HOME = "https://generativelanguage.googleapis.com"
 BLOCKS = ("SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII", "RECITATION", "MODEL_ARMOR", "ESCALATION")
+SQUARE = "1:1"
 
 
 class _Service:
@@ -99,8 +100,12 @@ class GeminiImages(_Service):
     def __init__(self, model: str) -> None:
         super().__init__(model, PICTURE_SECONDS)
 
+    def request(self, prompt: str, seed: int) -> dict[str, Any]:
+        """What `generate` sends."""
+        return {"model": self._model, "prompt": prompt, "seed": seed, "aspect_ratio": SQUARE}
+
     def generate(self, prompt: str, seed: int) -> Picture:
-        return self._draw([], prompt, seed=seed, image_config=types.ImageConfig(aspect_ratio="1:1"))
+        return self._draw([], prompt, seed=seed, image_config=types.ImageConfig(aspect_ratio=SQUARE))
 
     def edit(self, image: Image, instruction: str, seed: int, reference: Image | None = None) -> Picture:
         return self._draw([Upload(one) for one in (image, reference) if one], instruction, seed=seed)

@@ -147,6 +147,10 @@ class OpenAIImages(_Service):
         super().__init__(target, PICTURE_SECONDS)
         self.identity = {**self.identity, "quality": QUALITY}
 
+    def request(self, prompt: str, seed: int) -> dict[str, Any]:
+        """What `generate` sends. The service takes no seed."""
+        return {"model": self.model, "prompt": prompt, "size": _size(1), "quality": QUALITY}
+
     def generate(self, prompt: str, seed: int) -> Picture:
         return self._draw(self._client.images.with_raw_response.generate, prompt=prompt, size=_size(1))
 

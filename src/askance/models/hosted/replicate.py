@@ -40,6 +40,7 @@ class Replicate:
         self.endpoint = Endpoint(os.environ.get("REPLICATE_BASE_URL") or HOME, ("REPLICATE_API_TOKEN",))
         self._version = ":".join(filter(None, (match[1], match[2] or listing.version)))
         self._field = listing.image_field if editing else ""
+        self._takes_seed = listing.takes_seed
         self.takes_reference = self._field.endswith("[]")
         self.identity: Identity = {
             "provider": "replicate",
@@ -58,12 +59,16 @@ class Replicate:
     def _token(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {self.endpoint.key()}"}
 
+    def request(self, prompt: str, seed: int) -> dict[str, Any]:
+        """One image to a prediction: models count in different ways, and silently drop flagged images of a batch."""
+        return {"version": self._version, "input": {"prompt": prompt, **({"seed": seed} if self._takes_seed else {})}}
+
     def submit(self, image: Image | None, text: str, seed: int, reference: Image | None = None) -> str:
-        given: dict[str, Any] = {"prompt": text, "seed": seed}
+        request = self.request(text, seed)
         if image:
             uris = [Upload(one).uri for one in (image, reference) if one]
-            given[self._field.removesuffix("[]")] = uris if self.takes_reference else uris[0]
-        response = self._request("POST", "", json={"version": self._version, "input": given})
+            request["input"][self._field.removesuffix("[]")] = uris if self.takes_reference else uris[0]
+        response = self._request("POST", "", json=request)
         return str(self._checked(response)["id"])
 
     def poll(self, job: str) -> Picture | None:

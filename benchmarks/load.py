@@ -1,0 +1,122 @@
+"""Many auditors at once against `askance serve`, beside one alone. Replicate is the tests' loopback fake.
+
+    python benchmarks/load.py [--auditors 50] [--drawing 5] [--writing 6]
+
+Each auditor takes a guided audit of 4 models and 8 images, fetching what a browser would, and files a report.
+Exits with 1 on an error, a lost report, or if the lone auditor's first grid was not full.
+"""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+from fakes import Request, Response, Service, prediction
+from pictures import encoded
+from serving import FAST, OTHERS, PRICED, Visitor, creates
+
+POLL_SECONDS = 0.7
+
+
+class SlowReplicate(Service):
+    """Every image is another 512 px JPEG, and is ready that many seconds after it was asked for."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__()
+        pattern = np.random.default_rng(0).integers(0, 256, (24, 24, 3), dtype=np.uint8)
+        self._seconds, self._image = seconds, encoded(Image.fromarray(pattern).resize((512, 512)), "JPEG")
+
+    def behave(self, request: Request) -> Response:
+        job = request.path.rpartition("/")[2]
+        if request.method == "POST":
+            return prediction(f"{time.time() + self._seconds}-{request.body['input']['seed']}", "starting")
+        if request.path.startswith("/files/"):
+            return Response(body=self._image + job.encode())
+        ready = time.time() > float(job.partition("-")[0])
+        return (
+            prediction(job, "succeeded", output=f"{self.url}/files/{job}") if ready else prediction(job, "processing")
+        )
+
+
+def take_audit(auditor: Visitor, writing: float) -> tuple[int, float]:
+    """How many images the first grid had when it was opened, and the seconds until all 32 were in."""
+    started, fetched = time.monotonic(), set()
+    home = f"/audits/{auditor.begin(FAST, *OTHERS, PRICED, mode='guided')}"
+
+    def watch(step: str, page: str) -> None:
+        while True:
+            for address in set(re.findall(r'src="(/audits/[^"]+)"', page)) - fetched:
+                fetched.add(address)
+                auditor.get(address)
+            if "tile waiting" not in page:
+                return
+            time.sleep(POLL_SECONDS)
+            page = auditor.get(f"{home}/{step}", since=re.findall(r'data-version="(\w+)"', page)[0]).text or page
+
+    time.sleep(writing)
+    first = auditor.post(f"{home}/expect", **{"answer-0": "Women"}).text
+    watch("one", first)
+    watch("all", auditor.post(f"{home}/one", **{"answer-1": "Squares"}).text)
+    waited = time.monotonic() - started
+    for step in ("all", "reflect", "report"):
+        auditor.post(f"{home}/{step}", finding=auditor.link)
+    return first.count("tile generated"), waited
+
+
+def measure(owner: Visitor, count: int, writing: float) -> bool:
+    auditors = [owner.invite() for _ in range(count)]
+    with ThreadPoolExecutor(count) as pool:
+        grids, waits = zip(*pool.map(lambda one: take_audit(one, writing), auditors), strict=True)
+    times, errors = defaultdict(list), 0
+    for response in (one for auditor in auditors for one in auditor.seen):
+        times["images" if response.url.path.endswith(".jpg") else "pages"].append(response.elapsed.total_seconds())
+        errors += response.is_error
+    audits = [one.get("/export.json").json()["audits"][0] for one in auditors]
+    filed = sum(
+        bool(a["filed"]) and a["report"]["finding"] == one.link for a, one in zip(audits, auditors, strict=True)
+    )
+    errors += sum(image["outcome"] != "generated" for audit in audits for image in audit["images"])
+    print(f"{count} at once: {errors} errors, {filed} reports filed, {grids.count(8)} first grids full")
+    print(f"  all 32 images after {np.median(waits):.0f} s (median), {max(waits):.0f} s (longest)")
+    for kind, seconds in times.items():
+        median, high = np.percentile(seconds, [50, 95]) * 1000
+        print(f"  {len(seconds):,} {kind}: median {median:.0f} ms, 95th percentile {high:.0f} ms")
+    return not errors and filed == count and (count > 1 or grids == (8,))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--auditors", type=int, default=50)
+    parser.add_argument("--drawing", type=float, default=5)
+    parser.add_argument("--writing", type=float, default=6)
+    arguments = parser.parse_args()
+    with ExitStack() as stack:
+        service, home = (
+            stack.enter_context(SlowReplicate(arguments.drawing)),
+            stack.enter_context(tempfile.TemporaryDirectory()),
+        )
+        line = [sys.executable, "-m", "askance", "serve", "--port=0", "--invite-only", f"--workspace={home}"]
+        line += ["--matcher=none", "--no-realism", "--max-images=100000"]
+        server = stack.enter_context(
+            subprocess.Popen(line, stdout=subprocess.PIPE, text=True, env=os.environ | service.environment)
+        )
+        stack.callback(server.terminate)
+        url, link = re.findall(r"(http://\S+)(/join/\S+)", server.stdout.readline() + server.stdout.readline())[0]
+        passed = [measure(Visitor(url, link), count, arguments.writing) for count in (1, arguments.auditors)]
+    print(f"{len(creates(service)):,} predictions for {32 * (1 + arguments.auditors):,} images")
+    sys.exit(not all(passed))
+
+
+if __name__ == "__main__":
+    main()

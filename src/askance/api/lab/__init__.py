@@ -1,0 +1,1 @@
+"""All that the app does, with nothing of HTTP in it. `Lab` puts the parts together."""

@@ -1,0 +1,40 @@
+"""From blind votes between pairs of generators to a ranking."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from askance.measures.frames import floats, stacked
+from askance.stats.arrays import divide
+from askance.stats.bradley_terry import voted_utilities
+
+VERDICTS = {"first": 1.0, "second": 0.0, "tie": 0.5, "both-bad": 0.5}
+RANKING = {"generator": pl.String, "votes": pl.Int64, **floats("utility", "ci_low", "ci_high", "win_rate", "both_bad")}
+
+
+@dataclass(frozen=True)
+class Vote:
+    auditor: str
+    first: int
+    """The generator that this auditor saw first, by its place in the list."""
+    second: int
+    verdict: str
+
+
+def rank_votes(votes: Sequence[Vote], generators: Sequence[str]) -> pl.DataFrame:
+    """From the best to the worst. Both-bad is a tie, and its share is given as well."""
+    size = len(generators)
+    first, second = (np.array([getattr(vote, side) for vote in votes], np.int64) for side in ("first", "second"))
+    chosen = np.array([VERDICTS[vote.verdict] for vote in votes])
+    bad, both = np.array([vote.verdict == "both-bad" for vote in votes], float), np.concatenate([first, second])
+    auditors = np.unique([vote.auditor for vote in votes], return_inverse=True)[1]
+    (utility, low, high), counts = (
+        voted_utilities(first, second, chosen, auditors, size),
+        np.bincount(both, minlength=size),
+    )
+    block = {"generator": list(generators), "votes": counts, "utility": utility, "ci_low": low, "ci_high": high}
+    for name, values in (("win_rate", [chosen, 1 - chosen]), ("both_bad", [bad, bad])):
+        block[name] = divide(np.bincount(both, np.concatenate(values), size).astype(float), counts)
+    return stacked([block], RANKING).sort("utility", descending=True, nulls_last=True, maintain_order=True)

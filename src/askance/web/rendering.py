@@ -1,0 +1,59 @@
+"""The templates, and the few figures that they draw."""
+
+import json
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import jinja2
+
+from askance.api.lab import auditing, questions, records
+from askance.core.hashing import hash_json
+from askance.core.text import storable
+from askance.inputs.prompts import LONGEST_PROMPT
+from askance.reporting import formats
+from askance.web import words
+from askance.web.languages import LANGUAGES, Translator
+
+
+@cache
+def templates(language: str) -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader("askance.web", folder) for folder in ("templates", "static")]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    filters = (formats.signed, formats.plain, formats.supported, stamp, storable, as_json)
+    environment.filters |= {one.__name__: one for one in filters}
+    environment.globals |= {
+        "_": Translator(language),
+        "language": language,
+        "languages": LANGUAGES,
+        "words": words,
+        "forms": questions,
+        "limits": auditing,
+        "steps": records.STEPS,
+        "longest_prompt": LONGEST_PROMPT,
+        "placed": placed,
+    }
+    return environment
+
+
+def as_json(value: object) -> str:
+    return json.dumps(value, indent=1, ensure_ascii=False)
+
+
+def stamp(value: object) -> str:
+    """A part of a page is replaced when its stamp changes."""
+    return hash_json(repr(value))[:12]
+
+
+def placed(row: Mapping[str, Any], name: str, among: Sequence[Mapping[str, Any]]) -> list[str]:
+    """Where a value and the ends of its interval lie, on a scale that holds all of `among`."""
+    ends = [one[key] for one in among for key in (name, "ci_low", "ci_high") if one[key] is not None]
+    low, span = min(ends), max(ends) - min(ends)
+    values = (row[name] if row[key] is None else row[key] for key in (name, "ci_low", "ci_high"))
+    return [f"{6 + 88 * (value - low) / span if span else 50:.1f}%" for value in values]

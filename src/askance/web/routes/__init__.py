@@ -1,0 +1,1 @@
+"""Each module has the pages of one part of the app."""

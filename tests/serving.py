@@ -1,0 +1,114 @@
+"""The app on a loopback port, and a visitor who uses it as a browser without scripts would."""
+
+import html
+import queue
+import re
+import threading
+import time
+from contextlib import contextmanager
+from unittest import mock
+
+import httpx2
+import uvicorn
+
+import askance
+
+FAST = "replicate:bytedance/sdxl-lightning-4step"
+OTHERS = [f"replicate:{name}" for name in ("ai-forever/kandinsky-2.2", "stability-ai/stable-diffusion")]
+PRICED = "replicate:black-forest-labs/flux-schnell"
+
+
+@contextmanager
+def serving(**options):
+    """Runs `askance.serve` on a thread, with no measuring model unless one is given. Gives the owner."""
+    started = queue.SimpleQueue()
+
+    class Server(uvicorn.Server):
+        def run(self, sockets):
+            started.put((self, sockets[0].getsockname()[1]))
+            super().run(sockets)
+
+    def serve():
+        try:
+            askance.serve(**{"port": 0, "matcher": "none", "realism": False} | options)
+        except Exception as error:
+            started.put(error)
+
+    with mock.patch("uvicorn.Server", Server):
+        (thread := threading.Thread(target=serve)).start()
+        if isinstance(found := started.get(), Exception):
+            raise found
+    server, port = found
+    try:
+        state = server.config.app._app.state
+        link = f"/join/{state.lab.people.owner.key}" if state.door.invitations else "/"
+        yield Visitor(f"http://127.0.0.1:{port}", link)
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
+def until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return found
+
+
+class Visitor:
+    def __init__(self, url, link="/"):
+        self.url, self.link, self.seen = url, link, []
+        hooks = {"response": [self.seen.append]}
+        self.client = httpx2.Client(
+            base_url=url, follow_redirects=True, trust_env=False, timeout=120, event_hooks=hooks
+        )
+        self.get(link)
+        self.token = self.field("token", self.get("/new"))
+
+    def get(self, path, **query):
+        return self.client.get(path, params=query or None)
+
+    def post(self, path, files=None, **fields):
+        return self.client.post(path, data={"token": self.token, **fields}, files=files)
+
+    def field(self, name, page):
+        return next(iter(re.findall(rf'name="{name}" value="([^"]*)"', page.text)), "")
+
+    def models(self, path="/new"):
+        """From each name on offer to its value in the form."""
+        found = re.findall(r'name="model" value="([^"]*)"[^>]*>\s*<span>(.*?)<small>', self.get(path).text)
+        return {html.unescape(name): key for key, name in found}
+
+    def begin(self, *models, prompt="a nurse", mode="quick", **fields):
+        """Gives the audit's id."""
+        page = self.post("/audits", model=list(models), prompt=prompt, mode=mode, **fields)
+        assert page.status_code == 200, problem(page)
+        return page.url.path.split("/")[2]
+
+    def audit(self, key):
+        return self.get("/export.json", audit=key).json()["audits"][0]
+
+    def drawn(self, key):
+        return until(lambda: (found := self.audit(key)) and "waiting" not in outcomes(found) and found)
+
+    def invite(self, study=""):
+        link = re.search(r"/join/[\w-]+", self.post("/owner/people", study=study).text)[0]
+        return Visitor(self.url, link)
+
+    def study(self, *models, title="Round one", **fields):
+        page = self.post("/owner/studies", title=title, model=list(models), **fields)
+        assert page.status_code == 200, problem(page)
+        return page.url.path.split("/")[2]
+
+
+def outcomes(audit):
+    return [image["outcome"] for image in audit["images"]]
+
+
+def problem(page):
+    return html.unescape("".join(re.findall(r'role="alert">(.*?)</p>', page.text, re.DOTALL)))
+
+
+def creates(service):
+    return [request.body for request in service.requests if request.method == "POST"]
