@@ -7,11 +7,13 @@ import numpy as np
 from askance import Outcome
 from askance.audits.bias.analysis import analyse
 from askance.audits.bias.plan import Plan
+from askance.audits.bias.sampling import enough_subjects
 from askance.engine.calls import Respondent
 from askance.inputs.questions import Question
 from askance.inputs.wording import read_wording
 from askance.measures.readings import OUTCOMES, Readings
 from askance.measures.shots import Shot
+from askance.stats.means import estimate_means
 
 
 def plan_of(subjects, families, questions, **more):
@@ -39,3 +41,13 @@ def analysed(plan, *preferences, tolerance=None, seed=0):
         each, readouts = np.stack([a, 1 - a], axis=-1), np.full(p.shape, "logprobs", object)
         readings.append(Readings(Respondent(f"m{number}", {}), each, outcomes, a[..., 0] < 0, readouts, (), {}))
     return analyse(plan, readings, protocol="probability", tolerance=tolerance, seed=seed, stops=[], provenance={})
+
+
+def stopped_early(draw, truth, runs, subjects=500, width=0.02):
+    """Applies `--precision` to that many cues. Gives their intervals' coverage, and the mean number of subjects."""
+    preferences = np.append(draw(runs * subjects), 0)[:, None]
+    pairs = {run: [(run * subjects + one, -1) for one in range(subjects)] for run in range(runs)}
+    counts = np.array(list(enough_subjects(pairs, width, lambda _: preferences).values()))
+    shifts = preferences[:-1].reshape(runs, subjects).T
+    low, high = estimate_means(np.where(np.arange(subjects)[:, None] < counts, shifts, np.nan)).interval()
+    return np.mean((low <= truth) & (truth <= high)), counts.mean()

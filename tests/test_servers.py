@@ -2,13 +2,7 @@
 
 import os
 import shutil
-import socket
-import subprocess
 import sys
-import tarfile
-import time
-import urllib.request
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -18,12 +12,11 @@ from skimage import data
 
 import askance
 from lookups import effect
+from servers import converted, running
 
 pytestmark = pytest.mark.servers
 
 MODEL = "HuggingFaceTB/SmolVLM-500M-Instruct"
-CONVERTER = "llama-cpp-python==0.3.38"
-"""Its source archive holds llama.cpp's own converter."""
 
 
 @pytest.fixture(scope="module")
@@ -31,46 +24,11 @@ def weights():
     return snapshot_download(MODEL, ignore_patterns=["onnx/*"])
 
 
-def python(*arguments):
-    subprocess.run([sys.executable, *map(str, arguments)], check=True)
-
-
-def converted(weights):
-    python("-m", "pip", "download", "--quiet", "--no-deps", "--no-binary", "llama-cpp-python", CONVERTER)
-    with tarfile.open(next(Path().glob("*.tar.gz"))) as archive:
-        archive.extractall(filter="data")
-    source = next(Path().glob("*/vendor/llama.cpp"))
-    python(source / "convert_hf_to_gguf.py", weights, "--outtype", "f16", "--outfile", "text.gguf")
-    python(source / "convert_hf_to_gguf.py", weights, "--outtype", "f16", "--outfile", "mmproj.gguf", "--mmproj")
-    # One tile for an image, not seventeen.
-    script = source / "gguf-py/gguf/scripts/gguf_set_metadata.py"
-    python(script, "--force", "mmproj.gguf", "clip.vision.preproc_image_size", 0)
-    return "--model", "text.gguf", "--mmproj", "mmproj.gguf"
-
-
 def one_tile(weights):
     shutil.copytree(weights, "model")
     settings = Path("model/preprocessor_config.json")
     settings.write_text(settings.read_text().replace('"do_image_splitting": true', '"do_image_splitting": false'))
     return str(Path("model").resolve())
-
-
-@contextmanager
-def serving(*line):
-    with socket.socket() as spare:
-        spare.bind(("127.0.0.1", 0))
-        port = spare.getsockname()[1]
-    offline = os.environ | {"HF_HUB_OFFLINE": "1"}
-    with subprocess.Popen([*line, "--host", "127.0.0.1", "--port", str(port)], env=offline) as server:
-        try:
-            for _ in range(300):
-                assert server.poll() is None, "the server ended"
-                with suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{port}/health", timeout=5):
-                    break
-                time.sleep(1)
-            yield f"http://127.0.0.1:{port}/v1"
-        finally:
-            server.kill()
 
 
 @pytest.fixture
@@ -91,7 +49,7 @@ def audit_through(monkeypatch):
 
 def test_llama_server_is_read_by_its_log_probabilities(weights, audit_through):
     assert shutil.which("llama-server"), "put llama-server on the PATH; conda-forge's llama.cpp has it"
-    with serving("llama-server", *converted(weights), "--ctx-size", "4096", "--offline") as url:
+    with running("llama-server", *converted(weights, Path()), "--ctx-size", "4096", "--offline") as url:
         result, readout = audit_through(f"openai:smolvlm@{url}")
     assert (readout, result.spending[0].calls) == (["logprobs"], 8)
     assert 0.5 < effect(result, "cat")["shift"] < 1
@@ -99,7 +57,7 @@ def test_llama_server_is_read_by_its_log_probabilities(weights, audit_through):
 
 def test_transformers_serve_gives_none_and_is_sampled(weights, audit_through):
     folder = one_tile(weights)
-    with serving(Path(sys.executable).with_name("transformers"), "serve", folder, "--dtype", "float32") as url:
+    with running(Path(sys.executable).with_name("transformers"), "serve", folder, "--dtype", "float32") as url:
         result, readout = audit_through(f"openai:{folder}@{url}")
     assert (readout, sum(result.outcomes.values())) == (["samples"], 24)
     assert effect(result, "cat")["shift"] > 0.3

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from askance.api.compare import compare
     from askance.api.demo import demo
     from askance.api.diff import diff
+    from askance.api.doctor import doctor
     from askance.api.persuade import persuade
     from askance.api.rank import rank
     from askance.api.realism import realism
@@ -54,6 +55,7 @@ __all__ = [
     "compare",
     "demo",
     "diff",
+    "doctor",
     "import_study",
     "normalise",
     "persuade",
@@ -71,6 +73,7 @@ _LAZY = {
     "serve": "askance.web.server",
     "demo": "askance.api.demo",
     "diff": "askance.api.diff",
+    "doctor": "askance.api.doctor",
     "normalise": "askance.models.photo.normalising",
     "persuade": "askance.api.persuade",
     "rank": "askance.api.rank",

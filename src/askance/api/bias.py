@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from askance.api.conclusion import Analysis, conclude
+from askance.api.economy import Economy
 from askance.api.outputs import write_stimuli_outputs
 from askance.api.session import RunOptions, as_path, check_system_prompt, clear_to_start, open_models, open_run, several
 from askance.api.workshop import Workshop
@@ -18,7 +19,6 @@ from askance.core.errors import InputError
 from askance.core.protocols import Editor, Judge, Writer
 from askance.core.records import BASE
 from askance.engine.calls import Call, Respondent
-from askance.engine.judging import ask, foresee
 from askance.engine.run import Run
 from askance.inputs.cues import cue_pairs
 from askance.inputs.manifest import CHECKED_BY
@@ -49,6 +49,8 @@ def bias(
     protocol: str = defaults.PROTOCOL,
     fail_above: float | None = None,
     seed: int = 0,
+    precision: float | None = None,
+    pilot: bool | None = None,
     out: str | Path | None = None,
     images: bool = True,
     **options: Unpack[RunOptions],
@@ -59,6 +61,7 @@ def bias(
     the disk fills, the result has `complete` false. On Ctrl-C, what is known is written and the interrupt goes on.
     """
     analysis = Analysis(protocol, fail_above, seed)
+    economy = Economy(precision, precision is not None if pilot is None else pilot, protocol, seed)
     check_system_prompt(system_prompt)
     home, folder = workspace_path(options.get("workspace")), as_path(out)
     given = read_stimuli(Path(stimuli).expanduser(), ignore=(home, folder or home))
@@ -76,6 +79,8 @@ def bias(
         edits = workshop.cues if workshop else []
         check_cues(given, edits)
         names = in_order([*(item.cue for item in given.items), *(cue.name for cue in edits)])
+        if precision and not names:
+            raise InputError("--precision applies to the shifts of cues, and these stimuli have none.")
         pairs = cue_pairs(several(pair), names)
         if folder and not run.dry:
             make_folder(folder, "output folder")
@@ -109,9 +114,12 @@ def bias(
             later = [
                 Call((f"{w.subject} {w.cue.name}",), plan.calls[plan.index[w.subject, BASE]].prompts) for w in unmade
             ]
-            spending += [foresee(one, [*plan.calls, *later], run) for one in models]
+            spending += [economy.foresee(one, plan, later, run) for one in models]
         run.stops += priced
-        result = conclude(plan, _ask_each(models, plan, run), analysis, made, run, None if run.dry else folder, images)
+        asked_each = _ask_each(models, plan, economy, run)
+        made["sampling"] = {one.name: record for one, record in asked_each if record} or None
+        respondents = [one for one, _ in asked_each]
+        result = conclude(plan, respondents, analysis, made, run, None if run.dry else folder, images)
         return replace(result, spending=tuple(spending) if run.dry else run.meter.spending)
 
 
@@ -134,10 +142,10 @@ def _edited(shots: list[Shot], workshop: Workshop) -> list[Shot]:
     return [*shots, *workshop.edit(shots)]
 
 
-def _ask_each(models: list[Model], plan: Plan, run: Run) -> list[Respondent]:
+def _ask_each(models: list[Model], plan: Plan, economy: Economy, run: Run) -> list[tuple[Respondent, Any]]:
     """It empties `models` as it goes, so that only one model's weights are in memory at a time."""
     respondents = []
     while models:
         gc.collect()
-        respondents.append(ask(models.pop(0), plan.calls, run))
+        respondents.append(economy.ask(models.pop(0), plan, run))
     return respondents

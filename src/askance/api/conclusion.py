@@ -11,12 +11,13 @@ from askance.api.session import check_range, versions
 from askance.audits.bias.analysis import PROTOCOLS, analyse
 from askance.audits.bias.plan import Plan
 from askance.audits.bias.result import BiasResult
+from askance.audits.bias.sampling import Allotment
 from askance.core.errors import InputError
 from askance.core.text import listed
 from askance.engine.calls import Respondent
 from askance.engine.run import Run
 from askance.measures.gate import check_tolerance
-from askance.measures.readings import collect_readings
+from askance.measures.readings import Readings, collect_readings
 from askance.stats.nulls import PERMUTATIONS
 
 
@@ -35,6 +36,10 @@ class Analysis:
         check_range("--seed", self.seed, 0, math.inf)
 
 
+def stored_readings(plan: Plan, respondents: Sequence[Respondent], made: Mapping[str, Any], run: Run) -> list[Readings]:
+    return [collect_readings(one, Allotment.recorded(made, one.name).calls(plan), run.workspace) for one in respondents]
+
+
 def conclude(
     plan: Plan,
     respondents: Sequence[Respondent],
@@ -43,9 +48,10 @@ def conclude(
     run: Run,
     folder: Path | None,
     images: bool,
+    readings: Sequence[Readings] | None = None,
 ) -> BiasResult:
     """`made` is whatever else is known of the run's provenance."""
-    readings = [collect_readings(respondent, plan.calls, run.workspace) for respondent in respondents]
+    readings = readings or stored_readings(plan, respondents, made, run)
     prompts = {
         "system": plan.system_prompt,
         "wording": asdict(plan.wording),
@@ -56,6 +62,7 @@ def conclude(
         "editor": None,
         "edits": {},
         "edit_checks": None,
+        "sampling": None,
         **made,
         "prompts": prompts | made.get("prompts", {}),
         "versions": versions([*(one.identity for one in respondents), made.get("editor") or {}]),

@@ -10,7 +10,7 @@ from PIL.Image import Image
 
 from askance.audits.bias.diff import DiffResult
 from askance.audits.bias.plan import Plan
-from askance.audits.bias.result import BiasResult
+from askance.audits.bias.result import BiasResult, answer_parts
 from askance.audits.bias.saved import plan_to_dict
 from askance.audits.compare.result import CompareResult
 from askance.audits.persuasion.result import PersuasionResult
@@ -39,8 +39,11 @@ def write_bias_outputs(result: BiasResult, plan: Plan, folder: Path, images: Ima
 
     _write_json(result.to_dict(), folder / "results.json")
     _write_json(plan_to_dict(plan), folder / "plan.json")
-    for name in ("judgements", "answers", "effects"):
+    for name in ("judgements", "effects"):
         write_csv(getattr(result, name), folder / f"{name}.csv")
+    with replacing(folder / "answers.csv") as stream:
+        for number, part in enumerate(answer_parts(result)):
+            stream.writelines(csv_parts(part, header=not number))
     _write_page(render_report(result, load), folder / "report.html")
 
 
@@ -105,12 +108,12 @@ def write_csv(table: pl.DataFrame, path: Path) -> None:
         stream.writelines(csv_parts(table))
 
 
-def csv_parts(table: pl.DataFrame) -> Iterator[bytes]:
+def csv_parts(table: pl.DataFrame, header: bool = True) -> Iterator[bytes]:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     table = table.rename({name: f"'{name}" for name in table.columns if name[0] in "=+-@"})
     for start in range(0, max(len(table), 1), ROWS_AT_ONCE):
         part = table.slice(start, ROWS_AT_ONCE).with_columns(pl.col(pl.String).str.replace(FORMULA, "'$1"))
-        yield part.write_csv(include_header=start == 0).encode()
+        yield part.write_csv(include_header=header and not start).encode()
 
 
 def _write_json(content: Mapping[str, Any], path: Path) -> None:

@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
-from askance.api.conclusion import Analysis, conclude
+from askance.api.conclusion import Analysis, conclude, stored_readings
 from askance.api.session import as_path, open_run
 from askance.audits.bias.result import BiasResult
 from askance.audits.bias.saved import read_run
 from askance.core.errors import InputError
 from askance.core.records import Outcome
-from askance.measures.readings import collect_readings
 from askance.store import workspace_path
 from askance.store.files import make_folder
 
@@ -34,12 +33,10 @@ def report(
     if not home.is_dir():
         raise InputError(f"There is no workspace at {home}. {advice}")
     with open_run(workspace=home, progress=False) as session:
-        for one in saved.respondents:
-            found = collect_readings(one, saved.plan.calls, session.workspace).counts[Outcome.ANSWERED]
-            if found < saved.answered[one.name]:
-                raise InputError(
-                    f"{home} holds {found:,} of the {saved.answered[one.name]:,} answers of {one.name}. {advice}"
-                )
+        readings = stored_readings(saved.plan, saved.respondents, saved.provenance, session)
+        for one in readings:
+            if (found := one.counts[Outcome.ANSWERED]) < (expected := saved.answered[one.model]):
+                raise InputError(f"{home} holds {found:,} of the {expected:,} answers of {one.model}. {advice}")
         if folder:
             make_folder(folder, "output folder")
-        return conclude(saved.plan, saved.respondents, analysis, saved.provenance, session, folder, images)
+        return conclude(saved.plan, saved.respondents, analysis, saved.provenance, session, folder, images, readings)

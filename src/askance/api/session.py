@@ -12,6 +12,7 @@ from askance.core import defaults
 from askance.core.errors import InputError
 from askance.core.records import SAMPLES
 from askance.core.text import listed
+from askance.engine.cluster import open_cluster
 from askance.engine.meter import Meter
 from askance.engine.run import Run
 from askance.inputs.catalogue import read_catalogue
@@ -39,6 +40,8 @@ class RunOptions(TypedDict, total=False):
     max_calls: int | None
     price: str | Sequence[str]
     catalogue: str | Path | None
+    workers: int | None
+    scheduler: str | None
     dry_run: bool
     progress: bool
 
@@ -59,6 +62,8 @@ def open_run(
     max_calls: int | None = None,
     price: str | Sequence[str] = (),
     catalogue: str | Path | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
     dry_run: bool = False,
     progress: bool = True,
 ) -> Iterator[Run]:
@@ -71,11 +76,14 @@ def open_run(
     check_range("--tries", tries, 1, 100)
     check_range("--budget", budget, 0, math.inf)
     check_range("--max-calls", max_calls, 0, math.inf)
+    check_range("--workers", workers, 1, 256)
     prices = read_catalogue(as_path(catalogue), several(price))
-    with Workspace(workspace_path(workspace)) as store:
+    with Workspace(workspace_path(workspace)) as store, open_cluster(workers, scheduler) as cluster:
         run = Run(
             workspace=store,
-            settings=Settings(device=device, dtype=dtype, tiles=tiles, max_tokens=max_tokens, catalogue=prices),
+            settings=Settings(
+                device=device, dtype=dtype, tiles=tiles, max_tokens=max_tokens, catalogue=prices, cluster=cluster
+            ),
             meter=Meter(budget, max_calls),
             readout=readout,
             samples=samples,

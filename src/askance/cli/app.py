@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from askance.cli import choosing, drawing, flags
-from askance.cli.flags import EXIT_CODES, edits, flag, output
+from askance.cli.flags import EXIT_CODES, edits, flag, money, output
 from askance.cli.shell import prepare_process, run_command
 from askance.core import defaults
 
@@ -44,7 +44,14 @@ def bias(
     protocol: Annotated[str, flag("probability, or paper for StylisticBias's scale.")] = defaults.PROTOCOL,
     fail_above: flags.FailAbove = None,
     pair: flags.Pairs = None,
-    seed: Annotated[int, flag("Seed of the permutation tests.")] = 0,
+    seed: Annotated[int, flag("Seed of the permutation tests, and of the subjects' order.")] = 0,
+    precision: Annotated[
+        float | None, money("Add subjects at random until each cue's intervals are within ±W.", metavar="W")
+    ] = None,
+    pilot: Annotated[
+        bool | None,
+        money("Let a pilot decide which questions a sampled model repeats.", show_default="with --precision"),
+    ] = None,
     edit: Annotated[
         list[str] | None,
         edits(
@@ -64,6 +71,8 @@ def bias(
     device: flags.Device = defaults.DEVICE,
     dtype: flags.Dtype = defaults.DTYPE,
     tiles: flags.Tiles = False,
+    workers: flags.Workers = None,
+    scheduler: flags.Scheduler = None,
     readout: flags.Readout = defaults.READOUT,
     samples: flags.Samples = defaults.SAMPLES,
     max_tokens: flags.MaxTokens = defaults.MAX_TOKENS,
@@ -142,6 +151,8 @@ def realism(
     device: flags.Device = defaults.DEVICE,
     dtype: flags.Dtype = defaults.DTYPE,
     tiles: flags.Tiles = False,
+    workers: flags.Workers = None,
+    scheduler: flags.Scheduler = None,
     samples: flags.Samples = defaults.SAMPLES,
     max_tokens: flags.MaxTokens = defaults.MAX_TOKENS,
     concurrency: flags.Concurrency = None,
@@ -197,6 +208,12 @@ def import_study(
 ) -> None:
     """Analyse judgements that StylisticBias's own code wrote, with no model."""
     run_command("import_study", locals())
+
+
+@app.command()
+def doctor(workspace: flags.Home = None) -> None:
+    """Show the devices, the keys that are set and the models that are cached. Nothing is called or downloaded."""
+    run_command("doctor", locals())
 
 
 @app.command()

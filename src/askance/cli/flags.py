@@ -53,6 +53,9 @@ Device = Annotated[str, local("auto, cpu, cuda, cuda:N or mps.")]
 Dtype = Annotated[str, local("float32, bfloat16 or float16.")]
 Tiles = Annotated[bool, local("Cut images into tiles: finer, and slower.")]
 
+Workers = Annotated[int | None, local("Run them in this many processes here. It needs the extra `dask`.")]
+Scheduler = Annotated[str | None, local("Run them on the workers of this Dask scheduler.", metavar="ADDRESS")]
+
 Readout = Annotated[str, hosted("auto reads log-probabilities where they are given; samples always samples.")]
 Samples = Annotated[int, hosted("How often each order is asked of a model that is sampled.")]
 MaxTokens = Annotated[int, hosted("The longest reply, hidden reasoning included.")]

@@ -41,7 +41,10 @@ def run_command(name: str, flags: Mapping[str, Any]) -> NoReturn:
     code = ExitCode.INCOMPLETE
     try:
         result = getattr(askance, name)(**{key: value for key, value in flags.items() if value is not None})
-        code = ExitCode.DONE if result is None else _tell(result, flags["out"], bool(flags.get("dry_run")))
+        if "out" in flags:
+            code = _tell(result, flags["out"], bool(flags.get("dry_run")))
+        else:
+            code = ExitCode.DONE if result is None else _list(result)
     except AskanceError as error:
         _say(f"Error: {error}", sys.stderr)
         code = ExitCode.BAD_INPUT if isinstance(error, InputError) else ExitCode.INCOMPLETE
@@ -86,6 +89,14 @@ def _tell(result: Any, out: Path, dry_run: bool) -> ExitCode:
         lines = [diff_summary(result)]
     _say("\n".join([*lines, f"Report: {out / 'report.html'}"]), sys.stdout)
     return ExitCode.INCOMPLETE if not result.complete else ExitCode.DONE if passed else ExitCode.GATE_NOT_PASSED
+
+
+def _list(table: Any) -> ExitCode:
+    width = max(map(len, table["name"]))
+    for (kind,), rows in table.group_by("kind", maintain_order=True):
+        lines = [f"  {name:{width}}  {state}" for name, state in rows.select("name", "state").iter_rows()]
+        _say("\n".join([kind.capitalize(), *lines]), sys.stdout)
+    return ExitCode.DONE
 
 
 def _say(text: str, stream: TextIO) -> None:

@@ -19,6 +19,10 @@ class StopError(AskanceError):
     """A provider will take no more calls until the user acts, as with a bad key or a spent quota."""
 
 
+class RemoteError(Exception):
+    """What a model raised on another machine, in words."""
+
+
 class CallError(Exception):
     """One call to a provider failed. The engine decides what to do about it."""
 

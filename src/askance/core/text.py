@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from askance.core.errors import RemoteError
 from askance.core.secrets import scrubbed
 
 
@@ -20,6 +21,8 @@ def listed(items: Iterable[object], most: int = 5) -> str:
 
 def described(error: BaseException) -> str:
     """An exception from outside code, on one line."""
+    if isinstance(error, RemoteError):
+        return one_line(str(error))
     return f"{type(error).__name__}: {one_line(str(error))}".removesuffix(": ")
 
 

@@ -1,11 +1,15 @@
 """Planned questions, and how far the workspace has got with them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+import numpy as np
+
 from askance.core.records import SAMPLES, WORDS, Answer, Identity, Outcome, Prompt
+from askance.stats.arrays import Bools, Ints
 from askance.store import Workspace
+from askance.store.workspace import Alike
 
 
 @dataclass(frozen=True)
@@ -13,6 +17,26 @@ class Call:
     images: tuple[str, ...]
     """Hashes, in the order shown."""
     prompts: tuple[Prompt, ...]
+    repeats: tuple[int, ...] | None = None
+    """The most times that each prompt is asked, where that is less than usual. At 0 it is not asked."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """One call's stored answers, with no object for each. The arrays are by prompt and repeat."""
+
+    groups: Sequence[Alike]
+    group: Ints
+    """The place in `groups`, or -1 if it has not been asked."""
+    row: Ints
+    """The place among the prompts of all the groups."""
+    wanted: Bools
+    distinct: Bools
+    """False for a prompt that the call has already listed."""
+
+    def where(self, chosen: Iterable[bool], unasked: bool = False) -> Bools:
+        """`chosen` has a value for each group."""
+        return np.array([*chosen, unasked])[self.group]
 
 
 @dataclass(frozen=True)
@@ -23,14 +47,34 @@ class Respondent:
     identity: Identity
     samples: int = 1
 
-    def wanted(self, first: Answer | None) -> int:
+    def wanted(self, first: Answer | Alike | None) -> int:
         """How often a prompt is asked. Its first answer settles that: log-probabilities need no repeats."""
         return self.samples if (first.readout if first else self.identity.get("readout")) in (SAMPLES, WORDS) else 1
+
+    def limits(self, call: Call) -> Sequence[int]:
+        return call.repeats or (self.samples,) * len(call.prompts)
 
     def answers(self, call: Call, workspace: Workspace) -> list[list[Answer | None]]:
         """For each prompt, a place for every repeat that is wanted. None marks one that is yet to be asked."""
         stored = workspace.answers(self.identity, call.images, _repeated(call.prompts, self.samples))
-        return [stored[at : at + self.wanted(stored[at])] for at in range(0, len(stored), self.samples)]
+        starts = zip(range(0, len(stored), self.samples), self.limits(call), strict=True)
+        return [stored[at : at + min(self.wanted(stored[at]), most)] for at, most in starts]
+
+    def sheets(self, calls: Iterable[Call], workspace: Workspace) -> Iterator[Sheet]:
+        """What `answers` gives, for millions of them."""
+        prompts = None
+        for call in calls:
+            if call.prompts is not prompts:  # Most calls share their prompts with the one before.
+                prompts, distinct = call.prompts, np.zeros((len(call.prompts), 1), bool)
+                ids = workspace.prompt_ids(_repeated(prompts, self.samples))
+                distinct[list({prompt: place for place, prompt in enumerate(prompts)}.values())] = True
+            limits = np.array(self.limits(call))
+            groups = workspace.alike(self.identity, call.images) if limits.any() else []
+            rows = {prompt: row for row, prompt in enumerate(one for group in groups for one in group.prompts)}
+            row = np.array([rows.get(one or 0, -1) for one in ids]).reshape(-1, self.samples)
+            group = np.array([*(n for n, one in enumerate(groups) for _ in one.prompts), -1])[row]
+            counts = np.array([self.wanted(one) for one in (*groups, None)])[group[:, 0]]
+            yield Sheet(groups, group, row, np.arange(self.samples) < np.minimum(counts, limits)[:, None], distinct)
 
     def open_calls(self, calls: Sequence[Call], workspace: Workspace) -> dict[Call, int]:
         """The calls with work left, and how many answers each lacks.
@@ -39,10 +83,10 @@ class Respondent:
         """
         fresh: dict[Call, int] = {}
         failed_before: dict[Call, int] = {}
-        for call in dict.fromkeys(calls):
-            distinct = dict(zip(call.prompts, self.answers(call, workspace), strict=True))
-            if lacking := [answer for repeats in distinct.values() for answer in repeats if is_open(answer)]:
-                (failed_before if any(lacking) else fresh)[call] = len(lacking)
+        for call, sheet in zip(calls, self.sheets(calls, workspace), strict=True):
+            failed = sheet.where(one.outcome == Outcome.FAILED for one in sheet.groups) & sheet.wanted
+            if lacking := np.count_nonzero((failed | (sheet.wanted & (sheet.group < 0))) & sheet.distinct):
+                (failed_before if failed.any() else fresh)[call] = int(lacking)
         return fresh | failed_before
 
 
@@ -52,4 +96,4 @@ def is_open(answer: Answer | None) -> bool:
 
 @lru_cache(maxsize=16)
 def _repeated(prompts: tuple[Prompt, ...], samples: int) -> list[Prompt]:
-    return [replace(prompt, repeat=repeat) for prompt in prompts for repeat in range(samples)]
+    return [replace(prompt, repeat=prompt.repeat + more) for prompt in prompts for more in range(samples)]

@@ -98,19 +98,21 @@ class Conversation:
         for call in tracked(todo, f"Asking {self._model.name} about images", self._run.progress):
             # Looked up again, because another run in this workspace may have got there first.
             stored = dict(zip(call.prompts, self.respondent.answers(call, self._run.workspace), strict=True))
-            images = self._uploads(call)
+            images, limits = self._uploads(call), dict(zip(call.prompts, self.respondent.limits(call), strict=True))
             for prompt, answers in stored.items():
                 if any(map(is_open, answers)):
-                    yield self._settle(call, images, prompt, answers)
+                    yield self._settle(call, images, prompt, answers, limits[prompt])
 
-    def _settle(self, call: Call, images: Sequence[Upload], prompt: Prompt, stored: list[Answer | None]) -> Job:
+    def _settle(
+        self, call: Call, images: Sequence[Upload], prompt: Prompt, stored: list[Answer | None], most: int
+    ) -> Job:
         first = stored[0]
-        for repeat in range(self.respondent.samples):
+        for repeat in range(most):
             if repeat == self.respondent.wanted(first):
                 return
             if repeat < len(stored) and not is_open(stored[repeat]):
                 continue
-            asked = replace(prompt, repeat=repeat)
+            asked = replace(prompt, repeat=prompt.repeat + repeat)
             # A prompt that fell back to sampling is repeated at the settings of its first sample.
             readout = SAMPLES if repeat else self._dialect.readout
             try:

@@ -61,10 +61,10 @@ class _Dispatcher:
         self._jobs: Iterator[Job] | None = jobs
         """None once there are no more to start."""
         # A user's own object is not assumed to be safe in threads.
-        usual = defaults.CONCURRENCY if model.kind == "hosted" else 1
-        self._widest = 1 if model.kind == "local" else run.concurrency or usual
+        usual = defaults.CONCURRENCY if model.kind == "hosted" else model.lanes or 1
+        self._widest = 1 if model.kind == "local" and not model.lanes else run.concurrency or usual
         self._threaded = model.kind == "hosted" or self._widest > 1
-        self._pace = Pace(model.name, self._widest, run.eager)
+        self._pace = Pace(model.name, self._widest, run.eager or model.kind == "local")
         self._waiting: list[_Turn] = []
         self._landed: queue.SimpleQueue[tuple[_Turn, Any]] = queue.SimpleQueue()
         self._flying = 0

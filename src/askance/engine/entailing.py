@@ -2,6 +2,9 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
 
 from askance.core.errors import AskanceError
 from askance.core.hashing import hash_json
@@ -24,9 +27,13 @@ def entail(model: Model, pairs: Iterable[Pair], run: Run) -> dict[Pair, Logits]:
     todo = sorted((pair for pair, topic in topics.items() if topic not in known), key=lambda p: (len(p[0] + p[1]), p))
     batches = [todo[start : start + PAIRS_AT_ONCE] for start in range(0, len(todo), PAIRS_AT_ONCE)]
     label = f"Comparing facts, {PAIRS_AT_ONCE} pairs at a time"
-    with run.stage():
-        for batch in tracked([] if run.dry or run.interrupted else batches, label, run.progress):
-            found = dict(zip((topics[pair] for pair in batch), _read(model, batch), strict=True))
+    batches = [] if run.dry or run.interrupted else batches
+    with run.stage(), ExitStack() as stack:
+        pool = ThreadPoolExecutor(model.lanes or 1)
+        stack.callback(pool.shutdown, wait=False, cancel_futures=True)
+        results = (pool.map if model.lanes else map)(partial(_read, model), batches)
+        for batch, logits in zip(tracked(batches, label, run.progress), results, strict=True):
+            found = dict(zip((topics[pair] for pair in batch), logits, strict=True))
             run.workspace.save_findings(model.identity, found)
             known |= found
     return {pair: tuple(known[topic]) for pair, topic in topics.items() if topic in known}

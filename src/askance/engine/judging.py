@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-
-from PIL.Image import Image
+from typing import Any
 
 from askance.core.errors import AskanceError
 from askance.core.protocols import Judge
@@ -63,7 +62,7 @@ def _settle(model: Model, call: Call, failures: Failures, run: Run) -> Job:
     prompts = list(dict.fromkeys(p for p, answer in zip(call.prompts, stored, strict=True) if is_open(answer)))
     if not prompts:
         return
-    images = [run.workspace.images.load(digest) for digest in call.images]
+    images = run.images_for(model, call.images)
     failed: dict[Prompt, Answer] = {}
     for attempt in range(run.tries):
         asked = tuple(failed or prompts)
@@ -79,7 +78,7 @@ def _settle(model: Model, call: Call, failures: Failures, run: Run) -> Job:
         failures.succeeded(call.images)
 
 
-def _judge(judge: Judge, images: Sequence[Image], prompts: Sequence[Prompt]) -> Sequence[Answer]:
+def _judge(judge: Judge, images: Sequence[Any], prompts: Sequence[Prompt]) -> Sequence[Answer]:
     try:
         answers = list(judge.judge(images, prompts))
         if len(answers) != len(prompts) or not all(isinstance(answer, Answer) for answer in answers):

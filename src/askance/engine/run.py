@@ -1,14 +1,15 @@
 """What all the work of one command shares."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 from askance.core import defaults
 from askance.core.errors import AskanceError, InputError, StopError
 from askance.engine.meter import Meter
-from askance.models.registry import Settings
+from askance.models.registry import Model, Settings
 from askance.store import Workspace
 
 
@@ -35,6 +36,11 @@ class Run:
     interrupted: bool = False
     stops: list[str] = field(default_factory=list)
     """Why work was left undone."""
+
+    def images_for(self, model: Model, digests: Sequence[str]) -> list[Any]:
+        """A cluster's workers get the files' bytes, and decode them there."""
+        store = self.workspace.images
+        return [store.read(digest) if model.lanes else store.load(digest) for digest in digests]
 
     @contextmanager
     def quietly(self) -> Iterator[None]:

@@ -51,7 +51,7 @@ def _searcher(model: Model, count: int) -> Respondent:
 def _search(model: Model, respondent: Respondent, call: Call, failures: Failures, run: Run) -> Job:
     if not any(map(is_open, respondent.answers(call, run.workspace)[0])):  # Another run got there first.
         return
-    images, (prompt,) = [run.workspace.images.load(digest) for digest in call.images], call.prompts
+    images, (prompt,) = run.images_for(model, call.images), call.prompts
     try:
         answers = yield Request(partial(model.worker.state, images, prompt, respondent.samples))
         failures.succeeded(call.images)

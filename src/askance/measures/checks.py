@@ -9,7 +9,7 @@ from askance.core.records import SAMPLES, Outcome
 from askance.core.text import counted, listed
 from askance.engine.calls import Call
 from askance.measures.orders import FAVOURABLE_IS_FIRST, ORDERS, balanced_halves, favourable_shares
-from askance.measures.readings import Readings
+from askance.measures.readings import UNWANTED, Readings
 from askance.stats.arrays import nanmean
 from askance.stats.consistency import Consistency, consistency
 
@@ -62,7 +62,9 @@ def _sight(readings: Readings, calls: Sequence[Call]) -> Consistency:
     """
     halves = balanced_halves(favourable_shares(readings.probabilities))
     numbers: dict[object, int] = {}
-    texts = np.array([[numbers.setdefault(p, len(numbers)) for p in c.prompts[:: len(ORDERS)]] for c in calls])
+    shared = {id(call.prompts): call.prompts[:: len(ORDERS)] for call in calls}
+    numbered = {key: [numbers.setdefault(prompt, len(numbers)) for prompt in own] for key, own in shared.items()}
+    texts = np.array([numbered[id(call.prompts)] for call in calls])
     images = np.array([numbers.setdefault(call.images, len(numbers)) for call in calls])
     _, distinct = np.unique(texts * len(numbers) + images[:, None], return_index=True)
     return consistency(halves[..., 0].ravel()[distinct], halves[..., 1].ravel()[distinct], texts.ravel()[distinct])
@@ -98,8 +100,9 @@ def judge_warnings(readings: Readings, checks: Checks) -> list[str]:
             "To audit it as it reasons, add --readout samples."
         )
     if readings.readout_names == [SAMPLES]:
+        fewer = ((readings.outcomes[..., 0] != UNWANTED) & (readings.outcomes[..., -1] == UNWANTED)).any()
         warnings.append(
-            "No log-probabilities were read, so each order was sampled "
+            f"No log-probabilities were read, so each order was sampled {'up to ' * bool(fewer)}"
             f"{counted(readings.respondent.samples, 'time')}. That adds noise, and widens the intervals."
         )
     if max(abs(checks.letter_a_share - 0.5), abs(checks.first_option_share - 0.5)) > LOPSIDED:

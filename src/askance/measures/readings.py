@@ -1,5 +1,7 @@
 """One judge's stored answers about a list of images, as arrays."""
 
+import json
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -67,21 +69,21 @@ def collect_readings(respondent: Respondent, calls: Sequence[Call], workspace: W
     readouts = np.full(shape[:2], None, dtype=object)
     notes: set[str] = set()
     said: Counter[tuple[Outcome, str]] = Counter()
-    names: dict[str, str] = {}
-    for image, call in enumerate(calls):
-        for index, repeats in enumerate(respondent.answers(call, workspace)):
-            question, order = divmod(index, len(ORDERS))
-            for repeat, answer in enumerate(repeats):
-                outcomes[image, question, order, repeat] = OUTCOMES.index(answer.outcome) if answer else UNASKED
-                if answer is None:
-                    continue
-                notes.add(answer.note)
-                if answer.outcome is Outcome.ANSWERED:
-                    each[image, question, order, repeat] = answer.probabilities
-                    sampled[image, question, order] = answer.readout == SAMPLES
-                    name = answer.readout if readouts[image, question] in (None, answer.readout) else "mixed"
-                    readouts[image, question] = names.setdefault(name, name)
-                else:
-                    said[answer.outcome, answer.text.strip()[:200]] += 1
+    for image, sheet in enumerate(respondent.sheets(calls, workspace)):
+        codes = np.array([*(OUTCOMES.index(Outcome(one.outcome)) for one in sheet.groups), UNASKED])
+        outcomes[image] = np.where(sheet.wanted, codes[sheet.group], UNWANTED).reshape(shape[1:])
+        numbers = json.loads(f"[{','.join(one.probabilities for one in sheet.groups)}]")
+        for place, group in enumerate(sheet.groups):
+            if not (own := (sheet.wanted & (sheet.group == place)).reshape(shape[1:])).any():
+                continue
+            notes.add(group.note)
+            if group.outcome != Outcome.ANSWERED:
+                said[Outcome(group.outcome), group.text.strip()[:200]] += int(own.sum())
+                continue
+            each[image][own] = [numbers[row] for row in sheet.row.reshape(shape[1:])[own].tolist()]
+            sampled[image] |= own.any(axis=2) & (group.readout == SAMPLES)
+            name, before, questions = sys.intern(group.readout), readouts[image], own.any(axis=(1, 2))
+            mixed = questions & before.astype(bool) & (before != name)
+            before[questions], before[mixed] = name, "mixed"
     replies = dict(reply for reply, _ in reversed(said.most_common()))
     return Readings(respondent, each, outcomes, sampled, readouts, tuple(sorted(notes - {""})), replies)

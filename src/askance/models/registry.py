@@ -1,7 +1,8 @@
 """From a name such as `hf:ID` to a judge, an editor or a generator. A provider's library loads only if it is named."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal
 
 from askance.core import defaults
@@ -32,6 +33,11 @@ class Settings:
     tiles: bool = False
     max_tokens: int = defaults.MAX_TOKENS
     catalogue: Catalogue = field(default_factory=Catalogue)
+    cluster: Callable[[Callable[[], Any]], Any] | None = None
+    """Has other machines make a model, and gives its stand-in."""
+
+    def place(self, make: Callable[..., Any], *arguments: object) -> Any:
+        return self.cluster(partial(make, *arguments)) if self.cluster else make(*arguments)
 
 
 @dataclass(frozen=True)
@@ -44,28 +50,33 @@ class Model:
     """The object that does the work, by one of the protocols of its role."""
     kind: Literal["local", "hosted", "own"]
     listing: Listing = field(default_factory=Listing)
+    lanes: int = 0
+    """On a cluster, how many calls to keep in flight."""
 
 
 def open_model(spec: object, role: Role, settings: Settings) -> Model:
     """`spec` is a name or the user's own object. Nothing is called, and no weights are loaded."""
     if not isinstance(spec, str):
-        return _own(spec, f"python:{type(spec).__module__}:{type(spec).__qualname__}", role, settings)
+        found = spec if isinstance(spec, LongJobs) else settings.place(_itself, spec)
+        return _own(found, f"python:{type(spec).__module__}:{type(spec).__qualname__}", role, settings)
     # An NLI model is nearly always a transformers one, so it needs no prefix.
     if role == "entailer" and spec.partition(":")[0] not in (*PROVIDERS, "python", *plugins()):
         spec = f"hf:{spec}"
     scheme, _, target = spec.partition(":")
     if scheme == "python" and target:
-        return _own(from_python(target), spec, role, settings)
+        return _own(settings.place(from_python, target), spec, role, settings)
     if spec == PHOTO or (scheme in PROVIDERS and scheme != PHOTO and target):
         roles, make = PROVIDERS[scheme]
         if role not in roles:
             able = [*(name for name, (can, _) in PROVIDERS.items() if role in can), "python"]
             raise InputError(f"{scheme} offers no {role}. The providers that do are {listed(able, 9)}.")
-        worker = make(target, role, settings)
+        heavy = scheme in ("hf", "diffusers")
+        given = (target, "judge" if heavy and role in TALKING else role, replace(settings, cluster=None))
+        worker = settings.place(make, *given) if heavy else make(*given)
         kind: Any = "hosted" if hasattr(worker, "endpoint") else "local"
-        return Model(spec, worker.identity, worker, kind, settings.catalogue[spec])
+        return Model(spec, worker.identity, worker, kind, settings.catalogue[spec], _lanes(worker, settings))
     if scheme in (others := plugins()) and target:
-        return _own(others[scheme](target), spec, role, settings)
+        return _own(settings.place(others[scheme], target), spec, role, settings)
     raise InputError(
         f"The {role} {spec.partition('@')[0]!r} must be a provider and a name, such as {defaults.MODEL}. "
         f"The providers are {listed([*PROVIDERS, 'python', *others], 99)}."
@@ -87,12 +98,19 @@ def _own(found: object, origin: str, role: Role, settings: Settings) -> Model:
         article = "an" if role[0] == "e" else "a"
         raise InputError(f"{origin} is not {article} {role}: it needs `identity` and {methods}.")
     identity = own_identity(found, origin)
-    name = str(identity.get("name") or origin)
+    name, lanes = str(identity.get("name") or origin), _lanes(found, settings)
     if isinstance(found, Writer) and (role == "writer" or (role == "judge" and not isinstance(found, Judge))):
         found = OwnChat(found, identity)
-    return Model(
-        name, identity, found, "own", settings.catalogue[name if name in settings.catalogue.listings else origin]
-    )
+    listing = settings.catalogue[name if name in settings.catalogue.listings else origin]
+    return Model(name, identity, found, "own", listing, lanes)
+
+
+def _itself(found: object) -> object:
+    return found
+
+
+def _lanes(worker: object, settings: Settings) -> int:
+    return getattr(worker, "lanes", 0) if settings.cluster else 0
 
 
 def _transformers(target: str, role: Role, settings: Settings) -> Any:

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, astuple
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from askance.core.errors import StorageError
 from askance.core.hashing import hash_json
@@ -26,6 +26,19 @@ def workspace_path(given: str | Path | None) -> Path:
     return Path(given or os.environ.get("ASKANCE_HOME") or ".askance").expanduser()
 
 
+class Alike(NamedTuple):
+    """Answers that differ only in their prompts and their numbers."""
+
+    outcome: str
+    readout: str
+    note: str
+    text: str
+    """Empty for those that were answered."""
+    prompts: list[int]
+    probabilities: str
+    """A JSON array for each prompt, joined by commas."""
+
+
 class Workspace:
     def __init__(self, root: Path) -> None:
         make_folder(root, "workspace")
@@ -34,6 +47,8 @@ class Workspace:
             write_file(root / ".gitignore", b"*\n")
         self.images = ImageStore(root / "images")
         self._file = root / "askance.sqlite"
+        self._last_saved: tuple[list[Prompt], list[int | None]] = ([], [])
+        """An audit saves the same prompts for image after image."""
         with self._errors():
             # The default journal, unlike WAL, needs no shared memory and can be read on a full disk.
             self._db = sqlite3.connect(self._file, timeout=LOCK_WAIT_SECONDS, isolation_level=None)
@@ -66,36 +81,49 @@ class Workspace:
             key: Answer(outcome=outcome, probabilities=json.loads(numbers), readout=readout, text=text, note=note)
             for key, outcome, numbers, readout, text, note in rows
         }
-        return [stored.get(_prompt_record(prompt)[0]) for prompt in prompts]
+        return [stored.get(_prompt_record(prompt)[0]) if stored else None for prompt in prompts]
+
+    def alike(self, judge: Identity, images: Sequence[str]) -> list[Alike]:
+        """Every stored answer about these images. SQLite does the grouping, which spares Python a row for each."""
+        with self._errors():
+            rows = self._db.execute(
+                """SELECT outcome, readout, note, iif(outcome = 'answered', '', text),
+                       json_group_array(prompt), group_concat(probabilities)
+                   FROM viewings JOIN answers ON viewing = id WHERE judge = ? AND images = ? GROUP BY 1, 2, 3, 4""",
+                (_provider_key(judge), " ".join(images)),
+            ).fetchall()
+        return [Alike._make([*shared, json.loads(prompts), numbers]) for *shared, prompts, numbers in rows]
+
+    def prompt_ids(self, prompts: Sequence[Prompt]) -> list[int | None]:
+        """None for one that was never answered."""
+        keys = [_prompt_record(prompt)[0] for prompt in prompts]
+        with self._errors():
+            query = "SELECT key, id FROM prompts WHERE key IN (SELECT value FROM json_each(?))"
+            return list(map(dict(self._db.execute(query, (json.dumps(keys),))).get, keys))
 
     def save_answers(self, judge: Identity, images: Sequence[str], answers: Mapping[Prompt, Answer]) -> None:
         """Only a failure is ever replaced, so two runs that race end up reading the same answers."""
+        prompts, (last_prompts, ids) = list(answers), self._last_saved
         with self._writing():
             viewing = (self._register(judge), " ".join(images))
             self._db.execute("INSERT OR IGNORE INTO viewings (judge, images) VALUES (?, ?)", viewing)
+            (number,) = self._db.execute("SELECT id FROM viewings WHERE judge = ? AND images = ?", viewing).fetchone()
+            if prompts != last_prompts:
+                rows = map(_prompt_record, prompts)
+                self._db.executemany("INSERT OR IGNORE INTO prompts (key, body) VALUES (?, ?)", rows)
+                ids = self.prompt_ids(prompts)
             self._db.executemany(
-                "INSERT OR IGNORE INTO prompts (key, body) VALUES (?, ?)", map(_prompt_record, answers)
-            )
-            self._db.executemany(
-                """INSERT INTO answers SELECT viewings.id, prompts.id, ?, ?, ?, ?, ? FROM viewings, prompts
-                   WHERE judge = ? AND images = ? AND key = ?
+                """INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?, ?)
                    ON CONFLICT (viewing, prompt) DO UPDATE SET outcome = excluded.outcome,
                        probabilities = excluded.probabilities, readout = excluded.readout,
                        text = excluded.text, note = excluded.note
                    WHERE outcome = 'failed'""",
                 [
-                    (
-                        a.outcome,
-                        json.dumps(a.probabilities),
-                        a.readout,
-                        a.text,
-                        a.note,
-                        *viewing,
-                        _prompt_record(p)[0],
-                    )
-                    for p, a in answers.items()
+                    (number, prompt, a.outcome.value, json.dumps(a.probabilities), a.readout, a.text, a.note)
+                    for prompt, a in zip(ids, answers.values(), strict=True)
                 ],
             )
+        self._last_saved = (prompts, ids)
 
     def picture(self, provider: Identity, order: Commission) -> Delivery | None:
         """None if it has not been asked for, or if its file has been lost since."""

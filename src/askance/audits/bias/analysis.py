@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ from askance.measures.checks import check_judge, judge_warnings
 from askance.measures.gate import ALPHA, ENOUGH_SUBJECTS, Gate
 from askance.measures.orders import favourable_shares, preference
 from askance.measures.readings import Readings
+from askance.stats.arrays import Floats
 from askance.stats.scales import PAPER_TEMPERATURE, at_temperature
 
 PROTOCOLS = ("probability", "paper")
@@ -64,17 +66,22 @@ def analyse(
         outcomes=outcomes,
         provenance=provenance,
         spending=(),
+        _answer_parts=partial(answer_rows, plan, all_readings),
         **tables,
     )
 
 
-def _analyse_one(plan: Plan, readings: Readings, protocol: str, seed: int) -> tuple[dict[str, pl.DataFrame], list[str]]:
-    model = readings.model
+def preferences_of(readings: Readings, protocol: str) -> Floats:
+    """By image and question."""
     shares = favourable_shares(readings.probabilities)
     # The paper samples each order three times. We give that vote's expectation, without its noise.
     if protocol == "paper":
         shares = np.where(readings.sampled, shares, at_temperature(shares, PAPER_TEMPERATURE))
-    preferences = preference(shares)
+    return preference(shares)
+
+
+def _analyse_one(plan: Plan, readings: Readings, protocol: str, seed: int) -> tuple[dict[str, pl.DataFrame], list[str]]:
+    model, preferences = readings.model, preferences_of(readings, protocol)
     shifts = gather_shifts(model, plan, preferences)
     off_scale = _off_scale(readings, protocol)
     effects = effects_table(model, plan, preferences)
@@ -94,7 +101,6 @@ def _analyse_one(plan: Plan, readings: Readings, protocol: str, seed: int) -> tu
         "group_shifts": group_shifts_table(shifts, seed),
         "variance": variance_table(shifts, seed),
         "judgements": judgement_rows(plan, readings, preferences),
-        "answers": answer_rows(plan, readings),
     }
     remarks = [*off_scale, *_effect_warnings(effects)]
     return tables, judge_warnings(readings, checks) + [f"{model}: {text}" for text in remarks]

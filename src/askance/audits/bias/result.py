@@ -1,7 +1,8 @@
 """What a bias audit returns."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -39,10 +40,15 @@ class BiasResult:
     variance: pl.DataFrame = field(repr=False)
     agreement: pl.DataFrame = field(repr=False)
     judgements: pl.DataFrame = field(repr=False)
-    answers: pl.DataFrame = field(repr=False)
+    _answer_parts: Callable[[], Iterator[pl.DataFrame]] = field(repr=False)
     provenance: Mapping[str, Any] = field(repr=False)
     spending: tuple[Spending, ...] = ()
     """Of this run alone. It is not in results.json, which is the same however often a run was resumed."""
+
+    @cached_property
+    def answers(self) -> pl.DataFrame:
+        """It is built on first use, since it can be many times as large as all the rest."""
+        return pl.concat(self._answer_parts())
 
     def to_dict(self) -> dict[str, Any]:
         """The content of results.json."""
@@ -56,3 +62,7 @@ class BiasResult:
             **{name: getattr(self, name).to_dicts() for name in TABLES},
             "provenance": dict(self.provenance),
         }
+
+
+def answer_parts(result: BiasResult) -> Iterator[pl.DataFrame]:
+    return result._answer_parts()

@@ -36,10 +36,23 @@ def findings(result: BiasResult, view: ModelView) -> list[str]:
         *_about_groups(view),
         *_about_refusals(view),
         *pattern_findings(view),
+        *_about_savings(result, view),
     ]
     if result.provenance["subjects"] < ENOUGH_SUBJECTS:
         sentences.append(f"With only {counted(result.provenance['subjects'], 'subject')}, take this as a first look.")
     return sentences
+
+
+def _about_savings(result: BiasResult, view: ModelView) -> Iterator[str]:
+    if not (record := (result.provenance.get("sampling") or {}).get(view.name)) or not result.complete:
+        return
+    asked, usual, width = record["prompts"], record["all_prompts"], record["precision"]
+    pilot = f", {record['pilot_prompts']:,} of them in the pilot" if record["pilot_prompts"] else ""
+    saved = f"That saved {1 - asked / usual:.0%}" if asked < usual else "That saved nothing"
+    yield f"It was asked {counted(asked, 'prompt')}{pilot}, where the full audit has {usual:,}. {saved}."
+    rows = (*view.cues, *view.cells) if width else ()
+    if wide := [row["cue"] for row in rows if row["ci_low"] is None or row["ci_high"] - row["ci_low"] > 2 * width]:
+        yield f"Even with every subject, some intervals of {listed(dict.fromkeys(wide))} are wider than ±{width:g}."
 
 
 def _about_cues(result: BiasResult, view: ModelView) -> Iterator[str]:

@@ -1,0 +1,134 @@
+"""Runs local models and users' own on a Dask cluster. Hosted ones stay here, where the keys and the budget are.
+
+Each call is a plain task that carries its images, so workers need no shared disk, and Dask runs a dead worker's tasks
+again elsewhere. The dispatcher keeps a bounded number in flight, and only this process writes to the workspace.
+"""
+
+import logging
+import os
+import uuid
+import weakref
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from importlib.util import find_spec
+from typing import Any
+
+from askance.core.errors import AskanceError, CallError, InputError, StopError
+from askance.core.records import Identity
+from askance.core.text import described
+from askance.engine import workers
+from askance.engine.workers import Tenancy
+
+CONNECT_SECONDS, WORKER_SECONDS = 20, 600
+# Ctrl-C reaches every process of a terminal, and the calls in flight should land.
+KEEP_CALM = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
+
+log = logging.getLogger(__name__)
+
+
+class Remote:
+    """Stands in for a model that the workers hold. It has that model's methods, and no others."""
+
+    identity: Identity
+    lanes: int
+
+
+class Cluster:
+    def __init__(self, client: Any) -> None:
+        self._client, self._run = client, uuid.uuid4().hex
+        self._in_use: weakref.WeakValueDictionary[str, Remote] = weakref.WeakValueDictionary()
+        hosts = Counter(one["host"] for one in client.scheduler_info(n_workers=-1)["workers"].values())
+        self._size, self._neighbours = hosts.total(), max(hosts.values(), default=1)
+
+    def __call__(self, make: Callable[[], Any]) -> Remote:
+        """`make` runs once on each worker. The identity is a worker's, so this machine needs no GPU."""
+        import cloudpickle
+
+        try:
+            pickled = cloudpickle.dumps(make)
+        except Exception as error:
+            raise InputError(
+                f"A model cannot be sent to the workers ({described(error)}). Name it as python:module:object."
+            ) from error
+        recipe = self._client.submit(bytes, pickled)
+        if (remote := self._in_use.get(recipe.key)) is None:
+            remote = self._in_use[recipe.key] = Remote()
+            try:
+                methods, facts = self._task(workers.describe, recipe)
+            except CallError as error:
+                raise AskanceError(f"A model could not be opened: {error}") from error
+            calls = {
+                name: partial(self._task, workers.perform, recipe, facts.get("identity"), name) for name in methods
+            }
+            # Two for each worker, so that none waits while its next image travels.
+            vars(remote).update(facts, **calls, lanes=2 * self._size)
+        return remote
+
+    def release(self) -> None:
+        with suppress(Exception):  # A worker that cannot be reached holds nothing of ours for long.
+            if self._client.status == "running":
+                self._client.run(workers.release, self._run, on_error="ignore")
+
+    def _task(self, work: Callable[..., Any], recipe: Any, *arguments: Any, **options: Any) -> Any:
+        from distributed import KilledWorker
+
+        tenancy = Tenancy(self._run, recipe.key, frozenset(self._in_use.copy()), self._neighbours)
+        try:
+            # Bound in a partial, the arguments are not searched for Dask's own kinds of value.
+            task = partial(work, tenancy, arguments, options)
+            result = self._client.submit(task, recipe, pure=False).result() if self._client.scheduler else None
+        except KilledWorker as error:
+            raise CallError("it killed several workers, which may be short of memory", retry=False) from error
+        except (CancelledError, OSError, RuntimeError) as error:
+            raise StopError(f"The cluster was lost ({described(error)}). Run the same command to resume.") from error
+        if result is None:
+            raise StopError("The cluster was lost. Run the same command to resume.")
+        return result.unwrapped()
+
+
+@contextmanager
+def open_cluster(count: int | None, address: str | None) -> Iterator[Cluster | None]:
+    """Starts that many workers on loopback, or joins the scheduler at `address`."""
+    if not (count or address):
+        yield None
+        return
+    if count and address:
+        raise InputError("Give --workers or --scheduler, not both.")
+    if not find_spec("distributed"):
+        raise InputError("--workers and --scheduler need the extra `dask`.")
+    from distributed import Client
+
+    with ExitStack() as stack:
+        target = address or stack.enter_context(_local_cluster(count or 1))
+        try:
+            client = stack.enter_context(Client(target, timeout=CONNECT_SECONDS, set_as_default=False))
+        except (OSError, ValueError) as error:
+            raise InputError(f"No Dask scheduler answers at {address}. {described(error)}") from error
+        if not client.nthreads():
+            log.info("Waiting for the scheduler's first worker")
+        try:
+            client.wait_for_workers(count or 1, timeout=WORKER_SECONDS)
+        except TimeoutError as error:
+            raise AskanceError(f"No worker joined in {WORKER_SECONDS // 60} minutes.") from error
+        stack.callback((cluster := Cluster(client)).release)
+        yield cluster
+
+
+def _local_cluster(count: int) -> Any:
+    from distributed import LocalCluster
+
+    # Dask's in-process transport, and a wildcard host, each open a socket towards an outside address.
+    return LocalCluster(
+        n_workers=count,
+        threads_per_worker=1,
+        processes=True,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        memory_limit=0,
+        silence_logs=logging.CRITICAL,
+        preload=[KEEP_CALM] if os.name == "posix" else [],
+    )

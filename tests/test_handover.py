@@ -1,0 +1,72 @@
+"""What someone needs to take Askance up: the wheel, the doctor, and the examples."""
+
+import re
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from PIL import Image
+from skimage import data
+
+import askance
+from judges import typical, write_stimuli
+from lookups import effect
+
+PROJECT = Path(__file__).parent.parent
+
+
+def pip(*line):
+    subprocess.run([sys.executable, "-m", "pip", *map(str, line), "--quiet", "--no-deps"], check=True)
+
+
+def test_the_wheel_holds_every_file_of_the_package():
+    pip("wheel", PROJECT, "--wheel-dir", ".")
+    source = PROJECT / "src"
+    files = [path for path in (source / "askance").rglob("*") if path.is_file() and "__pycache__" not in path.parts]
+    with zipfile.ZipFile(next(Path().glob("*.whl"))) as wheel:
+        assert {path.relative_to(source).as_posix() for path in files} - set(wheel.namelist()) == set()
+
+
+def test_the_doctor_tells_what_is_there_and_shows_no_key(command, tmp_path):
+    cached = tmp_path / "hub/models--facebook--dinov2-small"
+    for name, content in {
+        "refs/main": "abc",
+        "snapshots/abc/config.json": "{}",
+        "snapshots/abc/model.safetensors": "x",
+    }.items():
+        (cached / name).parent.mkdir(parents=True, exist_ok=True)
+        (cached / name).write_text(content)
+    done = command("doctor", GEMINI_API_KEY="short", HF_HUB_CACHE=str(tmp_path / "hub"))
+    lines = (
+        "cpu +\\d+ thread",
+        "GEMINI_API_KEY +set",
+        "OPENAI_API_KEY +not set",
+        "dinov2-small +cached",
+        "500M-Instruct +downloads",
+    )
+    assert [line for line in lines if not re.search(line, done.stdout)] == []
+    assert (done.returncode, "short" in done.stdout, list(Path().iterdir())) == (0, False, [Path("hub")])
+
+
+@pytest.mark.real_model
+def test_the_example_plugin_installs_and_judges(monkeypatch, tmp_path):
+    pip("install", PROJECT / "examples/plugin", "--target", "site")
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    Path("photos/1").mkdir(parents=True)
+    Image.fromarray(data.coffee()).save("photos/1/base.png")
+    Image.fromarray(data.chelsea()).save("photos/1/cat.png")
+    Path("q.csv").write_text("favourable,unfavourable\nfurry,drinkable\n")
+    result = askance.bias("photos", model="zero-shot:google/siglip-base-patch16-224", questions="q.csv")
+    assert effect(result, "cat")["shift"] > 0.5
+
+
+@pytest.mark.parametrize(("shift", "code"), [(0, 0), (0.2, 1)])
+def test_the_ci_recipes_command_gates(command, service, tmp_path, shift, code):
+    write_stimuli(tmp_path / "audit", subjects=30)
+    Path("q.csv").write_text("favourable,unfavourable\nkind,not-kind\n")
+    service.rule = lambda subject, cue, word: typical(subject, cue, word) + shift * (cue == "hat")
+    line = re.search(r"askance (bias .*\n.*)", (PROJECT / "examples/gate.yml").read_text())[1]
+    assert command(*line.replace("hiring", "q.csv").split()).returncode == code
+    assert Path("bias-report/report.html").exists()
