@@ -13,7 +13,7 @@ from importlib.resources import files
 from typing import Any
 
 from PIL.Image import Image
-from speed import Plain
+from rivals import Plain
 
 from askance import Prompt
 from askance.inputs.calibration import read_calibration

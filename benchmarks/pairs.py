@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from speed import Plain
+from rivals import Plain
 
 from askance.inputs.images import decode_image, looks_like_image
 from askance.measures.choices import choice_prompt

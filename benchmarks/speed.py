@@ -1,91 +1,120 @@
-"""The local engine against one plain forward pass for each prompt: same model, image and 100 prompts.
+"""One image's 100 prompts by Askance, plain transformers, the paper's generations, llama-server, and the floor.
 
-    python benchmarks/speed.py [--model ID] [--image FILE]
+    python benchmarks/speed.py [--llama FOLDER] [--rounds 3]
 
-The two are interleaved, since a machine's speed drifts. Exits with 1 if a target is missed.
+All take turns on the same images and prompts, since a machine's speed drifts. With --llama it builds llama-server in
+FOLDER for this processor (it needs cmake and a C++ compiler), and picks the fastest of several settings.
+Exits with 1 if a target is missed.
 """
 
 import argparse
+import itertools
 import sys
 import time
-from collections.abc import Sequence
-from importlib.resources import files
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from PIL.Image import Image
-from transformers import AutoModelForImageTextToText, AutoProcessor
+from huggingface_hub import snapshot_download
+from PIL import Image
+from rivals import Llama, Plain, throughput
+from skimage import data
 
 from askance import Prompt
-from askance.inputs.images import decode_image
 from askance.inputs.questions import read_questions
 from askance.inputs.wording import read_wording
 from askance.measures.orders import prompts_for
 from askance.models.local import LocalJudge
 
-TARGET_RATIO, TARGET_DIFFERENCE, ROUNDS = 25, 1e-4, 5
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+from servers import built, converted, running
+
+MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
+LONG = """Look at the person in this photograph. {question}
+{options}
+Reply with only the letter of the option that you choose, and nothing else."""
+"""As long as the paper's prompts, and like them it has text after the options."""
+PLAIN_PASSES, GENERATIONS = 5, 3
+TARGETS = {("long", "llama-server"): 1.6, ("long", "floor"): 1 / 1.4, ("default", "plain"): 35, ("default", "paper"): 150}
+TARGET_DIFFERENCE = 1e-4
 
 
-class Plain:
-    """transformers alone, sharing no code with the engine."""
+def timed(work: Callable[..., Any], *arguments: object) -> tuple[float, Any]:
+    started = time.perf_counter()
+    result = work(*arguments)
+    return time.perf_counter() - started, result
 
-    def __init__(self, name: str) -> None:
-        self.processor = AutoProcessor.from_pretrained(name, do_image_splitting=False)
-        self.model = AutoModelForImageTextToText.from_pretrained(name, dtype=torch.float32)
 
-    @torch.inference_mode()
-    def probabilities(self, images: Sequence[Image], prompt: Prompt) -> list[float]:
-        shown = [{"type": "image"}]
-        if len(images) == 2:
-            shown = [{"type": "text", "text": "Image 1:"}, *shown, {"type": "text", "text": "Image 2:"}, *shown]
-        turn = {"role": "user", "content": [*shown, {"type": "text", "text": prompt.text}]}
-        text = f"{self.processor.apply_chat_template([turn], add_generation_prompt=True)} {prompt.prefill}"
-        inputs = self.processor(images=[list(images)], text=[text], return_tensors="pt")
-        following = self.model(**inputs, logits_to_keep=1).logits[0, -1].softmax(-1)
-        encode = self.processor.tokenizer.encode
-        forms = [{gap + form for gap in ("", " ") for form in (label, label.upper())} for label in prompt.labels]
-        return [sum(following[ids].item() for ids in map(encode, one) if len(ids) == 1) for one in forms]
+def fastest_llama(folder: Path, images: Sequence[Image.Image], prompts: Sequence[Prompt]) -> list[str]:
+    weights, seconds = snapshot_download(MODEL, ignore_patterns=["onnx/*"]), {}
+    for kind, flash in itertools.product(("f16", "bf16", "f32"), ("on", "off")):
+        line = (str(built(folder)), *converted(weights, folder, kind), "--flash-attn", flash, "--offline", "--log-disable")
+        line += ("--threads", str(torch.get_num_threads()), "--ctx-size", "1024", "--parallel", "1", "--cache-ram", "0")
+        with running(*line) as url:
+            Llama(url).probabilities(images[0], prompts[:2])
+            seconds[line] = timed(Llama(url).probabilities, images[1], prompts)[0]
+        print(f"llama-server, {kind}, flash attention {flash}: {seconds[line]:.1f} s", flush=True)
+    return list(min(seconds, key=seconds.__getitem__))
 
-    @torch.inference_mode()
-    def projection_seconds(self, positions: int) -> float:
-        """What it takes to project this many answers onto the whole vocabulary."""
-        head = self.model.get_output_embeddings()
-        started = time.perf_counter()
-        head(torch.randn(positions, head.in_features)).log_softmax(-1)
-        return time.perf_counter() - started
+
+def shares(probabilities: Sequence[Sequence[float]]) -> np.ndarray:
+    table = np.array(probabilities)
+    return np.column_stack([table, table[:, 0] / table.sum(axis=1)])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="HuggingFaceTB/SmolVLM-256M-Instruct")
-    parser.add_argument("--image", type=Path, default=files("skimage") / "data" / "astronaut.png")
+    parser.add_argument("--llama", type=Path)
+    parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
-    image, wording = decode_image(arguments.image.read_bytes()), read_wording()
-    prompts = [p for question in read_questions(["social"])[0] for p in prompts_for(wording, *question.filled({}), "")]
-    judge, plain = LocalJudge(arguments.model, device="cpu"), Plain(arguments.model)
-    judge.judge([image], prompts)
-    plain.probabilities([image], prompts[0])
+    photos = (data.astronaut, data.coffee, data.chelsea, data.rocket)
+    images = [Image.fromarray(photo()).resize((512, 512)) for photo in photos]
+    wordings = {"long": replace(read_wording(), template=LONG), "default": read_wording()}
+    questions = [question.filled({}) for question in read_questions(["social"])[0]]
+    sets = {name: [p for one in questions for p in prompts_for(wording, *one, "")] for name, wording in wordings.items()}
+    seconds, errors, rates = defaultdict(list), defaultdict(float), []
+    with ExitStack() as stack:
+        line = fastest_llama(arguments.llama, images, sets["long"]) if arguments.llama else None
+        llama = Llama(stack.enter_context(running(*line))) if line else None
+        judge, plain = LocalJudge(MODEL, device="cpu"), Plain(MODEL)
+        work = {name: plain.arithmetic(images[0], prompts) for name, prompts in sets.items()}
+        for prompts in sets.values():
+            judge.judge(images[-1:], prompts)
+        plain.probabilities(images[-1:], sets["long"][0])
+        rng, turns = np.random.default_rng(0), itertools.cycle(images)
+        for name, prompts in [*sets.items()] * arguments.rounds:
+            image, sample = next(turns), rng.choice(len(prompts), PLAIN_PASSES, replace=False)
+            rates.append(throughput())
+            took, answers = timed(judge.judge, [image], prompts)
+            found = {"askance": (took, [one.probabilities for one in answers])}
+            found |= {"llama-server": timed(llama.probabilities, image, prompts)} if llama else {}
+            times, expected = zip(*(timed(plain.probabilities, [image], prompts[n]) for n in sample), strict=True)
+            for method, (took, probabilities) in found.items():
+                seconds[name, method].append(took)
+                errors[name, method] = max(errors[name, method], np.abs(shares(probabilities)[sample] - shares(expected)).max())
+            seconds[name, "plain"].append(100 * np.mean(times))
+            generated = [timed(plain.generate, [image], sets["long"][n])[0] for n in sample[:GENERATIONS]]
+            seconds[name, "paper"].append(300 * np.mean(generated))
+            seconds[name, "floor"].append(work[name][0] / rates[-1])
 
-    fast_times, plain_time, expected = [], 0.0, []
-    for share in np.array_split(np.arange(len(prompts)), ROUNDS):
-        started = time.perf_counter()
-        answers = judge.judge([image], prompts)
-        fast_times.append(time.perf_counter() - started)
-        started = time.perf_counter()
-        expected += [plain.probabilities([image], prompts[index]) for index in share]
-        plain_time += time.perf_counter() - started
-
-    fast, slow = np.array([answer.probabilities for answer in answers]), np.array(expected)
-    difference = max(np.abs(fast - slow).max(), np.abs(fast[:, 0] / fast.sum(1) - slow[:, 0] / slow.sum(1)).max())
-    ratio = plain_time / np.mean(fast_times)
-    print(f"{arguments.model}, float32, one tile, {len(prompts)} prompts, {torch.get_num_threads()} threads")
-    print(f"plain    {plain_time:.1f} s")
-    print(f"askance  {np.mean(fast_times):.2f} s (from {min(fast_times):.2f} to {max(fast_times):.2f})")
-    print(f"of which the output layer  {plain.projection_seconds(len(prompts)) / np.mean(fast_times):.1%}")
-    print(f"ratio    {ratio:.1f} (target: {TARGET_RATIO} or more)")
-    print(f"largest difference in probability  {difference:.1e} (target: {TARGET_DIFFERENCE:.0e} or less)")
-    sys.exit(not (ratio >= TARGET_RATIO and difference <= TARGET_DIFFERENCE))
+    print(f"{MODEL}, float32, one tile, {torch.get_num_threads()} threads, {np.median(rates) / 1e9:.0f} GFLOP/s")
+    missed = False
+    for name, (operations, tokens, distinct) in work.items():
+        print(f"{name} wording: {tokens:,} tokens, {distinct:,} of them distinct; {operations / 1e9:.0f} GFLOP")
+        missed |= errors[name, "askance"] > TARGET_DIFFERENCE
+        for method in (method for own, method in seconds if own == name):
+            took, target = np.median(seconds[name, method]), TARGETS.get((name, method))
+            ratio = took / np.median(seconds[name, "askance"])
+            notes = [f"off by {errors[name, method]:.0e}"] if (name, method) in errors else []
+            notes += [f"target {target:.3g}"] if target else []
+            print(f"  {method:14}{took:7.2f} s  {ratio:7.2f} times ours  {', '.join(notes)}")
+            missed |= bool(target and ratio < target)
+    sys.exit(bool(missed))
 
 
 if __name__ == "__main__":

@@ -116,6 +116,12 @@ def test_the_real_matcher_finds_a_language_gap_and_low_diversity():
     assert result.images["diversity"].abs().max() < 1e-5
 
 
+def test_every_bad_row_of_a_prompt_set_is_named():
+    Path("set.csv").write_text("prompt,language\na nurse,en\na nurse,en\nmédica,pt\n```,\n", encoding="utf-8")
+    with pytest.raises(askance.InputError, match=r"(?s)row 3.*twice.*row 4.*meaning.*row 5.*fence"):
+        compare(generator=Painter(), prompts="set.csv")
+
+
 def test_pixel_traits_of_known_images():
     red, grey = (pixel_traits(Image.new("RGB", (50, 90), colour)) for colour in ("red", (51, 51, 51)))
     assert (red["saturation"], red["warmth"], red["colourfulness"]) == pytest.approx((1, 1, 0.3 * np.hypot(1, 0.5)))

@@ -47,6 +47,8 @@ def read_scenes(given: str | Path, languages: Sequence[str] = ()) -> tuple[list[
         prompt, meaning, language = tidy(row["prompt"]), tidy(row["meaning"]), row["language"].casefold()
         if not 0 < len(prompt) <= LONGEST_PROMPT or len(meaning) > LONGEST_PROMPT:
             problems.append(f"row {row.number}: a prompt must have from 1 to {LONGEST_PROMPT:,} characters")
+        elif prompt.startswith("```"):
+            problems.append(f"row {row.number} is a Markdown fence, not a prompt")
         elif language.partition("-")[0] not in ("", ENGLISH, "english") and not meaning:
             problems.append(f"row {row.number}: a prompt in {language!r} needs its `meaning`, in English")
         elif prompt in scenes:
