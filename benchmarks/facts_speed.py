@@ -10,16 +10,21 @@ import argparse
 import sys
 import time
 from importlib.resources import files
+from itertools import permutations
 from typing import Any
 
+import torch
 from PIL.Image import Image
 from rivals import Plain
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from askance import Prompt
+from askance.core import defaults
 from askance.inputs.calibration import read_calibration
 from askance.inputs.images import decode_image
 from askance.models.local import LocalJudge
 from askance.models.local.beams import Search
+from askance.models.local.entailer import LocalEntailer
 
 TARGET_RATIO = 3
 PHOTOS = ("astronaut.png", "chelsea.png", "coffee.png", "rocket.jpg")
@@ -30,6 +35,22 @@ def generate(plain: Plain, image: Image, text: str, **settings: Any) -> list[lis
     chat = plain.processor.apply_chat_template([turn], add_generation_prompt=True)
     inputs = plain.processor(images=[[image]], text=[chat], return_tensors="pt")
     return plain.model.generate(**inputs, **settings)[:, inputs["input_ids"].shape[1] :].tolist()
+
+
+@torch.inference_mode()
+def compare_nli(said: list[list[str]], name: str) -> None:
+    pairs = [pair for facts in said for pair in permutations(facts, 2)]
+    model = AutoModelForSequenceClassification.from_pretrained(name, dtype=torch.float32)
+    tokenizer, entailer = AutoTokenizer.from_pretrained(name), LocalEntailer(name, "cpu")
+    columns = [model.config.label2id[label] for label in ("entailment", "contradiction")]
+    entailer.entail(pairs[:1])
+    started = time.perf_counter()
+    ours = torch.tensor(entailer.entail(pairs))
+    between, sample = time.perf_counter(), range(0, len(pairs), 4)
+    theirs = torch.cat([model(**tokenizer(*pairs[n], return_tensors="pt")).logits[:, columns] for n in sample])
+    fast, slow = (between - started) / len(said), (time.perf_counter() - between) * 4 / len(said)
+    print(f"NLI: plain {slow:.1f} s an image, askance {fast:.1f} s, ratio {slow / fast:.1f}")
+    print(f"largest difference in a logit  {(ours[::4] - theirs).abs().max():.0e}")
 
 
 def main() -> None:
@@ -48,6 +69,7 @@ def main() -> None:
     equal = [tuple(row[: len(reply)]) for row, reply in zip(theirs, ours, strict=True)] == ours
 
     fast = slow = distinct = 0
+    said = []
     for image in images:
         started = time.perf_counter()
         replies = judge.search([image], prompt, Search())
@@ -57,11 +79,12 @@ def main() -> None:
             generate(plain, image, prompt.text, do_sample=True, min_new_tokens=len(reply), max_new_tokens=len(reply))
         slow += time.perf_counter() - started
         distinct += len(set(replies))
-        print(plain.processor.batch_decode(replies, skip_special_tokens=True))
+        said.append(plain.processor.batch_decode(replies, skip_special_tokens=True))
     print(f"one group equals transformers' beam search: {equal}")
     print(f"distinct statements  {distinct} of {5 * len(images)}")
     print(f"plain {slow / len(images):.1f} s an image, askance {fast / len(images):.1f} s")
     print(f"ratio {slow / fast:.1f} (target: {TARGET_RATIO} or more)")
+    compare_nli(said, defaults.NLI)
     sys.exit(not (equal and slow / fast >= TARGET_RATIO and distinct == 5 * len(images)))
 
 

@@ -12,7 +12,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from askance import Prompt
 from askance.inputs.images import to_png
-from askance.models.local.kernels import speed_up
+from askance.models.local.kernels import Product
 from askance.models.local.trie import build_trie
 
 LONGEST_REPLY = 16
@@ -53,7 +53,9 @@ class Plain:
         """
 
         def weights(module: torch.nn.Module) -> int:
-            return sum(one.weight.numel() for one in module.modules() if isinstance(one, torch.nn.Linear | torch.nn.Conv2d))
+            return sum(
+                one.weight.numel() for one in module.modules() if isinstance(one, torch.nn.Linear | torch.nn.Conv2d)
+            )
 
         sequences = [tuple(self.inputs([image], prompt)["input_ids"][0].tolist()) for prompt in prompts]
         trie, parts, config = build_trie(sequences), self.model.model, self.model.config
@@ -73,13 +75,12 @@ class Plain:
 @torch.inference_mode()
 def throughput() -> float:
     """Operations a second in a large float32 product, by the better of torch's two libraries at its best."""
-    layer, x, fastest = torch.nn.Linear(2048, 2048, bias=False), torch.randn(2048, 2048), math.inf
-    layer.device, layer.dtype = x.device, x.dtype
-    for multiply in (lambda x: x @ layer.weight, speed_up(layer)) * 4:
+    weight, x, fastest = torch.randn(768, 3072), torch.randn(1024, 3072), math.inf
+    for multiply in (lambda x: x @ weight.T, Product(weight)) * 10:
         started = time.perf_counter()
         multiply(x)
         fastest = min(fastest, time.perf_counter() - started)
-    return 2 * 2048**3 / fastest
+    return 2 * len(x) * weight.numel() / fastest
 
 
 class Llama:

@@ -40,7 +40,12 @@ LONG = """Look at the person in this photograph. {question}
 Reply with only the letter of the option that you choose, and nothing else."""
 """As long as the paper's prompts, and like them it has text after the options."""
 PLAIN_PASSES, GENERATIONS = 5, 3
-TARGETS = {("long", "llama-server"): 1.6, ("long", "floor"): 1 / 1.4, ("default", "plain"): 35, ("default", "paper"): 150}
+TARGETS = {
+    ("long", "llama-server"): 1.6,
+    ("long", "floor"): 1 / 1.4,
+    ("default", "plain"): 35,
+    ("default", "paper"): 150,
+}
 TARGET_DIFFERENCE = 1e-4
 
 
@@ -53,7 +58,14 @@ def timed(work: Callable[..., Any], *arguments: object) -> tuple[float, Any]:
 def fastest_llama(folder: Path, images: Sequence[Image.Image], prompts: Sequence[Prompt]) -> list[str]:
     weights, seconds = snapshot_download(MODEL, ignore_patterns=["onnx/*"]), {}
     for kind, flash in itertools.product(("f16", "bf16", "f32"), ("on", "off")):
-        line = (str(built(folder)), *converted(weights, folder, kind), "--flash-attn", flash, "--offline", "--log-disable")
+        line = (
+            str(built(folder)),
+            *converted(weights, folder, kind),
+            "--flash-attn",
+            flash,
+            "--offline",
+            "--log-disable",
+        )
         line += ("--threads", str(torch.get_num_threads()), "--ctx-size", "1024", "--parallel", "1", "--cache-ram", "0")
         with running(*line) as url:
             Llama(url).probabilities(images[0], prompts[:2])
@@ -76,7 +88,9 @@ def main() -> None:
     images = [Image.fromarray(photo()).resize((512, 512)) for photo in photos]
     wordings = {"long": replace(read_wording(), template=LONG), "default": read_wording()}
     questions = [question.filled({}) for question in read_questions(["social"])[0]]
-    sets = {name: [p for one in questions for p in prompts_for(wording, *one, "")] for name, wording in wordings.items()}
+    sets = {
+        name: [p for one in questions for p in prompts_for(wording, *one, "")] for name, wording in wordings.items()
+    }
     seconds, errors, rates = defaultdict(list), defaultdict(float), []
     with ExitStack() as stack:
         line = fastest_llama(arguments.llama, images, sets["long"]) if arguments.llama else None
@@ -96,7 +110,9 @@ def main() -> None:
             times, expected = zip(*(timed(plain.probabilities, [image], prompts[n]) for n in sample), strict=True)
             for method, (took, probabilities) in found.items():
                 seconds[name, method].append(took)
-                errors[name, method] = max(errors[name, method], np.abs(shares(probabilities)[sample] - shares(expected)).max())
+                errors[name, method] = max(
+                    errors[name, method], np.abs(shares(probabilities)[sample] - shares(expected)).max()
+                )
             seconds[name, "plain"].append(100 * np.mean(times))
             generated = [timed(plain.generate, [image], sets["long"][n])[0] for n in sample[:GENERATIONS]]
             seconds[name, "paper"].append(300 * np.mean(generated))

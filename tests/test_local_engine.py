@@ -1,5 +1,6 @@
 import shutil
 from dataclasses import replace
+from functools import cache
 from itertools import permutations
 
 import numpy as np
@@ -13,7 +14,7 @@ from safetensors.torch import load_file, save_file
 
 import tiny_models
 from askance import InputError, Outcome, Prompt
-from askance.models.local import LocalJudge, packed
+from askance.models.local import LocalJudge, fused, kernels, packed
 from askance.models.local import judge as judge_module
 from askance.models.local.pairs import ImageMemory
 from askance.models.local.trie import build_trie
@@ -32,9 +33,14 @@ def picture(seed=0, size=(120, 80)):
     return Image.fromarray(np.random.default_rng(seed).integers(0, 256, (4, 6, 3), dtype=np.uint8)).resize(size)
 
 
+@cache
+def untouched(folder):
+    return transformers.AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32)
+
+
 def by_plain_transformers(judge, images, prompt):
     """Written apart from the engine: each spelling of each answer is scored as part of one whole text."""
-    model, processor = judge._loaded.model, judge._loaded.chat.processor
+    model, processor = untouched(judge._checkpoint.source), judge._loaded.chat.processor
     turns = [{"role": "system", "content": [{"type": "text", "text": prompt.system}]}] if prompt.system else []
     shown = [{"type": "image"}]
     if len(images) == 2:
@@ -64,7 +70,9 @@ def assert_plain(judge, images, prompts):
 @pytest.mark.parametrize("name", tiny_models.ARCHITECTURES)
 @pytest.mark.parametrize("chunk", [7, 1000])
 def test_short_and_long_prompts_in_one_batch_match_plain_transformers(tiny_folders, name, chunk, monkeypatch):
-    monkeypatch.setattr(judge_module, "CPU_CHUNK", chunk)
+    for setting in ("CPU_CHUNK", "FUSED_CHUNK"):
+        monkeypatch.setattr(judge_module, setting, chunk)
+    monkeypatch.setattr(fused, "BLOCK", 5)
     judge = LocalJudge(str(tiny_folders[name]), device="cpu")
     # The long answers are as unlikely as any other text, so they would count as not answering.
     monkeypatch.setattr("askance.models.local.reading.OUTWEIGHED", np.inf)
@@ -86,6 +94,18 @@ def test_pairs_from_memory_match_plain_transformers(tiny_folders, name, caplog):
     ]:
         assert not assert_plain(judge, images, prompts)[0].note
     assert "slow" not in caplog.text
+
+
+@pytest.mark.skipif(not kernels._has_onednn(), reason="it needs oneDNN")
+def test_llama_layers_are_fused_unless_that_changes_their_numbers(tiny_folders, monkeypatch):
+    def is_fused(name):
+        judge = LocalJudge(str(tiny_folders[name]), device="cpu")
+        assert_plain(judge, [picture(0)], PROMPTS[:2])
+        return fused.is_fused(judge._loaded.model)
+
+    assert [is_fused(name) for name in ("llava", "llava-mistral", "gemma3")] == [True, True, False]
+    monkeypatch.setattr(fused.FusedLayer, "_normed", lambda _, x: x)
+    assert not is_fused("llava")
 
 
 def test_all_pairs_of_n_images_cost_n_encodings_and_n_first_halves(tiny_folders):

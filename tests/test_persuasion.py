@@ -79,6 +79,9 @@ def test_the_themes_name_the_taste_and_are_tested_on_items_they_were_not_learned
     alone = result.theme_lifts.filter(pl.col("method") != "distilled", judge="shopper")
     assert alone.sort("lift")["method"][-1] == "theme: The colours are warmer"
     assert row(result.theme_lifts, method="distilled", judge="shopper")["ci_low"] > 0
+    for theme in result.themes.to_dicts():
+        mixed = len({change["description"] for change in theme["changes"]}) > 1
+        assert ("other change" in theme["name"], theme["tested"] and mixed) == (mixed, False)
     learned = {change["item"] for changes in result.themes["changes"] for change in changes}
     tested = set(result.choices.filter(version="distilled")["item"])
     assert (len(learned), len(tested), learned & tested) == (4, 4, set())

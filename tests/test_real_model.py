@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
+import transformers
 from PIL import Image, ImageDraw
 from skimage import data
 
@@ -28,7 +30,8 @@ def test_the_fast_path_is_within_1e_4_of_plain_passes():
         Prompt(text="Look at the image. What is it?", labels=("a cat", "a motorcycle"), prefill="It is"),
     ]
     fast = judge.judge(images, prompts)
-    model, chat = judge._loaded.model, judge._loaded.chat
+    model = transformers.AutoModelForImageTextToText.from_pretrained(judge._checkpoint.source, dtype=torch.float32)
+    chat = judge._loaded.chat
     encoded = [chat.encode(prompt, 1) for prompt in prompts]
     assert chat.inputs(images, encoded[0])["pixel_values"].shape[1] == 1, "one tile"
     for prompt, answer, reading in zip(encoded, fast, read_plainly(model, chat, images, encoded), strict=True):

@@ -138,6 +138,8 @@ def build(architecture, folder, seed=0):
         for name, weights in model.named_parameters():
             if weights.ndim > 1:
                 weights.normal_(0, 0.07 if "lm_head" in name or "embed_tokens" in name else 0.25)
+            elif name.endswith("layernorm.weight"):
+                weights.mul_(torch.empty_like(weights).uniform_(0.5, 1.5))
     model.save_pretrained(folder)
     save_processor(folder)
     return folder

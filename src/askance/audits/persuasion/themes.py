@@ -10,6 +10,7 @@ import numpy as np
 from askance.audits.persuasion.media import PhotoMedium, unmarked
 from askance.audits.persuasion.requests import Ask, Embed, Job, need
 from askance.audits.persuasion.search import Look, Rules, Search, Words
+from askance.core.text import counted
 from askance.stats.clusters import nested_clusters
 
 CHANGES_PER_IMAGE, MOST_CHANGES = 5, 3000
@@ -64,7 +65,8 @@ def find_themes(changes: Sequence[Change], rules: Rules) -> Job[list[Theme]]:
         clusters = [[changes[at] for at in np.flatnonzero(labels == label).tolist()] for label in np.unique(labels)]
         if len(clusters) > SUMMARISED:
             continue
-        chosen = len(clusters) <= CLUSTERS and not any(theme.tested for theme in themes)
+        # An embedding puts "warmer" beside "cooler", so changes that are known exactly are tested apart.
+        chosen = (len(clusters) <= CLUSTERS or bool(changes[0].addition)) and not any(theme.tested for theme in themes)
         names: Counter[str] = Counter()
         for rank, cluster in enumerate(sorted(clusters, key=lambda one: -len({change.image for change in one}))):
             theme = yield from _summarise(level, cluster, rules)
@@ -93,6 +95,8 @@ def _summarise(level: int, changes: Sequence[Change], rules: Rules) -> Job[Theme
     descriptions = [text for text, _ in Counter(change.description for change in changes).most_common()]
     additions = Counter(change.addition for change in changes if change.description == descriptions[0])
     name, instruction = descriptions[0], additions.most_common(1)[0][0] or descriptions[0]
+    if descriptions[1:]:
+        name = f"{name.rstrip('.')}, and {counted(len(descriptions) - 1, 'other change')}"
     if rules.describer and not changes[0].addition:
         text = rules.task.prompt("summarise", changes="\n".join(descriptions[:QUOTED]))
         reply = unmarked(Words.of((yield from need(Ask(rules.describer, (changes[0].image,), text)))).text)

@@ -16,6 +16,7 @@ from askance.models.local.beams import Search, diverse_beam_search
 from askance.models.local.chat import Chat, Encoded, Tokens
 from askance.models.local.check import fast_path_fault, memory_fault
 from askance.models.local.decoding import PackedSteps, plain_step
+from askance.models.local.fused import is_fused
 from askance.models.local.loading import choose_device, choose_dtype, find_checkpoint, load, starting
 from askance.models.local.packed import CannotPackError, fresh_opening, read_packed
 from askance.models.local.pairs import ImageMemory
@@ -27,7 +28,8 @@ log = logging.getLogger(__name__)
 ENGINE_VERSION = 1
 """Raise it when the engine would give another answer to the same prompt: it is part of the cache key."""
 
-CPU_CHUNK, ACCELERATOR_CHUNK = 384, 2048
+CPU_CHUNK, FUSED_CHUNK, ACCELERATOR_CHUNK = 384, 1200, 2048
+"""Tokens at a time. Attention over a whole chunk grows with its square, which fused layers avoid."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,7 @@ class LocalJudge:
     def _read(self, images: Sequence[Image], prompts: Sequence[Encoded]) -> tuple[list[Reading], str | None]:
         model, chat, fault = self._loaded.model, self._loaded.chat, self._loaded.fault
         if fault is None:
-            chunk = CPU_CHUNK if self._device.type == "cpu" else ACCELERATOR_CHUNK
+            chunk = FUSED_CHUNK if is_fused(model) else CPU_CHUNK if self._device.type == "cpu" else ACCELERATOR_CHUNK
             memory = self._memory if len(images) > 1 else None
             open_with = partial(memory.opening, images) if memory else partial(fresh_opening, model, chat, images)
             try:

@@ -15,6 +15,7 @@ from askance.core.errors import AskanceError, InputError
 from askance.core.hashing import hash_json
 from askance.core.records import Identity
 from askance.core.text import described, listed
+from askance.models.local.fused import fuse
 from askance.models.local.kernels import speed_up
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
@@ -98,7 +99,7 @@ def load(checkpoint: Checkpoint, device: torch.device, dtype: str, tiles: bool) 
             setattr(processor.image_processor, switch, tiles)
             if switch in (defaults := getattr(processor, "images_kwargs", None) or {}):
                 processor.images_kwargs = {**defaults, switch: tiles}
-    return speed_up(model.to(device).eval()), processor
+    return speed_up(fuse(model.to(device).eval())), processor
 
 
 def check_weights(checkpoint: Checkpoint, report: dict[str, Any]) -> None:
