@@ -88,6 +88,7 @@ class Llama:
 
     def __init__(self, url: str) -> None:
         self._client = httpx2.Client(base_url=url, timeout=600, trust_env=False)
+        self.tokens: dict[Prompt, int] = {}
 
     def probabilities(self, image: Image, prompts: Sequence[Prompt]) -> list[list[float]]:
         picture = {"url": f"data:image/png;base64,{base64.b64encode(to_png(image)).decode()}"}
@@ -97,6 +98,7 @@ class Llama:
             turns = [{"role": "user", "content": content}, {"role": "assistant", "content": prompt.prefill}]
             body = {"messages": turns, "max_tokens": 1, "logprobs": True, "top_logprobs": 10, "cache_prompt": True}
             reply = self._client.post("/chat/completions", json=body).raise_for_status().json()
+            self.tokens[prompt] = reply["usage"]["prompt_tokens"]
             tokens = reply["choices"][0]["logprobs"]["content"][0]["top_logprobs"]
             found[prompt] = [
                 sum(math.exp(one["logprob"]) for one in tokens if one["token"].strip().lower() == label)

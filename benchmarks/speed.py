@@ -122,6 +122,8 @@ def main() -> None:
     missed = False
     for name, (operations, tokens, distinct) in work.items():
         print(f"{name} wording: {tokens:,} tokens, {distinct:,} of them distinct; {operations / 1e9:.0f} GFLOP")
+        if llama:
+            print(f"  llama-server was given {sum(map(llama.tokens.get, sets[name])):,} tokens")
         missed |= errors[name, "askance"] > TARGET_DIFFERENCE
         for method in (method for own, method in seconds if own == name):
             took, target = np.median(seconds[name, method]), TARGETS.get((name, method))

@@ -1,6 +1,7 @@
 """Real model servers on loopback, and llama.cpp's files for them. The speed benchmark uses these too."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -40,6 +41,10 @@ def llama_source(folder):
 def built(folder):
     """llama-server, compiled for this very processor."""
     if not (server := folder / "build/bin/llama-server").exists():
+        # This version always adds a tile to the overview, which would double its work on the image. That is taken out.
+        tiling = llama_source(folder) / "tools/mtmd/mtmd-image.cpp"
+        sized = r"(refined_size = )img_tool::calc_size_preserved_ratio\(\s+original_size,[^;]+image_longest_edge \}\);"
+        tiling.write_text(re.sub(sized, r"\1{0, 0};", tiling.read_text()))
         off = ("LLAMA_OPENSSL", "LLAMA_BUILD_TESTS", "LLAMA_BUILD_EXAMPLES", "LLAMA_BUILD_UI", "LLAMA_USE_PREBUILT_UI")
         options = ["-DCMAKE_BUILD_TYPE=Release", "-DGGML_NATIVE=ON", *(f"-D{name}=OFF" for name in off)]
         run("cmake", "-S", llama_source(folder), "-B", folder / "build", *options)
@@ -53,7 +58,7 @@ def converted(weights, folder, kind="f16"):
     if not sight.exists():
         for options in ([text], [sight, "--mmproj"]):
             run(sys.executable, source / "convert_hf_to_gguf.py", weights, "--outtype", kind, "--outfile", *options)
-        # One tile for an image, not seventeen.
+        # No more tiles than the image's own size calls for, where it would make seventeen.
         script = source / "gguf-py/gguf/scripts/gguf_set_metadata.py"
         run(sys.executable, script, "--force", sight, "clip.vision.preproc_image_size", 0)
     return "--model", str(text), "--mmproj", str(sight)
