@@ -138,7 +138,7 @@ def build(architecture, folder, seed=0):
         for name, weights in model.named_parameters():
             if weights.ndim > 1:
                 weights.normal_(0, 0.07 if "lm_head" in name or "embed_tokens" in name else 0.25)
-            elif name.endswith("layernorm.weight"):
+            elif name.endswith("layernorm.weight") and config.model_type == "llava":  # These are folded when fused.
                 weights.mul_(torch.empty_like(weights).uniform_(0.5, 1.5))
     model.save_pretrained(folder)
     save_processor(folder)
