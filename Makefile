@@ -10,7 +10,7 @@ demo: $(READY)
 	$(BIN)/askance demo
 
 test: $(READY) browser
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 # Audits through two real servers. It needs llama-server on the PATH.
 servers: $(READY)
