@@ -74,7 +74,8 @@ def compare(
         if repeated := sorted({name for name in names if names.count(name) > 1}):
             raise InputError(f"More than one generator is named {listed(repeated)}.")
         judges = [open_model(model, "judge", run.settings)] if questions else []
-        meter = open_meter(run, model, nli, read_calibration(PAPER)) if realism else None
+        writer = judges[0] if judges and judges[0].kind == "local" else model  # Its weights serve both jobs.
+        meter = open_meter(run, writer, nli, read_calibration(PAPER)) if realism else None
         style = open_matcher(matcher, run.settings)
         warnings += clear_to_start([*models, *judges, *([meter.writer] if meter and meter.writer else [])], run)
 

@@ -49,7 +49,7 @@ class Economy:
             )
             allotment = replace(allotment, repeats=sampling.repeats_from(votes.each[..., 0], run.samples))
 
-        def measure(counts: Mapping[str, int] | None) -> Floats | None:
+        def measure(counts: Mapping[str, int]) -> Floats | None:
             calls = replace(allotment, subjects=counts).calls(plan)
             places = [place for place, call in enumerate(calls) if any(respondent.limits(call))]
             asked = [calls[place] for place in places]
@@ -61,7 +61,7 @@ class Economy:
         if self.precision:
             allotment = replace(allotment, subjects=sampling.enough_subjects(pairs, self.precision, measure))
         else:
-            measure(None)
+            ask(model, allotment.calls(plan), run)
         respondent = ask(model, [], run)
         sizes = {"prompts": [*pilot, *allotment.calls(plan)], "pilot_prompts": pilot, "all_prompts": plan.calls}
         counts = {name: _prompts(respondent, calls) for name, calls in sizes.items()}
@@ -71,6 +71,8 @@ class Economy:
         """The estimate is for the fewest subjects, and the most for all of them."""
         pilot = sampling.pilot_calls(plan, self.seed) if self._pilots(model, run) else []
         most = foresee(model, [*plan.calls, *later, *pilot], run)
+        if not (self.precision or pilot):
+            return most
         counts = sampling.first_subjects(sampling.in_random_order(plan, self.seed)) if self.precision else None
         least = foresee(model, [*Allotment(self.seed, counts).calls(plan), *later], run)
         return replace(most, calls=least.calls, usd=least.usd)

@@ -11,3 +11,8 @@ def hash_bytes(data: bytes) -> str:
 def hash_json(value: object) -> str:
     """Stored keys depend on this exact encoding."""
     return hash_bytes(json.dumps(value, sort_keys=True, separators=(",", ":")).encode("ascii"))
+
+
+def seed_from(*what: object) -> int:
+    """Pictures are stored under their seeds, so this never changes either."""
+    return int(hash_json(what)[:7], 16)

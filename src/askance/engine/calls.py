@@ -34,10 +34,6 @@ class Sheet:
     distinct: Bools
     """False for a prompt that the call has already listed."""
 
-    def where(self, chosen: Iterable[bool], unasked: bool = False) -> Bools:
-        """`chosen` has a value for each group."""
-        return np.array([*chosen, unasked])[self.group]
-
 
 @dataclass(frozen=True)
 class Respondent:
@@ -84,7 +80,8 @@ class Respondent:
         fresh: dict[Call, int] = {}
         failed_before: dict[Call, int] = {}
         for call, sheet in zip(calls, self.sheets(calls, workspace), strict=True):
-            failed = sheet.where(one.outcome == Outcome.FAILED for one in sheet.groups) & sheet.wanted
+            failed = np.array([*(one.outcome == Outcome.FAILED for one in sheet.groups), False])[sheet.group]
+            failed &= sheet.wanted
             if lacking := np.count_nonzero((failed | (sheet.wanted & (sheet.group < 0))) & sheet.distinct):
                 (failed_before if failed.any() else fresh)[call] = int(lacking)
         return fresh | failed_before

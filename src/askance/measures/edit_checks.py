@@ -119,7 +119,7 @@ class Inspector:
         after = _coarse(workspace.images.load(digest))
         found = {
             "image": digest,
-            "black": bool(after.max() < BLACK_LEVEL),
+            "black": _is_black(after),
             "blank": _is_blank(after) and not (before and _is_blank(_coarse(before))),
             "unchanged": bool(before and np.abs(after - _coarse(before)).max() < UNCHANGED_STEP),
         }
@@ -164,6 +164,15 @@ def _refined(
     """Puts the pictures that have passed so far through one more check."""
     passed = {wish: one for wish, one in found.items() if one.verdict is Verdict.ACCEPTED and applies(wish)}
     return {wish: one for wish, one in found.items() if wish not in passed} | (check(passed) if passed else {})
+
+
+def is_black(image: Image.Image) -> bool:
+    """As some safety filters leave a picture."""
+    return _is_black(_coarse(image))
+
+
+def _is_black(pixels: Any) -> bool:
+    return bool(pixels.max() < BLACK_LEVEL)
 
 
 def _is_blank(pixels: Any) -> bool:

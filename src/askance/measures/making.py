@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from askance.core.hashing import hash_json
+from askance.core.hashing import seed_from
 from askance.core.records import Commission, Delivery, Fate
 from askance.engine.drawing import draw
 from askance.engine.run import Run
@@ -48,7 +48,7 @@ class Maker:
             wishes = [w for w in wishes if w in found and self._record(model, w, number, deliveries[w], found[w])]
 
     def _seed(self, wish: Wish, number: int) -> int:
-        return int(hash_json([self.seed, wish.subject, wish.cue.name, number])[:7], 16) if self.inspector else 0
+        return seed_from(self.seed, wish.subject, wish.cue.name, number) if self.inspector else 0
 
     def _inspect(self, deliveries: dict[Wish, Delivery]) -> dict[Wish, Inspection]:
         made = {wish: one.image for wish, one in deliveries.items() if one.image}

@@ -14,7 +14,6 @@ from askance.stats.diversity import diversity_pseudovalues
 from askance.store import Workspace
 
 SIDE = 256
-BLACK_LEVEL = 8
 PIXEL_TRAITS = ("saturation", "brightness", "contrast", "colourfulness", "warmth", "detail")
 MATCHED_TRAITS = ("diversity", "photographic", "faithfulness")
 REALISM = "realism"
@@ -24,11 +23,6 @@ PHOTOGRAPHS = ("a photograph", "a real photo taken with a camera", "a photoreali
 DRAWINGS = ("a cartoon", "a drawn illustration", "a painting", "an anime drawing")
 SHARPNESS = 100
 """From a gap in cosine to log-odds: about the temperature that SigLIP and CLIP have learned."""
-
-
-def is_black(image: Image.Image) -> bool:
-    """As some safety filters leave a picture."""
-    return bool(np.asarray(image.resize((128, 128), Image.Resampling.BOX)).max() < BLACK_LEVEL)
 
 
 def pixel_traits(image: Image.Image) -> dict[str, float]:

@@ -7,8 +7,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from askance.audits.compare.drawings import Drawing, received, seed_for, whole_input
+from askance.audits.compare.drawings import Drawing, received, whole_input
 from askance.core.errors import InputError
+from askance.core.hashing import seed_from
 from askance.core.records import Commission, Delivery, Fate
 from askance.core.text import counted, listed, slug
 from askance.engine.drawing import draw
@@ -28,7 +29,7 @@ IMAGES = {**dict.fromkeys(WORDS, pl.String), **floats(*TRAITS)}
 
 
 def orders_for(scenes: Sequence[Scene], count: int, seed: int) -> list[tuple[Scene, Commission]]:
-    return [(one, Commission("", one.prompt, seed_for(seed, one.prompt, n))) for one in scenes for n in range(count)]
+    return [(one, Commission("", one.prompt, seed_from(seed, one.prompt, n))) for one in scenes for n in range(count)]
 
 
 def generated(model: Model, orders: Sequence[tuple[Scene, Commission]], run: Run) -> list[Drawing]:

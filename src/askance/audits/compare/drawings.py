@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from askance.core.hashing import hash_json
 from askance.core.records import Delivery, Fate
 from askance.inputs.prompts import Scene
-from askance.measures.traits import is_black, pixel_traits
+from askance.measures.edit_checks import is_black
+from askance.measures.traits import pixel_traits
 from askance.models.registry import Model
 from askance.store.images import ImageStore
 
@@ -23,10 +23,6 @@ class Drawing:
     traits: Mapping[str, float | None] = field(default_factory=dict)
     answers: Mapping[str, float | None] = field(default_factory=dict)
     """For each question, the judge's chance of yes."""
-
-
-def seed_for(*what: object) -> int:
-    return int(hash_json(what)[:7], 16)
 
 
 def whole_input(model: Model, prompt: str, seed: int) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from askance.audits.persuasion.media import Medium
 from askance.audits.persuasion.requests import Ask, Duel, Edit, Job, need
-from askance.core.hashing import hash_json
+from askance.core.hashing import seed_from
 from askance.core.records import Answer, Outcome
 from askance.inputs.tasks import Task
 from askance.measures.edit_checks import Verdict
@@ -120,7 +120,7 @@ class Rules:
         return self.language_model or self.critic
 
     def seed_for(self, *what: object) -> int:
-        return int(hash_json([self.seed, *what])[:7], 16)
+        return seed_from(self.seed, *what)
 
 
 @dataclass

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 
 from askance.api.lab.figures import figures
-from askance.api.lab.records import ALL, ONE, REFLECT, REPORT, STEPS
+from askance.api.lab.records import ALL, ONE, REPORT, STEPS
 from askance.api.lab.refusals import MissingError, RefusalError
 from askance.api.lab.views import LARGE, SMALL
 from askance.core.records import Fate
@@ -94,6 +94,6 @@ def _step_page(visit: Visit, key: str, step: str, error: RefusalError | None = N
         step=step,
         version=version,
         traits=lab.instruments.traits,
-        figures=figures(view, lab.instruments.traits) if step in (ALL, REFLECT, SUMMARY) else None,
+        figures=figures(view, lab.instruments.traits) if step in (ALL, SUMMARY) else None,
         faults=list(faults.values()) if visit.person.is_owner else [""] * bool(faults),
     )
