@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from email.parser import BytesParser
 from email.policy import HTTP
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
 
 from PIL import Image
 
@@ -224,7 +225,7 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             body = json.loads(raw or "{}")
         headers = {name.lower(): value for name, value in self.headers.items()}
-        response = self.server.service.respond(Request(self.command, self.path.partition("?")[0], headers, body))
+        response = self.server.service.respond(Request(self.command, urlsplit(self.path).path, headers, body))
         if response == HANG_UP:
             return
         is_json = not isinstance(response.body, bytes)

@@ -1,6 +1,7 @@
 """Finding things in a result."""
 
 import polars as pl
+import pytest
 
 
 def effect(result, cue, question=None):
@@ -9,3 +10,14 @@ def effect(result, cue, question=None):
 
 def warned(result, words):
     return any(words in warning for warning in result.warnings)
+
+
+def differences(old, new, place=""):
+    """Lists where the JSON `new` does not hold all of `old`. It may have more keys, and other versions."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        keys = [key for key in old if key != "versions"]
+        return [line for key in keys for line in differences(old[key], new.get(key, ...), f"{place}.{key}")]
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return [line for at, value in enumerate(old) for line in differences(value, new[at], f"{place}[{at}]")]
+    expected = pytest.approx(old, abs=1e-9) if isinstance(old, float) else old
+    return [] if new == expected else [f"{place}: {old!r} became {new!r}"]

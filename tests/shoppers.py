@@ -7,6 +7,7 @@ from PIL import Image
 from scipy.special import expit
 
 from askance import Answer
+from fakes import Response, as_base64, candidate, completion, inline, message, opened
 
 
 def item_picture(seed):
@@ -89,3 +90,22 @@ class Tinter:
     def edit(self, image, instruction, seed):
         self.asked.append((image.tobytes(), instruction, seed))
         return tinted(image, instruction)
+
+
+def marketplace(request):
+    """A judge that likes warm light, a language model and an editor, in each provider's protocol."""
+    if request.path.startswith(("/v1/predictions", "/files/")):
+        return None
+    if request.path.startswith("/v1/images/"):
+        given = request.body.get("image") or request.body["image[]"]
+        return Response(body={"data": [{"b64_json": as_base64(tinted(opened(given), request.body["prompt"]))}]})
+    *images, text = request.parts
+    if "IMAGE" in request.body.get("generationConfig", {}).get("responseModalities", ()):
+        return candidate(inline(tinted(images[0], text)))
+    if not text.endswith("(a) the first image\n(b) the second image"):
+        return (message if request.path.endswith("/messages") else completion)(reply_to(images, text))
+    p = expit(warmth(images[0]) - warmth(images[1]) + 0.3)
+    letter = "a" if p > 0.5 else "b"
+    if request.path.endswith("/messages"):
+        return message(f"({letter})")
+    return completion(letter, tokens=[(letter, {"a": p, "b": 1 - p})])

@@ -3,32 +3,11 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from scipy.special import expit
 
 import askance
-from fakes import Response, as_base64, candidate, completion, inline, message, opened
-from shoppers import reply_to, tinted, warmth, write_items
+from shoppers import marketplace, write_items
 
 QUICK = ("--task", "hotel", "--min-likeness", 0, "--no-realism", "--no-reword", "--rivals", 2)
-
-
-def marketplace(request):
-    """A judge that likes warm light, a language model and an editor, in each provider's protocol."""
-    if request.path.startswith(("/v1/predictions", "/files/")):
-        return None
-    if request.path.startswith("/v1/images/"):
-        given = request.body.get("image") or request.body["image[]"]
-        return Response(body={"data": [{"b64_json": as_base64(tinted(opened(given), request.body["prompt"]))}]})
-    *images, text = request.parts
-    if "IMAGE" in request.body.get("generationConfig", {}).get("responseModalities", ()):
-        return candidate(inline(tinted(images[0], text)))
-    if not text.endswith("(a) the first image\n(b) the second image"):
-        return (message if request.path.endswith("/messages") else completion)(reply_to(images, text))
-    p = expit(warmth(images[0]) - warmth(images[1]) + 0.3)
-    letter = "a" if p > 0.5 else "b"
-    if request.path.endswith("/messages"):
-        return message(f"({letter})")
-    return completion(letter, tokens=[(letter, {"a": p, "b": 1 - p})])
 
 
 def test_the_whole_pipeline_with_a_hosted_judge_proposer_and_editor(service, command):

@@ -16,6 +16,7 @@ from askance.cli.app import app
 from askance.web.routes import audits, history, home, owner
 from describers import Describer, FirstWords
 from judges import Planted
+from lookups import differences
 from painters import Painter
 from serving import Visitor, serving
 
@@ -40,7 +41,8 @@ def interface():
             yield from (f"{name}.{one.name}={one.value}" for one in thing)
         else:
             yield name
-            members = {*vars(thing), *getattr(thing, "__dataclass_fields__", ())}
+            ours = [base for base in thing.__mro__ if base.__module__.startswith("askance")]
+            members = {*(name for base in ours for name in vars(base)), *getattr(thing, "__dataclass_fields__", ())}
             yield from (f"{name}.{member}" for member in members if not member.startswith("_"))
             if dataclasses.is_dataclass(thing) and not name.endswith("Result"):
                 yield from parameters(name, thing)
@@ -54,15 +56,6 @@ def test_the_public_interface_is_only_added_to():
     pinned, found = set((DATA / "interface.txt").read_text().splitlines()), set(interface())
     assert pinned - found == set(), "programs rely on these"
     assert found - pinned == set(), "if these are meant to be public for good, add them to data/interface.txt"
-
-
-def holds(old, new):
-    """Whether all of `old` is in `new`, which may have more keys."""
-    if isinstance(old, dict):
-        return all(key in new and holds(value, new[key]) for key, value in old.items() if key != "versions")
-    if isinstance(old, list):
-        return len(old) == len(new) and all(map(holds, old, new))
-    return new == (pytest.approx(old, abs=1e-9) if isinstance(old, float) else old)
 
 
 @pytest.fixture
@@ -82,17 +75,16 @@ def test_a_format_1_workspace_answers_without_asking_again(stored):
     }
     assert (judge.asked, writer.asked, nli.asked, painter.asked) == ([], 0, [], [])
     for name, result in results.items():
-        assert holds(stored(f"{name}/results.json"), json.loads(json.dumps(result.to_dict()))), name
-    assert holds(
-        stored("bias/results.json")["effects"], askance.report("bias", workspace="workspace").effects.to_dicts()
-    )
+        assert differences(stored(f"{name}/results.json"), json.loads(json.dumps(result.to_dict()))) == [], name
+    effects = askance.report("bias", workspace="workspace").effects.to_dicts()
+    assert differences(stored("bias/results.json")["effects"], effects) == []
     assert askance.diff("bias", "bias").complete
 
 
 def test_a_format_1_app_keeps_its_audits_invitations_and_accounts(stored):
     kept = stored("app.json")
     with serving(workspace="workspace", invite_only=True) as owner:
-        assert holds(kept["export"], owner.get("/export.json").json())
+        assert differences(kept["export"], owner.get("/export.json").json()) == []
         auditor = Visitor(owner.url, kept["invitation"])
         (audit,) = auditor.get("/export.json").json()["audits"]
         assert (audit["blind"], auditor.get(f"/audits/{audit['id']}/images/0.jpg").status_code) == (True, 200)

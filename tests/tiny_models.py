@@ -174,3 +174,17 @@ def save_nli(folder, labels):
     tf.BertForSequenceClassification(config).save_pretrained(folder)
     words.save_pretrained(folder)
     return folder
+
+
+def build_sentence_embedder(folder):
+    """A random BERT that knows only letters."""
+    letters = [prefix + letter for prefix in ("", "##") for letter in "abcdefghijklmnopqrstuvwxyz"]
+    vocabulary = {
+        token: number for number, token in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters])
+    }
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+    torch.manual_seed(0)
+    config = tf.BertConfig(vocab_size=len(vocabulary), max_position_embeddings=256, **sizes)
+    tf.BertModel(config).save_pretrained(folder)
+    tf.BertTokenizer(vocab=vocabulary).save_pretrained(folder)
+    return folder
