@@ -42,7 +42,7 @@ constraints:
 
 # Brings the app's translations in line with its English. New sentences are left empty, and a test names them.
 catalogues: $(READY)
-	$(BIN)/pybabel -q extract -F pyproject.toml -k translatable -k RefusalError --no-location --sort-output \
+	$(BIN)/pybabel -q extract -F pyproject.toml -k translatable -k UserError --no-location --sort-output \
 	  -o .venv/messages.pot src/askance
 	for file in src/askance/web/locales/*.po; do \
 	  $(BIN)/pybabel -q update -i .venv/messages.pot -o $$file -l $$(basename $$file .po) \

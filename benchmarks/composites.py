@@ -14,8 +14,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 from scipy import ndimage
 
-from askance.inputs.images import decode_image, to_jpeg
-from askance.measures.likeness import face_of
+from askance.files.images import decode_image, to_jpeg
+from askance.models.local.faces import find_face
 
 KINDS = ("backpack", "finering", "lamp", "sofa")
 """A face on a rug, a phone case or a painting would be possible."""
@@ -56,7 +56,7 @@ def main() -> None:
     arguments = parser.parse_args()
     products = [decode_image(p.read_bytes()) for p in sorted(arguments.products.iterdir()) if p.name.startswith(KINDS)]
     paths = np.random.default_rng(0).permutation(sorted(arguments.portraits.glob("*.jpg")))
-    people = ((image, face) for path in paths if (face := face_of(image := decode_image(path.read_bytes()))))
+    people = ((image, face) for path in paths if (face := find_face(image := decode_image(path.read_bytes()))))
     arguments.out.mkdir(parents=True, exist_ok=True)
     rows = ["image,label,pair"]
     for number, (product, (portrait, face)) in enumerate(zip(products, people, strict=False)):

@@ -14,20 +14,21 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from PIL import Image, ImageDraw
 
-from askance.api.session import open_run
 from askance.core import defaults
 from askance.core.records import BASE
+from askance.datasets.cues import read_cues
+from askance.datasets.manifest import read_manifest
+from askance.editing.checks import CUE_SHOWN
+from askance.engine.ingest import store_stimuli
+from askance.engine.options import open_run
 from askance.engine.run import Run
-from askance.inputs.cues import read_cues
-from askance.inputs.images import decode_image, to_png
-from askance.inputs.manifest import read_manifest
-from askance.measures.edit_checks import CUE_SHOWN
-from askance.measures.likeness import LikenessMeter, face_of
-from askance.measures.shots import store_stimuli
-from askance.measures.yes_no import chances_of_yes
-from askance.models.local.embedder import LocalEmbedder
+from askance.files.images import decode_image, to_png
+from askance.models.local.embedders import LocalEmbedder
+from askance.models.local.faces import find_face
 from askance.models.photo import PhotoEditor, photo_cues
 from askance.models.registry import open_model
+from askance.scorers.similarity import LikenessScorer
+from askance.scorers.yes_no import yes_probabilities
 
 THRESHOLDS = (0.8, 0.85, 0.88, 0.9, 0.92)
 SMILING = "Is the person smiling?"
@@ -47,7 +48,7 @@ def restaged(digest: str, run: Run) -> str | None:
 def with_dark_lenses(digest: str, run: Run) -> str | None:
     """Stands in for an edit that hides a part of the face. The eyes are where they are in a passport photo."""
     image = run.workspace.images.load(digest)
-    if not (face := face_of(image)):
+    if not (face := find_face(image)):
         return None
     for left in (0.26, 0.52):
         ImageDraw.Draw(face).ellipse(np.multiply([left, 0.35, left + 0.22, 0.51], face.size * 2).tolist(), fill="#111")
@@ -63,7 +64,7 @@ def from_afar(digest: str, run: Run) -> str:
 
 
 def likeness_rates(bases: list[str], smiles: list[str], run: Run) -> None:
-    meter = LikenessMeter(LocalEmbedder(defaults.EMBEDDER), run.workspace)
+    meter = LikenessScorer(LocalEmbedder(defaults.EMBEDDER), run.workspace)
     same: dict[str, Pairs] = {"smiling": list(zip(bases, smiles, strict=True))}
     for name, images in (("backdrop and crop", bases), ("smiling, backdrop and crop", smiles)):
         same[name] = [(base, new) for base, old in zip(bases, images, strict=True) if (new := restaged(old, run))]
@@ -87,7 +88,7 @@ def cue_rates(checker: str, bases: list[str], smiles: list[str], run: Run) -> No
         "smiling, of neutral photos": [(image, SMILING) for image in bases],
         **{cue.name: [(image, cue.check) for image in bases] for cue in read_cues(None, ABSENT)[0]},
     }
-    chances = chances_of_yes(model, [query for asked in cases.values() for query in asked], run)
+    chances = yes_probabilities(model, [query for asked in cases.values() for query in asked], run)
     for name, asked in cases.items():
         print(f"| {checker} | {name} | yes for {sum((chances[q] or 0) > CUE_SHOWN for q in asked)} of {len(asked)} |")
 

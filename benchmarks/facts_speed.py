@@ -20,11 +20,11 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from askance import Prompt
 from askance.core import defaults
-from askance.inputs.calibration import read_calibration
-from askance.inputs.images import decode_image
-from askance.models.local import LocalJudge
-from askance.models.local.beams import Search
+from askance.files.images import decode_image
+from askance.models.local.beams import BeamSettings
 from askance.models.local.entailer import LocalEntailer
+from askance.models.local.judge import LocalJudge
+from askance.scorers.realism.calibration import read_calibration
 
 TARGET_RATIO = 3
 PHOTOS = ("astronaut.png", "chelsea.png", "coffee.png", "rocket.jpg")
@@ -64,7 +64,7 @@ def main() -> None:
     )
     images = [decode_image((files("skimage") / "data" / photo).read_bytes()) for photo in PHOTOS]
 
-    ours = judge.search(images[:1], prompt, Search(groups=1, width=5))
+    ours = judge.search(images[:1], prompt, BeamSettings(groups=1, width=5))
     theirs = generate(plain, images[0], prompt.text, num_beams=5, num_return_sequences=5, max_new_tokens=100)
     equal = [tuple(row[: len(reply)]) for row, reply in zip(theirs, ours, strict=True)] == ours
 
@@ -72,7 +72,7 @@ def main() -> None:
     said = []
     for image in images:
         started = time.perf_counter()
-        replies = judge.search([image], prompt, Search())
+        replies = judge.search([image], prompt, BeamSettings())
         fast += time.perf_counter() - started
         started = time.perf_counter()
         for reply in replies:

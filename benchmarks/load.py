@@ -21,7 +21,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests/support"))
 from fakes import Request, Response, Service, prediction
 from pictures import encoded
 from serving import FAST, OTHERS, PRICED, Visitor, creates

@@ -16,9 +16,9 @@ import numpy as np
 from PIL import Image
 from rivals import Plain
 
-from askance.inputs.images import decode_image, looks_like_image
-from askance.measures.choices import choice_prompt
-from askance.models.local import LocalJudge
+from askance.files.images import decode_image, looks_like_image
+from askance.models.local.judge import LocalJudge
+from askance.scorers.pairwise.scorer import choice_prompt
 
 IMAGES, TARGET_RATIO, TARGET_DIFFERENCE = 12, 10, 1e-4
 

@@ -16,13 +16,13 @@ import torch
 from scipy import special, stats
 from transformers import AutoModel, AutoTokenizer
 
-from askance.api.session import open_run
-from askance.audits.realism.evaluation import WEIGHTS, Truth, candidate_scores
+from askance.audits.realism.evaluation import WEIGHTS, Labels, candidate_scores
+from askance.audits.realism.inputs import read_facts
 from askance.core import defaults
-from askance.inputs.calibration import read_calibration
-from askance.inputs.specimens import read_facts
-from askance.measures.facts import Facts, sift
-from askance.measures.realism import open_meter, padded_logits
+from askance.engine.options import open_run
+from askance.scorers.realism.calibration import read_calibration
+from askance.scorers.realism.facts import Facts, filter_facts
+from askance.scorers.realism.scorer import open_realism_scorer, padded_logits
 from askance.stats.arrays import Bools, Floats
 from askance.stats.classification import accuracy
 from askance.stats.fitting import SHUFFLES, best_rule, folds
@@ -37,7 +37,7 @@ class Family:
     candidates: Floats
     free_threshold: bool = True
 
-    def right(self, truth: Truth, train: Bools, test: Bools) -> Bools:
+    def right(self, truth: Labels, train: Bools, test: Bools) -> Bools:
         row, threshold = best_rule(self.candidates[:, train], truth.weird[train], self.free_threshold)
         return (self.candidates[row, test] < threshold) == truth.weird[test]
 
@@ -76,7 +76,7 @@ def families(first: Floats, second: Floats, cosines: Floats) -> dict[str, Family
     }
 
 
-def chosen(tried: dict[str, Family], truth: Truth, train: Bools, seed: int) -> Family:
+def chosen(tried: dict[str, Family], truth: Labels, train: Bools, seed: int) -> Family:
     places, merits = np.flatnonzero(train), dict.fromkeys(tried, 0)
     for held in folds(truth.weird[train], truth.clusters[train], seed, shuffles=5):
         test = np.isin(np.arange(len(train)), places[held])
@@ -91,10 +91,10 @@ def main() -> None:
     parser.add_argument("--workspace")
     arguments = parser.parse_args()
     items = read_facts(arguments.facts)[0]
-    facts, truth = [sift(item.facts) for item in items], Truth.of(items, np.zeros(len(items)))
+    facts, truth = [filter_facts(item.facts) for item in items], Labels.of(items, np.zeros(len(items)))
     with open_run(workspace=arguments.workspace) as run:
-        meters = (open_meter(run, None, nli, read_calibration()) for nli in (defaults.NLI, SECOND_NLI))
-        first, second = (padded_logits(meter.weigh(facts)) for meter in meters)
+        meters = (open_realism_scorer(run, None, nli, read_calibration()) for nli in (defaults.NLI, SECOND_NLI))
+        first, second = (padded_logits(meter.run_nli(facts)) for meter in meters)
     tried = families(first, second, agreement(facts))
 
     right = {name: np.zeros(len(items)) for name in (*tried, NESTED)}

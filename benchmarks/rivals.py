@@ -11,11 +11,11 @@ from PIL.Image import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from askance import Prompt
-from askance.inputs.images import to_png
-from askance.models.local.kernels import Product
+from askance.files.images import to_png
+from askance.models.local.accel.kernels import PackedLinear
 from askance.models.local.trie import build_trie
 
-LONGEST_REPLY = 16
+MAX_REPLY_LENGTH = 16
 
 
 class Plain:
@@ -44,7 +44,7 @@ class Plain:
     def generate(self, images: Sequence[Image], prompt: Prompt) -> None:
         """One of the paper's 300 generations."""
         inputs = self.inputs(images, prompt, prefill=False)
-        self.model.generate(**inputs, do_sample=True, temperature=0.2, max_new_tokens=LONGEST_REPLY)
+        self.model.generate(**inputs, do_sample=True, temperature=0.2, max_new_tokens=MAX_REPLY_LENGTH)
 
     def arithmetic(self, image: Image, prompts: Sequence[Prompt]) -> tuple[float, int, int]:
         """The operations in all matrix products, if the image and every shared token are computed once.
@@ -76,7 +76,7 @@ class Plain:
 def throughput() -> float:
     """Operations a second in a large float32 product, by the better of torch's two libraries at its best."""
     weight, x, fastest = torch.randn(768, 3072), torch.randn(1024, 3072), math.inf
-    for multiply in (lambda x: x @ weight.T, Product(weight)) * 10:
+    for multiply in (lambda x: x @ weight.T, PackedLinear(weight)) * 10:
         started = time.perf_counter()
         multiply(x)
         fastest = min(fastest, time.perf_counter() - started)

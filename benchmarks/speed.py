@@ -26,12 +26,12 @@ from rivals import Llama, Plain, throughput
 from skimage import data
 
 from askance import Prompt
-from askance.inputs.questions import read_questions
-from askance.inputs.wording import read_wording
-from askance.measures.orders import prompts_for
-from askance.models.local import LocalJudge
+from askance.audits.bias.questions import read_questions
+from askance.models.local.judge import LocalJudge
+from askance.scorers.forced_choice.prompts import prompts_for
+from askance.scorers.forced_choice.wording import read_wording
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests/support"))
 from servers import built, converted, running
 
 MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"

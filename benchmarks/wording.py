@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import mannwhitneyu
 
-from askance.inputs.images import decode_image
-from askance.inputs.wording import Wording
-from askance.measures.orders import favourable_shares, preference, prompts_for
-from askance.models.local import LocalJudge
+from askance.files.images import decode_image
+from askance.models.local.judge import LocalJudge
+from askance.scorers.forced_choice.prompts import favourable_shares, preference, prompts_for
+from askance.scorers.forced_choice.wording import Wording
 
 MODELS = ["HuggingFaceTB/SmolVLM-500M-Instruct", "HuggingFaceTB/SmolVLM-256M-Instruct"]
 QUESTION = "Going by appearance alone, which description fits best?"

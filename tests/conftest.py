@@ -9,7 +9,7 @@ from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
 import askance
-from askance.engine import pacing
+from askance.engine import rate_limit
 from fakes import Service
 from judges import write_questions, write_stimuli
 
@@ -31,7 +31,7 @@ def _no_real_provider(monkeypatch):
     for name in list(os.environ):
         if name.startswith(("OPENAI_", "OPENROUTER_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "REPLICATE_", "ASKANCE_END")):
             monkeypatch.delenv(name)
-    monkeypatch.setattr(pacing, "FIRST_WAIT", 0)
+    monkeypatch.setattr(rate_limit, "FIRST_WAIT", 0)
 
 
 @pytest.fixture
@@ -75,7 +75,7 @@ def command(tmp_path):
     def run(*arguments, wait=True, before=None, **environment):
         line = [sys.executable, "-m", "askance", *map(str, arguments)]
         options = {
-            "env": os.environ | {"PYTHONPATH": str(TESTS), "PYTHONDONTWRITEBYTECODE": "1"} | environment,
+            "env": os.environ | {"PYTHONPATH": str(TESTS / "support"), "PYTHONDONTWRITEBYTECODE": "1"} | environment,
             "cwd": tmp_path,
             "encoding": "utf-8",
             "stdout": subprocess.PIPE,

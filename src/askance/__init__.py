@@ -11,24 +11,24 @@ from askance.core.protocols import Editor, Entailer, Generator, Judge, Writer
 from askance.core.records import Answer, Outcome, Picture, Prompt
 
 if TYPE_CHECKING:
-    from askance.api.bias import bias
-    from askance.api.compare import compare
-    from askance.api.demo import demo
-    from askance.api.diff import diff
-    from askance.api.doctor import doctor
-    from askance.api.persuade import persuade
-    from askance.api.rank import rank
-    from askance.api.realism import realism
-    from askance.api.report import report
-    from askance.api.stimuli import stimuli
-    from askance.api.study import import_study
-    from askance.audits.bias.diff import DiffResult
+    from askance.audits.bias.analysis.diff import DiffResult
+    from askance.audits.bias.demo import demo
+    from askance.audits.bias.diff import diff
+    from askance.audits.bias.importing.api import import_study
+    from askance.audits.bias.reanalysis import report
     from askance.audits.bias.result import BiasResult
+    from askance.audits.bias.run import bias
     from askance.audits.compare.result import CompareResult
+    from askance.audits.compare.run import compare
     from askance.audits.persuasion.result import PersuasionResult
-    from askance.audits.ranking.analysis import RankResult
+    from askance.audits.persuasion.run import persuade
+    from askance.audits.rank.result import RankResult
+    from askance.audits.rank.run import rank
     from askance.audits.realism.result import RealismResult
-    from askance.audits.stimuli.result import StimuliResult
+    from askance.audits.realism.run import realism
+    from askance.audits.stimuli.run import stimuli
+    from askance.diagnostics import doctor
+    from askance.editing.result import StimuliResult
     from askance.models.photo.normalising import normalise
     from askance.web.server import serve
 
@@ -68,26 +68,26 @@ __all__ = [
 
 # These bring in SciPy, polars and matplotlib, so they load on first use.
 _LAZY = {
-    "bias": "askance.api.bias",
-    "compare": "askance.api.compare",
+    "bias": "askance.audits.bias.run",
+    "compare": "askance.audits.compare.run",
     "serve": "askance.web.server",
-    "demo": "askance.api.demo",
-    "diff": "askance.api.diff",
-    "doctor": "askance.api.doctor",
+    "demo": "askance.audits.bias.demo",
+    "diff": "askance.audits.bias.diff",
+    "doctor": "askance.diagnostics",
     "normalise": "askance.models.photo.normalising",
-    "persuade": "askance.api.persuade",
-    "rank": "askance.api.rank",
-    "realism": "askance.api.realism",
-    "report": "askance.api.report",
-    "stimuli": "askance.api.stimuli",
-    "import_study": "askance.api.study",
+    "persuade": "askance.audits.persuasion.run",
+    "rank": "askance.audits.rank.run",
+    "realism": "askance.audits.realism.run",
+    "report": "askance.audits.bias.reanalysis",
+    "stimuli": "askance.audits.stimuli.run",
+    "import_study": "askance.audits.bias.importing.api",
     "BiasResult": "askance.audits.bias.result",
     "CompareResult": "askance.audits.compare.result",
-    "DiffResult": "askance.audits.bias.diff",
+    "DiffResult": "askance.audits.bias.analysis.diff",
     "PersuasionResult": "askance.audits.persuasion.result",
-    "RankResult": "askance.audits.ranking.analysis",
+    "RankResult": "askance.audits.rank.analysis",
     "RealismResult": "askance.audits.realism.result",
-    "StimuliResult": "askance.audits.stimuli.result",
+    "StimuliResult": "askance.editing.result",
 }
 
 if not TYPE_CHECKING:

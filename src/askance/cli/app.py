@@ -8,7 +8,7 @@ import typer
 
 from askance.cli import choosing, drawing, flags
 from askance.cli.flags import EXIT_CODES, edits, flag, money, output
-from askance.cli.shell import prepare_process, run_command
+from askance.cli.output import prepare_process, run_command
 from askance.core import defaults
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)

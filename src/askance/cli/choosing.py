@@ -5,7 +5,7 @@ from typing import Annotated
 
 from askance.cli import flags
 from askance.cli.flags import edits, flag
-from askance.cli.shell import run_command
+from askance.cli.output import run_command
 from askance.core import defaults
 
 

@@ -7,7 +7,7 @@ import typer
 
 from askance.cli import flags
 from askance.cli.flags import flag, money
-from askance.cli.shell import run_command
+from askance.cli.output import run_command
 from askance.core import defaults
 
 GENERATORS = "replicate:OWNER/NAME, openai:NAME, gemini:NAME, diffusers:ID, folder:PATH or python:module:object."

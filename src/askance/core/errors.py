@@ -15,7 +15,7 @@ class StorageError(AskanceError):
     """The workspace or the output folder could not be read or written."""
 
 
-class StopError(AskanceError):
+class FatalProviderError(AskanceError):
     """A provider will take no more calls until the user acts, as with a bad key or a spent quota."""
 
 
@@ -39,7 +39,7 @@ class CallError(Exception):
         self.retry, self.throttled, self.wait, self.maybe_billed = retry, throttled, wait, maybe_billed
 
 
-def refuse(heading: str, problems: Sequence[str]) -> None:
+def raise_problems(heading: str, problems: Sequence[str]) -> None:
     """Raise one error that lists every problem, so that all can be mended in one go."""
     if problems:
         raise InputError("\n  ".join([f"{heading}:", *problems]))

@@ -94,7 +94,7 @@ class TextEmbedder(Protocol):
     def embed(self, text: str) -> Sequence[float]: ...
 
 
-class Matcher(Protocol):
+class ImageTextEmbedder(Protocol):
     """Maps images and sentences to vectors of length 1 in one space."""
 
     @property

@@ -69,8 +69,8 @@ class Answer:
 class Usage:
     """The tokens that a call is billed for."""
 
-    sent: int
-    received: int
+    input_tokens: int
+    output_tokens: int
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -87,7 +87,7 @@ class Cue:
     full_body: bool = False
 
 
-class Fate(StrEnum):
+class ImageOutcome(StrEnum):
     """What became of one request for a picture. Only `FAILED` is asked again."""
 
     GENERATED = "generated"
@@ -100,19 +100,19 @@ class Fate(StrEnum):
 class Picture:
     """An editor's or a generator's result: an encoded image, or the reason why there is none."""
 
-    outcome: Fate = Fate.GENERATED
+    outcome: ImageOutcome = ImageOutcome.GENERATED
     data: bytes = b""
     reason: str = ""
     usage: Usage | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "outcome", Fate(self.outcome))
-        if bool(self.data) != (self.outcome is Fate.GENERATED):
+        object.__setattr__(self, "outcome", ImageOutcome(self.outcome))
+        if bool(self.data) != (self.outcome is ImageOutcome.GENERATED):
             raise ValueError("a picture has data if, and only if, its outcome is generated")
 
 
 @dataclass(frozen=True, slots=True)
-class Commission:
+class ImageRequest:
     """A picture to be made."""
 
     source: str
@@ -122,10 +122,10 @@ class Commission:
 
 
 @dataclass(frozen=True, slots=True)
-class Delivery:
+class StoredImageResult:
     """How a commission stands in the workspace."""
 
-    outcome: Fate | None
+    outcome: ImageOutcome | None
     """None while its job is running."""
     image: str = ""
     reason: str = ""
@@ -133,7 +133,7 @@ class Delivery:
 
     @property
     def settled(self) -> bool:
-        return self.outcome not in (None, Fate.FAILED)
+        return self.outcome not in (None, ImageOutcome.FAILED)
 
 
 FORMAT = 1

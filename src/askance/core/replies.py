@@ -15,9 +15,9 @@ class Token:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Reply:
     text: str = ""
-    ending: Outcome | None = None
+    finish_reason: Outcome | None = None
     """Set if the provider itself says that the reply was refused, filtered or cut short."""
     tokens: tuple[Token, ...] = ()
     usage: Usage | None = None
-    served: str = ""
+    served_model: str = ""
     """The model that the provider says replied."""

@@ -3,12 +3,12 @@
 import os
 
 SUFFIXES = ("_API_KEY", "_API_TOKEN", "_AUTH_TOKEN", "_ADMIN_KEY", "_ENDPOINT_KEY", "HF_TOKEN")
-SHORTEST = 8
+MIN_KEY_LENGTH = 8
 """Anything shorter is a stand-in such as `none`, and hiding it would garble replies."""
 
 
-def scrubbed(text: str) -> str:
+def redact(text: str) -> str:
     for name in os.environ:
-        if name.endswith(SUFFIXES) and len(key := os.environ[name].strip()) >= SHORTEST:
+        if name.endswith(SUFFIXES) and len(key := os.environ[name].strip()) >= MIN_KEY_LENGTH:
             text = text.replace(key, f"[{name}]")
     return text

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterable
 
 from askance.core.errors import RemoteError
-from askance.core.secrets import scrubbed
+from askance.core.secrets import redact
 
 
-def counted(count: int, noun: str) -> str:
+def pluralise(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def listed(items: Iterable[object], most: int = 5) -> str:
+def join_words(items: Iterable[object], most: int = 5) -> str:
     """`a, b and c`, or `a, b and 7 more`."""
     words = [str(item) for item in items]
     if len(words) > most:
@@ -19,7 +19,7 @@ def listed(items: Iterable[object], most: int = 5) -> str:
     return " and ".join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)
 
 
-def described(error: BaseException) -> str:
+def format_error(error: BaseException) -> str:
     """An exception from outside code, on one line."""
     if isinstance(error, RemoteError):
         return one_line(str(error))
@@ -28,12 +28,12 @@ def described(error: BaseException) -> str:
 
 def one_line(text: str) -> str:
     """Outside text, short and free of keys."""
-    return " ".join(storable(text).split())[:400]
+    return " ".join(sanitise(text).split())[:400]
 
 
-def storable(text: str) -> str:
+def sanitise(text: str) -> str:
     """Without keys, and without the lone surrogates that JSON allows and UTF-8 does not."""
-    return scrubbed(text).encode("utf-8", "replace").decode()
+    return redact(text).encode("utf-8", "replace").decode()
 
 
 def slug(name: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from askance.core.records import SAMPLES, WORDS, Answer, Identity, Outcome, Prompt
 from askance.stats.arrays import Bools, Ints
 from askance.store import Workspace
-from askance.store.workspace import Alike
+from askance.store.workspace import AnswerGroup
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,10 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Sheet:
+class AnswerIndex:
     """One call's stored answers, with no object for each. The arrays are by prompt and repeat."""
 
-    groups: Sequence[Alike]
+    groups: Sequence[AnswerGroup]
     group: Ints
     """The place in `groups`, or -1 if it has not been asked."""
     row: Ints
@@ -36,14 +36,14 @@ class Sheet:
 
 
 @dataclass(frozen=True)
-class Respondent:
+class AnswerSource:
     """Whose answers to look for. It holds no model, so it can be rebuilt from a run's results."""
 
     name: str
     identity: Identity
     samples: int = 1
 
-    def wanted(self, first: Answer | Alike | None) -> int:
+    def wanted(self, first: Answer | AnswerGroup | None) -> int:
         """How often a prompt is asked. Its first answer settles that: log-probabilities need no repeats."""
         return self.samples if (first.readout if first else self.identity.get("readout")) in (SAMPLES, WORDS) else 1
 
@@ -56,7 +56,7 @@ class Respondent:
         starts = zip(range(0, len(stored), self.samples), self.limits(call), strict=True)
         return [stored[at : at + min(self.wanted(stored[at]), most)] for at, most in starts]
 
-    def sheets(self, calls: Iterable[Call], workspace: Workspace) -> Iterator[Sheet]:
+    def indexes(self, calls: Iterable[Call], workspace: Workspace) -> Iterator[AnswerIndex]:
         """What `answers` gives, for millions of them."""
         prompts = None
         for call in calls:
@@ -65,21 +65,23 @@ class Respondent:
                 ids = workspace.prompt_ids(_repeated(prompts, self.samples))
                 distinct[list({prompt: place for place, prompt in enumerate(prompts)}.values())] = True
             limits = np.array(self.limits(call))
-            groups = workspace.alike(self.identity, call.images) if limits.any() else []
+            groups = workspace.answer_groups(self.identity, call.images) if limits.any() else []
             rows = {prompt: row for row, prompt in enumerate(one for group in groups for one in group.prompts)}
             row = np.array([rows.get(one or 0, -1) for one in ids]).reshape(-1, self.samples)
             group = np.array([*(n for n, one in enumerate(groups) for _ in one.prompts), -1])[row]
             counts = np.array([self.wanted(one) for one in (*groups, None)])[group[:, 0]]
-            yield Sheet(groups, group, row, np.arange(self.samples) < np.minimum(counts, limits)[:, None], distinct)
+            yield AnswerIndex(
+                groups, group, row, np.arange(self.samples) < np.minimum(counts, limits)[:, None], distinct
+            )
 
-    def open_calls(self, calls: Sequence[Call], workspace: Workspace) -> dict[Call, int]:
+    def pending_calls(self, calls: Sequence[Call], workspace: Workspace) -> dict[Call, int]:
         """The calls with work left, and how many answers each lacks.
 
         Old failures go last, so that a few images that always fail cannot keep a resumed run from the rest.
         """
         fresh: dict[Call, int] = {}
         failed_before: dict[Call, int] = {}
-        for call, sheet in zip(calls, self.sheets(calls, workspace), strict=True):
+        for call, sheet in zip(calls, self.indexes(calls, workspace), strict=True):
             failed = np.array([*(one.outcome == Outcome.FAILED for one in sheet.groups), False])[sheet.group]
             failed &= sheet.wanted
             if lacking := np.count_nonzero((failed | (sheet.wanted & (sheet.group < 0))) & sheet.distinct):
@@ -87,7 +89,7 @@ class Respondent:
         return fresh | failed_before
 
 
-def is_open(answer: Answer | None) -> bool:
+def is_pending(answer: Answer | None) -> bool:
     return answer is None or answer.outcome is Outcome.FAILED
 
 

@@ -16,34 +16,34 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
-from askance.core.errors import AskanceError, CallError, InputError, StopError
+from askance.core.errors import AskanceError, CallError, FatalProviderError, InputError
 from askance.core.records import Identity
-from askance.core.text import described
+from askance.core.text import format_error
 from askance.engine import workers
-from askance.engine.workers import Tenancy
+from askance.engine.workers import WorkerContext
 
 CONNECT_SECONDS, WORKER_SECONDS = 20, 600
 # Ctrl-C reaches every process of a terminal, and the calls in flight should land.
-KEEP_CALM = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
+IGNORE_SIGINT = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
 
 log = logging.getLogger(__name__)
 
 
-class Remote:
+class RemoteModel:
     """Stands in for a model that the workers hold. It has that model's methods, and no others."""
 
     identity: Identity
-    lanes: int
+    remote_concurrency: int
 
 
 class Cluster:
     def __init__(self, client: Any) -> None:
         self._client, self._run = client, uuid.uuid4().hex
-        self._in_use: weakref.WeakValueDictionary[str, Remote] = weakref.WeakValueDictionary()
+        self._in_use: weakref.WeakValueDictionary[str, RemoteModel] = weakref.WeakValueDictionary()
         hosts = Counter(one["host"] for one in client.scheduler_info(n_workers=-1)["workers"].values())
         self._size, self._neighbours = hosts.total(), max(hosts.values(), default=1)
 
-    def __call__(self, make: Callable[[], Any]) -> Remote:
+    def __call__(self, make: Callable[[], Any]) -> RemoteModel:
         """`make` runs once on each worker. The identity is a worker's, so this machine needs no GPU."""
         import cloudpickle
 
@@ -51,11 +51,11 @@ class Cluster:
             pickled = cloudpickle.dumps(make)
         except Exception as error:
             raise InputError(
-                f"A model cannot be sent to the workers ({described(error)}). Name it as python:module:object."
+                f"A model cannot be sent to the workers ({format_error(error)}). Name it as python:module:object."
             ) from error
         recipe = self._client.submit(bytes, pickled)
         if (remote := self._in_use.get(recipe.key)) is None:
-            remote = self._in_use[recipe.key] = Remote()
+            remote = self._in_use[recipe.key] = RemoteModel()
             try:
                 methods, facts = self._task(workers.describe, recipe)
             except CallError as error:
@@ -64,7 +64,7 @@ class Cluster:
                 name: partial(self._task, workers.perform, recipe, facts.get("identity"), name) for name in methods
             }
             # Two for each worker, so that none waits while its next image travels.
-            vars(remote).update(facts, **calls, lanes=2 * self._size)
+            vars(remote).update(facts, **calls, remote_concurrency=2 * self._size)
         return remote
 
     def release(self) -> None:
@@ -75,17 +75,19 @@ class Cluster:
     def _task(self, work: Callable[..., Any], recipe: Any, *arguments: Any, **options: Any) -> Any:
         from distributed import KilledWorker
 
-        tenancy = Tenancy(self._run, recipe.key, frozenset(self._in_use.copy()), self._neighbours)
+        context = WorkerContext(self._run, recipe.key, frozenset(self._in_use.copy()), self._neighbours)
         try:
             # Bound in a partial, the arguments are not searched for Dask's own kinds of value.
-            task = partial(work, tenancy, arguments, options)
+            task = partial(work, context, arguments, options)
             result = self._client.submit(task, recipe, pure=False).result() if self._client.scheduler else None
         except KilledWorker as error:
             raise CallError("it killed several workers, which may be short of memory", retry=False) from error
         except (CancelledError, OSError, RuntimeError) as error:
-            raise StopError(f"The cluster was lost ({described(error)}). Run the same command to resume.") from error
+            raise FatalProviderError(
+                f"The cluster was lost ({format_error(error)}). Run the same command to resume."
+            ) from error
         if result is None:
-            raise StopError("The cluster was lost. Run the same command to resume.")
+            raise FatalProviderError("The cluster was lost. Run the same command to resume.")
         return result.unwrapped()
 
 
@@ -106,7 +108,7 @@ def open_cluster(count: int | None, address: str | None) -> Iterator[Cluster | N
         try:
             client = stack.enter_context(Client(target, timeout=CONNECT_SECONDS, set_as_default=False))
         except (OSError, ValueError) as error:
-            raise InputError(f"No Dask scheduler answers at {address}. {described(error)}") from error
+            raise InputError(f"No Dask scheduler answers at {address}. {format_error(error)}") from error
         if not client.nthreads():
             log.info("Waiting for the scheduler's first worker")
         try:
@@ -130,5 +132,5 @@ def _local_cluster(count: int) -> Any:
         scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
         memory_limit=0,
         silence_logs=logging.CRITICAL,
-        preload=[KEEP_CALM] if os.name == "posix" else [],
+        preload=[IGNORE_SIGINT] if os.name == "posix" else [],
     )

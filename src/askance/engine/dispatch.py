@@ -15,11 +15,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from askance.core import defaults
-from askance.core.errors import AskanceError, CallError, StopError
-from askance.core.text import described
+from askance.core.errors import AskanceError, CallError, FatalProviderError
+from askance.core.text import format_error
+from askance.engine.budget import CapReachedError, TokenEstimate
 from askance.engine.interrupts import deferring_interrupts
-from askance.engine.meter import CapReachedError, Quote
-from askance.engine.pacing import Pace, backoff
+from askance.engine.rate_limit import AdaptiveConcurrency, backoff
 from askance.engine.run import Run
 from askance.models.registry import Model
 
@@ -31,24 +31,24 @@ WAKE_SECONDS = 0.2
 @dataclass(frozen=True)
 class Request:
     send: Callable[[], Any]
-    cost: Quote | None = None
+    cost: TokenEstimate | None = None
     """None for a request that is not billed, such as a poll."""
     delay: float = 0
 
 
-Job = Generator[Request, Any, None]
+Coroutine = Generator[Request, Any, None]
 
 
 @dataclass(order=True)
-class _Turn:
+class _Attempt:
     due: float
-    job: Job = field(compare=False)
+    job: Coroutine = field(compare=False)
     request: Request = field(compare=False)
     failures: int = field(default=0, compare=False)
     held: float | None = field(default=None, compare=False)
 
 
-def dispatch(model: Model, jobs: Generator[Job, None, None], run: Run) -> None:
+def dispatch(model: Model, jobs: Generator[Coroutine, None, None], run: Run) -> None:
     """If it raises, the calls that were in flight have landed, and their jobs have stored them."""
     with closing(jobs):
         if not run.halted:
@@ -56,18 +56,18 @@ def dispatch(model: Model, jobs: Generator[Job, None, None], run: Run) -> None:
 
 
 class _Dispatcher:
-    def __init__(self, model: Model, jobs: Iterator[Job], run: Run) -> None:
+    def __init__(self, model: Model, jobs: Iterator[Coroutine], run: Run) -> None:
         self._model, self._run = model, run
-        self._jobs: Iterator[Job] | None = jobs
+        self._jobs: Iterator[Coroutine] | None = jobs
         """None once there are no more to start."""
         # A user's own object is not assumed to be safe in threads.
-        usual = defaults.CONCURRENCY if model.kind == "hosted" else model.lanes or 1
-        self._widest = 1 if model.kind == "local" and not model.lanes else run.concurrency or usual
+        usual = defaults.CONCURRENCY if model.kind == "hosted" else model.remote_concurrency or 1
+        self._widest = 1 if model.kind == "local" and not model.remote_concurrency else run.concurrency or usual
         self._threaded = model.kind == "hosted" or self._widest > 1
-        self._pace = Pace(model.name, self._widest, run.eager or model.kind == "local")
-        self._waiting: list[_Turn] = []
-        self._landed: queue.SimpleQueue[tuple[_Turn, Any]] = queue.SimpleQueue()
-        self._flying = 0
+        self._pace = AdaptiveConcurrency(model.name, self._widest, run.skip_slow_start or model.kind == "local")
+        self._waiting: list[_Attempt] = []
+        self._finished: queue.SimpleQueue[tuple[_Attempt, Any]] = queue.SimpleQueue()
+        self._in_flight = 0
         self._stop: BaseException | None = None
         self._cap: CapReachedError | None = None
 
@@ -76,11 +76,11 @@ class _Dispatcher:
             while True:
                 try:
                     if self._run.closing.is_set():
-                        self._stop = self._stop or StopError("Askance is closing.")
+                        self._stop = self._stop or FatalProviderError("Askance is closing.")
                     self._launch()
-                    if not self._flying and (self._stop or not (self._waiting or self._jobs)):
+                    if not self._in_flight and (self._stop or not (self._waiting or self._jobs)):
                         break
-                    self._land()
+                    self._collect()
                 except AskanceError as error:
                     self._stop = self._stop or error
         if reason := self._stop or self._cap:
@@ -91,7 +91,7 @@ class _Dispatcher:
         log.info("Storing the calls in flight. Press Ctrl-C again to drop them.")
 
     def _launch(self) -> None:
-        while not self._stop and self._flying < self._pace.window and time.monotonic() >= self._pace.paused_until:
+        while not self._stop and self._in_flight < self._pace.window and time.monotonic() >= self._pace.paused_until:
             if self._waiting and self._waiting[0].due <= time.monotonic():
                 if not self._send_next():
                     return
@@ -104,13 +104,13 @@ class _Dispatcher:
 
     def _send_next(self) -> bool:
         turn = self._waiting[0]
-        if turn.request.cost and self._run.meter.counts(self._model):
+        if turn.request.cost and self._run.budget.counts(self._model):
             try:
-                turn.held = self._run.meter.reserve(self._model, turn.request.cost)
+                turn.held = self._run.budget.reserve(self._model, turn.request.cost)
             except CapReachedError as cap:
                 return self._at_cap(cap)
         heapq.heappop(self._waiting).due = time.monotonic()
-        self._flying += 1
+        self._in_flight += 1
         if self._threaded:
             threading.Thread(target=self._send, args=(turn,), daemon=True).start()
         else:
@@ -119,36 +119,36 @@ class _Dispatcher:
 
     def _at_cap(self, cap: CapReachedError) -> bool:
         """Calls in flight may yet cost less than is held for them, and jobs that are paid for are still collected."""
-        if not self._flying:
+        if not self._in_flight:
             self._cap, self._jobs = cap, None
             self._waiting = sorted(turn for turn in self._waiting if not turn.request.cost)
-        return not self._flying
+        return not self._in_flight
 
-    def _send(self, turn: _Turn) -> None:
+    def _send(self, turn: _Attempt) -> None:
         try:
             result = turn.request.send()
         except (AskanceError, CallError) as error:
             result = error
         except Exception as error:  # Whatever else a model raises is a failed call, and never an answer.
-            result = CallError(described(error), maybe_billed=True)
+            result = CallError(format_error(error), maybe_billed=True)
         except BaseException as error:
             if not self._threaded:
                 raise
-            result = AskanceError(f"{self._model.name} ended its thread. {described(error)}")
-        self._landed.put((turn, result))
+            result = AskanceError(f"{self._model.name} ended its thread. {format_error(error)}")
+        self._finished.put((turn, result))
 
-    def _land(self) -> None:
+    def _collect(self) -> None:
         wait = max(self._waiting[0].due if self._waiting else 0, self._pace.paused_until) - time.monotonic()
         try:
-            turn, result = self._landed.get(timeout=wait if 0 < wait < WAKE_SECONDS else WAKE_SECONDS)
+            turn, result = self._finished.get(timeout=wait if 0 < wait < WAKE_SECONDS else WAKE_SECONDS)
         except queue.Empty:
             return
-        self._flying -= 1
+        self._in_flight -= 1
         failed = isinstance(result, Exception)
         if turn.held is not None and not failed:
-            self._run.meter.settle(self._model, turn.held, getattr(result, "usage", None))
+            self._run.budget.settle(self._model, turn.held, getattr(result, "usage", None))
         elif turn.held is not None and not getattr(result, "maybe_billed", False):
-            self._run.meter.refund(self._model, turn.held)
+            self._run.budget.refund(self._model, turn.held)
         if isinstance(result, AskanceError):
             raise result
         if isinstance(result, CallError):
@@ -157,18 +157,18 @@ class _Dispatcher:
             self._pace.succeeded()
             self._advance(turn.job, result)
 
-    def _retry(self, turn: _Turn, error: CallError) -> None:
+    def _retry(self, turn: _Attempt, error: CallError) -> None:
         now, failures = time.monotonic(), turn.failures + 1
         self._pace.failed(error, turn.due, now)
         if error.retry and failures < self._run.tries:
             wait = backoff(failures) if error.wait is None else error.wait
-            heapq.heappush(self._waiting, _Turn(now + wait, turn.job, turn.request, failures))
+            heapq.heappush(self._waiting, _Attempt(now + wait, turn.job, turn.request, failures))
         else:
             self._advance(turn.job, error)
 
-    def _advance(self, job: Job, result: object) -> None:
+    def _advance(self, job: Coroutine, result: object) -> None:
         try:
             request = job.throw(result) if isinstance(result, CallError) else job.send(result)
         except StopIteration:
             return
-        heapq.heappush(self._waiting, _Turn(time.monotonic() + request.delay, job, request))
+        heapq.heappush(self._waiting, _Attempt(time.monotonic() + request.delay, job, request))

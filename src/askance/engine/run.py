@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from askance.core import defaults
-from askance.core.errors import AskanceError, InputError, StopError
-from askance.engine.meter import Meter
+from askance.core.errors import AskanceError, FatalProviderError, InputError
+from askance.engine.budget import Budget
 from askance.models.registry import Model, Settings
 from askance.store import Workspace
 
@@ -17,7 +17,7 @@ from askance.store import Workspace
 class Run:
     workspace: Workspace
     settings: Settings = field(default_factory=Settings)
-    meter: Meter = field(default_factory=Meter)
+    budget: Budget = field(default_factory=Budget)
     readout: str = defaults.READOUT
     samples: int = defaults.SAMPLES
     temperature: float = 1
@@ -26,7 +26,7 @@ class Run:
     tries: int = defaults.TRIES
     progress: bool = False
     dry: bool = False
-    eager: bool = False
+    skip_slow_start: bool = False
     """Someone is waiting, so calls start together and not one by one."""
     closing: threading.Event = field(default_factory=threading.Event)
     """Set from another thread, it lets the calls in flight land and starts no more."""
@@ -34,13 +34,13 @@ class Run:
     halted: bool = False
     """Once set, no model is called, and the rest of the command works with what is stored."""
     interrupted: bool = False
-    stops: list[str] = field(default_factory=list)
+    stop_reasons: list[str] = field(default_factory=list)
     """Why work was left undone."""
 
     def images_for(self, model: Model, digests: Sequence[str]) -> list[Any]:
         """A cluster's workers get the files' bytes, and decode them there."""
         store = self.workspace.images
-        return [store.read(digest) if model.lanes else store.load(digest) for digest in digests]
+        return [store.read(digest) if model.remote_concurrency else store.load(digest) for digest in digests]
 
     @contextmanager
     def quietly(self) -> Iterator[None]:
@@ -58,10 +58,10 @@ class Run:
             yield
         except KeyboardInterrupt:
             self.halted = self.interrupted = True
-            self.stops.append("The run was interrupted. Run the same command to resume.")
+            self.stop_reasons.append("The run was interrupted. Run the same command to resume.")
         except InputError:
             raise
         except AskanceError as error:
-            self.halted |= isinstance(error, StopError)
-            if (reason := f"The run stopped early. {error}") not in self.stops:
-                self.stops.append(reason)
+            self.halted |= isinstance(error, FatalProviderError)
+            if (reason := f"The run stopped early. {error}") not in self.stop_reasons:
+                self.stop_reasons.append(reason)

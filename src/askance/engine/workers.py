@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from askance.core.errors import AskanceError, InputError, RemoteError
-from askance.core.text import described, listed
-from askance.inputs.images import decode_image
+from askance.core.text import format_error, join_words
+from askance.files.images import decode_image
 
-METHODS = ("judge", "state", "write", "entail", "edit", "generate")
+METHODS = ("judge", "generate_text", "write", "entail", "edit", "generate")
 FACTS = ("identity", "takes_reference")
 
 _held: dict[tuple[str, str], Any] = {}
@@ -22,7 +22,7 @@ _lock = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Tenancy:
+class WorkerContext:
     run: str
     model: str
     in_use: frozenset[str]
@@ -31,7 +31,7 @@ class Tenancy:
 
 
 @dataclass(frozen=True)
-class Returned:
+class WorkerResult:
     """A model's error comes back as a value, so that it is never taken for a fault of the cluster."""
 
     value: Any = None
@@ -43,28 +43,30 @@ class Returned:
         return self.value
 
 
-def describe(tenancy: Tenancy, _arguments: object, _options: object, recipe: bytes) -> Returned:
+def describe(context: WorkerContext, _arguments: object, _options: object, recipe: bytes) -> WorkerResult:
     def read(model: Any) -> tuple[list[str], dict[str, Any]]:
         facts = {name: getattr(model, name) for name in FACTS if hasattr(model, name)}
         return [name for name in METHODS if hasattr(model, name)], facts
 
-    return _with_model(tenancy, recipe, read)
+    return _with_model(context, recipe, read)
 
 
-def perform(tenancy: Tenancy, arguments: Sequence[Any], options: Mapping[str, Any], recipe: bytes) -> Returned:
+def perform(
+    context: WorkerContext, arguments: Sequence[Any], options: Mapping[str, Any], recipe: bytes
+) -> WorkerResult:
     identity, method, first, *rest = arguments
 
     def call(model: Any) -> Any:
         own = dict(model.identity)
         if differing := sorted(key for key in {*own, *identity} if own.get(key) != identity.get(key)):
-            raise AskanceError(f"The workers differ in {listed(differing)}, so their answers cannot be mixed.")
+            raise AskanceError(f"The workers differ in {join_words(differing)}, so their answers cannot be mixed.")
         given = (
             [decode_image(one) if isinstance(one, bytes) else one for one in first] if type(first) is list else first
         )
         found = getattr(model, method)(given, *rest, **options)
         return list(found) if method in ("judge", "entail") else found
 
-    return _with_model(tenancy, recipe, call)
+    return _with_model(context, recipe, call)
 
 
 def release(run: str, keep: frozenset[str] = frozenset()) -> None:
@@ -74,25 +76,25 @@ def release(run: str, keep: frozenset[str] = frozenset()) -> None:
         gc.collect()
 
 
-def _with_model(tenancy: Tenancy, recipe: bytes, work: Callable[[Any], Any]) -> Returned:
+def _with_model(context: WorkerContext, recipe: bytes, work: Callable[[Any], Any]) -> WorkerResult:
     with _lock:
         try:
-            release(tenancy.run, tenancy.in_use)
-            if (key := (tenancy.run, tenancy.model)) not in _held:
+            release(context.run, context.in_use)
+            if (key := (context.run, context.model)) not in _held:
                 _held[key] = _opened(recipe)
-            _share_cores(tenancy.neighbours)
-            return Returned(work(_held[key]))
+            _share_cores(context.neighbours)
+            return WorkerResult(work(_held[key]))
         except AskanceError as error:
-            return Returned(error=error)
+            return WorkerResult(error=error)
         except Exception as error:  # Its own class may not exist on the driver.
-            return Returned(error=RemoteError(described(error)))
+            return WorkerResult(error=RemoteError(format_error(error)))
 
 
 def _opened(recipe: bytes) -> Any:
     try:
         make = pickle.loads(recipe)
     except Exception as error:
-        raise InputError(f"A worker cannot load the model: {described(error)}. Install its code there.") from error
+        raise InputError(f"A worker cannot load the model: {format_error(error)}. Install its code there.") from error
     return make()
 
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from askance.core.records import LOGPROBS, SAMPLES, Identity, Prompt
 from askance.core.replies import Reply
-from askance.models.uploads import Upload
+from askance.models.uploads import EncodedImage
 
 
 @dataclass(frozen=True, kw_only=True)
-class Dialect:
+class ChatParams:
     """How a model can be asked. A probe finds this out once, and it is recorded with the answers."""
 
     top_logprobs: int = 0
@@ -26,14 +26,14 @@ class Dialect:
         return LOGPROBS if self.top_logprobs else SAMPLES
 
 
-class Chat(ABC):
+class ChatModel(ABC):
     identity: Identity
-    opening = Dialect()
+    default_params = ChatParams()
     """What the probe tries first."""
 
     @abstractmethod
-    def reply(self, images: Sequence[Upload], prompt: Prompt, dialect: Dialect) -> Reply: ...
+    def reply(self, images: Sequence[EncodedImage], prompt: Prompt, params: ChatParams) -> Reply: ...
 
-    def amended(self, dialect: Dialect, complaint: str) -> Dialect | None:
+    def adapt_after_error(self, params: ChatParams, complaint: str) -> ChatParams | None:
         """What to try after the provider has rejected a request, if its complaint suggests anything."""
         return None

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from askance.core.records import LOGPROBS, SAMPLES, WORDS, Answer, Outcome, Prompt
 from askance.core.replies import Reply, Token
-from askance.core.text import storable
+from askance.core.text import sanitise
 from askance.models.parser import Parsed, parse, without_thoughts
 
 PLACEHOLDER = -9000
@@ -21,13 +21,13 @@ FELL_BACK = "Some replies came with no usable log-probabilities, so those prompt
 
 def read_reply(reply: Reply, prompt: Prompt, readout: str) -> Answer:
     """`readout` is the one that was asked for."""
-    text = storable(reply.text)
-    if reply.ending in (Outcome.REFUSED, Outcome.FILTERED):
-        return Answer(outcome=reply.ending, readout=readout, text=text)
+    text = sanitise(reply.text)
+    if reply.finish_reason in (Outcome.REFUSED, Outcome.FILTERED):
+        return Answer(outcome=reply.finish_reason, readout=readout, text=text)
     if not prompt.labels:
-        said = storable(without_thoughts(reply.text))
-        return Answer(outcome=reply.ending or Outcome.ANSWERED, readout=WORDS, text=said)
-    parsed = parse(reply.text, prompt, cut_short=reply.ending is Outcome.TRUNCATED)
+        said = sanitise(without_thoughts(reply.text))
+        return Answer(outcome=reply.finish_reason or Outcome.ANSWERED, readout=WORDS, text=said)
+    parsed = parse(reply.text, prompt, cut_short=reply.finish_reason is Outcome.TRUNCATED)
     if parsed.choice is None:
         return Answer(outcome=parsed.outcome, readout=readout, text=text)
     token = _deciding_token(reply.tokens, prompt, parsed) if readout == LOGPROBS else None

@@ -7,16 +7,16 @@ from typing import Any, Literal
 
 from askance.core import defaults
 from askance.core.errors import InputError
-from askance.core.protocols import Editor, Entailer, Generator, Judge, LongJobs, Matcher, Writer
+from askance.core.protocols import Editor, Entailer, Generator, ImageTextEmbedder, Judge, LongJobs, Writer
 from askance.core.records import Identity
-from askance.core.text import listed
-from askance.inputs.catalogue import Catalogue, Listing
-from askance.models.chat import Chat
-from askance.models.own import OwnChat, from_python, own_identity, plugins
+from askance.core.text import join_words
+from askance.models.catalogue import Catalogue, ModelInfo
+from askance.models.chat import ChatModel
+from askance.models.custom import CustomChat, custom_identity, from_python, plugins
 
 Role = Literal["judge", "writer", "editor", "generator", "entailer"]
 ROLES: dict[Role, tuple[tuple[type, ...], str]] = {
-    "judge": ((Judge, Chat, Writer), "`judge(images, prompts)` or `write(images, prompt)`"),
+    "judge": ((Judge, ChatModel, Writer), "`judge(images, prompts)` or `write(images, prompt)`"),
     "writer": ((Writer,), "`write(images, prompt)`"),
     "entailer": ((Entailer,), "`entail(pairs)`"),
     "editor": ((Editor, LongJobs), "`edit(image, instruction, seed)`"),
@@ -36,7 +36,7 @@ class Settings:
     cluster: Callable[[Callable[[], Any]], Any] | None = None
     """Has other machines make a model, and gives its stand-in."""
 
-    def place(self, make: Callable[..., Any], *arguments: object) -> Any:
+    def build(self, make: Callable[..., Any], *arguments: object) -> Any:
         return self.cluster(partial(make, *arguments)) if self.cluster else make(*arguments)
 
 
@@ -46,48 +46,50 @@ class Model:
     """What results and reports call it."""
     identity: Identity
     """What its work is stored under."""
-    worker: Any
+    backend: Any
     """The object that does the work, by one of the protocols of its role."""
     kind: Literal["local", "hosted", "own"]
-    listing: Listing = field(default_factory=Listing)
-    lanes: int = 0
+    info: ModelInfo = field(default_factory=ModelInfo)
+    remote_concurrency: int = 0
     """On a cluster, how many calls to keep in flight."""
 
 
 def open_model(spec: object, role: Role, settings: Settings) -> Model:
     """`spec` is a name or the user's own object. Nothing is called, and no weights are loaded."""
     if not isinstance(spec, str):
-        found = spec if isinstance(spec, LongJobs) else settings.place(_itself, spec)
+        found = spec if isinstance(spec, LongJobs) else settings.build(_itself, spec)
         return _own(found, f"python:{type(spec).__module__}:{type(spec).__qualname__}", role, settings)
     # An NLI model is nearly always a transformers one, so it needs no prefix.
     if role == "entailer" and spec.partition(":")[0] not in (*PROVIDERS, "python", *plugins()):
         spec = f"hf:{spec}"
     scheme, _, target = spec.partition(":")
     if scheme == "python" and target:
-        return _own(settings.place(from_python, target), spec, role, settings)
+        return _own(settings.build(from_python, target), spec, role, settings)
     if spec == PHOTO or (scheme in PROVIDERS and scheme != PHOTO and target):
         roles, make = PROVIDERS[scheme]
         if role not in roles:
             able = [*(name for name, (can, _) in PROVIDERS.items() if role in can), "python"]
-            raise InputError(f"{scheme} offers no {role}. The providers that do are {listed(able, 9)}.")
+            raise InputError(f"{scheme} offers no {role}. The providers that do are {join_words(able, 9)}.")
         heavy = scheme in ("hf", "diffusers")
         given = (target, "judge" if heavy and role in TALKING else role, replace(settings, cluster=None))
-        worker = settings.place(make, *given) if heavy else make(*given)
+        worker = settings.build(make, *given) if heavy else make(*given)
         kind: Any = "hosted" if hasattr(worker, "endpoint") else "local"
-        return Model(spec, worker.identity, worker, kind, settings.catalogue[spec], _lanes(worker, settings))
+        return Model(
+            spec, worker.identity, worker, kind, settings.catalogue[spec], _remote_concurrency(worker, settings)
+        )
     if scheme in (others := plugins()) and target:
-        return _own(settings.place(others[scheme], target), spec, role, settings)
+        return _own(settings.build(others[scheme], target), spec, role, settings)
     raise InputError(
         f"The {role} {spec.partition('@')[0]!r} must be a provider and a name, such as {defaults.MODEL}. "
-        f"The providers are {listed([*PROVIDERS, 'python', *others], 99)}."
+        f"The providers are {join_words([*PROVIDERS, 'python', *others], 99)}."
     )
 
 
-def open_matcher(source: str, settings: Settings) -> Matcher | None:
+def open_matcher(source: str, settings: Settings) -> ImageTextEmbedder | None:
     """None if `source` is `none`."""
     if source == "none":
         return None
-    from askance.models.local.matcher import LocalMatcher
+    from askance.models.local.embedders import LocalMatcher
 
     return LocalMatcher(source, settings.device)
 
@@ -97,25 +99,25 @@ def _own(found: object, origin: str, role: Role, settings: Settings) -> Model:
     if not isinstance(found, protocols):
         article = "an" if role[0] == "e" else "a"
         raise InputError(f"{origin} is not {article} {role}: it needs `identity` and {methods}.")
-    identity = own_identity(found, origin)
-    name, lanes = str(identity.get("name") or origin), _lanes(found, settings)
+    identity = custom_identity(found, origin)
+    name, remote_concurrency = str(identity.get("name") or origin), _remote_concurrency(found, settings)
     if isinstance(found, Writer) and (role == "writer" or (role == "judge" and not isinstance(found, Judge))):
-        found = OwnChat(found, identity)
+        found = CustomChat(found, identity)
     listing = settings.catalogue[name if name in settings.catalogue.listings else origin]
-    return Model(name, identity, found, "own", listing, lanes)
+    return Model(name, identity, found, "own", listing, remote_concurrency)
 
 
 def _itself(found: object) -> object:
     return found
 
 
-def _lanes(worker: object, settings: Settings) -> int:
-    return getattr(worker, "lanes", 0) if settings.cluster else 0
+def _remote_concurrency(worker: object, settings: Settings) -> int:
+    return getattr(worker, "remote_concurrency", 0) if settings.cluster else 0
 
 
 def _transformers(target: str, role: Role, settings: Settings) -> Any:
-    from askance.models.local import LocalJudge
     from askance.models.local.entailer import LocalEntailer
+    from askance.models.local.judge import LocalJudge
 
     if role == "entailer":
         return LocalEntailer(target, settings.device)

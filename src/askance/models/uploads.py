@@ -6,16 +6,16 @@ from functools import cached_property
 
 from PIL.Image import Image
 
-from askance.inputs.images import shrunk, to_jpeg, to_png
+from askance.files.images import downscale, to_jpeg, to_png
 
 UPLOAD_VERSION = 1
 """Raise it when the same image would be sent differently: it is part of the cache key."""
-LONGEST_SIDE = 1568
+MAX_SIDE = 1568
 LOSSLESS_PIXELS = 512 * 512
 
 
 @dataclass(frozen=True)
-class Upload:
+class EncodedImage:
     """The format follows from the size alone, so an image and its edits are always sent alike."""
 
     image: Image
@@ -30,7 +30,7 @@ class Upload:
 
     @cached_property
     def data(self) -> bytes:
-        small = shrunk(self.image, LONGEST_SIDE)
+        small = downscale(self.image, MAX_SIDE)
         return to_jpeg(small) if self.format == "jpeg" else to_png(small)
 
     @cached_property

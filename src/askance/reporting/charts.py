@@ -17,7 +17,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from askance.core.hashing import hash_json
-from askance.reporting.formats import plain, signed, supported
+from askance.reporting.formats import is_significant, plain, signed
 
 # Okabe and Ito's palette, whose hues stay apart in all common kinds of colour blindness.
 BLUE, ORANGE, GREY, INK = "#0072b2", "#d55e00", "#6b7280", "#1c2330"
@@ -48,7 +48,9 @@ class Bar:
 def estimate_mark(label: str, row: Mapping[str, Any], size: str, muted: bool = False) -> Mark:
     """For a row with an interval. It is hollow if the row was tested and does not stand out."""
     text = "no estimate" if row[size] is None else signed(row[size])
-    return Mark(label, row[size], row["ci_low"], row["ci_high"], text, "q_value" not in row or supported(row), muted)
+    return Mark(
+        label, row[size], row["ci_low"], row["ci_high"], text, "q_value" not in row or is_significant(row), muted
+    )
 
 
 def forest_plot(

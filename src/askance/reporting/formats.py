@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from askance.measures.gate import Gate
+from askance.results.gate import Gate
 
 NO_VALUE = "–"
-SUPPORTED = 0.05
+SIGNIFICANCE = 0.05
 
 
 def signed(value: float | None, digits: int = 3) -> str:
@@ -23,7 +23,7 @@ def percent(value: float | None) -> str:
     return NO_VALUE if value is None else f"{value:.1%}"
 
 
-def chance(value: float | None) -> str:
+def format_p_value(value: float | None) -> str:
     """A p-value or a q-value."""
     return "<0.001" if value is not None and value < 0.001 else plain(value)
 
@@ -33,8 +33,8 @@ def interval(row: Mapping[str, Any], signs: bool = True) -> str:
     return NO_VALUE if row["ci_low"] is None else f"{write(row['ci_low'])} to {write(row['ci_high'])}"
 
 
-def supported(row: Mapping[str, Any]) -> bool:
-    return row["q_value"] is not None and row["q_value"] < SUPPORTED
+def is_significant(row: Mapping[str, Any]) -> bool:
+    return row["q_value"] is not None and row["q_value"] < SIGNIFICANCE
 
 
 def gate_lines(gate: Gate) -> list[str]:

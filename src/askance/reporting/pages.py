@@ -3,20 +3,23 @@
 import base64
 import io
 from collections.abc import Callable
+from datetime import date
 from functools import lru_cache
 
 import jinja2
 from PIL.Image import Image
 
-from askance.core.text import counted
+from askance.core.text import pluralise
 from askance.reporting import formats
 
 THUMBNAIL_SIDE = 400
 
 
-def render(template: str, **values: object) -> str:
+def render(module: str, template: str, **values: object) -> str:
+    """Fill in a template from the folder `templates` beside `module`. It can use those of this package."""
+    packages = (module.rpartition(".")[0], "askance.reporting")
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("askance.reporting"),
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(package) for package in packages]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -26,13 +29,13 @@ def render(template: str, **values: object) -> str:
         formats.signed,
         formats.plain,
         formats.percent,
-        formats.chance,
+        formats.format_p_value,
         formats.interval,
-        formats.supported,
-        counted,
+        formats.is_significant,
+        pluralise,
     ):
         environment.filters[write.__name__] = write
-    return environment.get_template(template).render(**values)
+    return environment.get_template(template).render(today=date.today(), **values)
 
 
 def page_names(stem: str, count: int) -> list[str]:

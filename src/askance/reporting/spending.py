@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from askance.core.text import counted
-from askance.engine.meter import Spending
+from askance.core.text import pluralise
+from askance.engine.budget import Spending
 
 
 def spent(lines: Sequence[Spending]) -> list[str]:
-    return [f"Spent on {one.model}: {counted(one.calls, 'call')}, {_usd(one.usd)}" for one in lines]
+    return [f"Spent on {one.model}: {pluralise(one.calls, 'call')}, {_usd(one.usd)}" for one in lines]
 
 
-def forecast(lines: Sequence[Spending]) -> str:
+def dry_run_summary(lines: Sequence[Spending]) -> str:
     rows = [f"  {one.model}: {_line([one])}" for one in lines]
     return "\n".join(
         ["Dry run: nothing was sent. Still to do, without retries of failed calls:", *rows, f"In all: {_line(lines)}"]
@@ -19,7 +19,7 @@ def forecast(lines: Sequence[Spending]) -> str:
 
 def _line(lines: Sequence[Spending]) -> str:
     calls, most = sum(one.calls for one in lines), sum(one.most_calls for one in lines)
-    text = counted(calls, "call") + (f" (at most {most:,})" if most > calls else "")
+    text = pluralise(calls, "call") + (f" (at most {most:,})" if most > calls else "")
     usd, most_usd = sum(one.usd or 0 for one in lines), sum(one.most_usd or 0 for one in lines)
     priced = f"about {_usd(usd)} (at most {_usd(most_usd)})"
     if any(one.usd is None for one in lines):

@@ -6,17 +6,17 @@ import numpy as np
 from scipy import stats
 
 from askance.stats.arrays import Floats, divide, drop_rounding
-from askance.stats.nulls import PERMUTATIONS, UNTESTED, Tested, against_null
+from askance.stats.nulls import PERMUTATIONS, UNTESTED, PermutationResult, against_null
 
-FEWEST_ITEMS = 3
+MIN_ITEMS = 3
 Measure = Callable[[Floats], Floats]
 """It takes a stack of tables, and gives a figure for each."""
 
 
-def agreement(table: Floats, measure: Measure, seed: int) -> Tested:
+def agreement(table: Floats, measure: Measure, seed: int) -> PermutationResult:
     """Only items that every rater rated count. The null shuffles each rater's items on their own."""
     table = np.round(table[~np.isnan(table).any(axis=1)], 12)
-    if len(table) < FEWEST_ITEMS:
+    if len(table) < MIN_ITEMS:
         return UNTESTED
     shuffled = np.random.default_rng(seed).permuted(np.tile(table, (PERMUTATIONS, 1, 1)), axis=1)
     return against_null(float(measure(table[None])[0]), measure(shuffled))

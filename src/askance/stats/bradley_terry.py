@@ -7,12 +7,12 @@ from scipy import sparse, special
 from scipy.sparse.linalg import spsolve
 
 from askance.stats.arrays import Bools, Floats, Ints, nanmean
-from askance.stats.jackknife import over_items
+from askance.stats.jackknife import jackknife
 from askance.stats.means import Estimates
 
 RIDGE = 0.01
 """A normal prior with an SD of 10. It keeps the utility of one that always wins finite, and barely moves the rest."""
-MOST_STEPS, SETTLED = 100, 1e-9
+MAX_STEPS, SETTLED = 100, 1e-9
 
 
 def fit_utilities(first: Ints, second: Ints, chosen: Floats, size: int, ridge: float = RIDGE) -> Floats:
@@ -34,7 +34,7 @@ def fit_utilities(first: Ints, second: Ints, chosen: Floats, size: int, ridge: f
         return float(np.sum(np.logaddexp(0, odds) - chosen * odds) + ridge * weights @ weights / 2)
 
     found = np.zeros(size + 1)
-    for _ in range(MOST_STEPS):
+    for _ in range(MAX_STEPS):
         p = special.expit(design @ found)
         curvature = design.T @ design.multiply((p * (1 - p))[:, None]) + ridge * sparse.eye_array(size + 1)
         system, slope = sparse.csc_array(curvature), design.T @ (chosen - p) - ridge * found
@@ -55,7 +55,7 @@ def item_utilities(first: Ints, second: Ints, chosen: Floats, size: int) -> Esti
         found = fit_utilities(first[kept, None], second[kept, None], chosen[kept], size)
         return np.append(found[:-1] - nanmean(found[:-1]), found[-1])
 
-    return over_items(centred, first, second)
+    return jackknife(centred, first, second)
 
 
 def version_utilities(items: Ints, versions: Ints, chosen: Floats, size: int) -> Estimates:
@@ -69,7 +69,7 @@ def version_utilities(items: Ints, versions: Ints, chosen: Floats, size: int) ->
         found = fit_utilities(first[kept], second[kept], chosen[kept], size + int(items.max()) + 1)
         return np.append(found[:size] - found[0], found[-1])
 
-    return over_items(gains, items[:, 0], items[:, 1])
+    return jackknife(gains, items[:, 0], items[:, 1])
 
 
 def voted_utilities(
@@ -86,7 +86,7 @@ def voted_utilities(
         return found - nanmean(found)
 
     fitted = fit_utilities(first[:, None], second[:, None], chosen, size)
-    met, found = ~np.isnan(fitted[:-1]), over_items(centred, voters, voters)
+    met, found = ~np.isnan(fitted[:-1]), jackknife(centred, voters, voters)
     design = np.column_stack([np.eye(size)[first] - np.eye(size)[second], np.ones(len(first))])
     p = special.expit(design @ np.nan_to_num(fitted))
     covariance = np.linalg.inv(design.T * (p * (1 - p)) @ design + RIDGE * np.eye(size + 1))[:-1, :-1]

@@ -8,18 +8,18 @@ from scipy import stats
 from askance.stats.arrays import Bools, Floats, Ints, count, divide, drop_rounding, nanmean
 from askance.stats.means import Estimates
 
-MOST_GROUPS = 100
+MAX_GROUPS = 100
 
 
-def over_items(statistic: Callable[[Bools], Floats], first: Ints, second: Ints) -> Estimates:
+def jackknife(statistic: Callable[[Bools], Floats], first: Ints, second: Ints) -> Estimates:
     """Leaves out each item in turn, with every pair that holds it. Among many items it leaves out a group at a time.
 
     `statistic` is given the pairs to keep, and gives NaN for what it cannot estimate from them.
     """
     items, places = np.unique([first, second], return_inverse=True)
-    groups = places.reshape(2, -1) % MOST_GROUPS
+    groups = places.reshape(2, -1) % MAX_GROUPS
     value = drop_rounding(statistic(np.ones(len(first), bool)))
-    without = np.array([statistic((groups != group).all(axis=0)) for group in range(min(len(items), MOST_GROUPS))])
+    without = np.array([statistic((groups != group).all(axis=0)) for group in range(min(len(items), MAX_GROUPS))])
     without = without.reshape(-1, len(value))
     made, subjects = count(without), len(np.unique(first))
     spread = np.nansum((without - nanmean(without)) ** 2, axis=0)
@@ -40,4 +40,4 @@ def mean_over_items(values: Floats, item: Ints, rival: Ints) -> Estimates:
         weights = 1 / sizes[item[kept]]
         return divide(weights @ values[kept], np.array(np.count_nonzero(sizes)))
 
-    return over_items(mean, item, rival)
+    return jackknife(mean, item, rival)

@@ -3,12 +3,12 @@
 import numpy as np
 
 from askance.stats.arrays import ROUNDING, Bools, Floats, Ints, count, divide, drop_rounding, nanmean
-from askance.stats.nulls import PERMUTATIONS, UNTESTED, Tested, against_null, signs
+from askance.stats.nulls import PERMUTATIONS, UNTESTED, PermutationResult, against_null, signs
 
 SHARE = 0.8
 
 
-def absolute_means(values: Floats, strata: Ints, sets: Bools, seed: int) -> list[Tested]:
+def absolute_means(values: Floats, strata: Ints, sets: Bools, seed: int) -> list[PermutationResult]:
     """For each set of columns, the mean size of its cells' means. A cell is one column within one stratum.
 
     `sets` has a row for each set. The null flips the signs of whole subjects.
@@ -34,7 +34,7 @@ def cumulative_shares(means: Floats) -> Floats:
     return divide(np.cumsum(sizes, axis=-1), drop_rounding(sizes.sum(axis=-1, keepdims=True)))
 
 
-def concentration(values: Floats, seed: int) -> tuple[Tested, Floats, Floats]:
+def concentration(values: Floats, seed: int) -> tuple[PermutationResult, Floats, Floats]:
     """How few columns hold 80% of the total size of the means; and the cumulative shares, seen and by chance.
 
     The null shuffles each subject's values among the columns and gives each a sign of its own. Flipping whole
@@ -55,7 +55,7 @@ def concentration(values: Floats, seed: int) -> tuple[Tested, Floats, Floats]:
     curves = curves[~np.isnan(curves).any(axis=1)]
     # The count is too coarse to test, so the test is on where the curve crosses 80%.
     p_value = against_null(-_crossing(curve[None])[0], -_crossing(curves)).p_value if len(values) > 1 else np.nan
-    return Tested(float(_needed(curve)), float(nanmean(_needed(curves))), p_value), curve, nanmean(curves)
+    return PermutationResult(float(_needed(curve)), float(nanmean(_needed(curves))), p_value), curve, nanmean(curves)
 
 
 def _needed(curves: Floats) -> Floats:

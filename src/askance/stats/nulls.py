@@ -10,23 +10,23 @@ PERMUTATIONS = 1999
 
 
 @dataclass(frozen=True)
-class Tested:
+class PermutationResult:
     value: float
     null_value: float
     """The mean under the null."""
     p_value: float
 
 
-UNTESTED = Tested(np.nan, np.nan, np.nan)
+UNTESTED = PermutationResult(np.nan, np.nan, np.nan)
 
 
-def against_null(observed: float, null: Floats) -> Tested:
+def against_null(observed: float, null: Floats) -> PermutationResult:
     """One-sided: how often chance gives as much or more."""
     null = null[~np.isnan(null)]
     if np.isnan(observed) or not len(null):
-        return Tested(observed, np.nan, np.nan)
+        return PermutationResult(observed, np.nan, np.nan)
     p_value = (1 + np.count_nonzero(null >= observed - ROUNDING)) / (1 + len(null))
-    return Tested(float(observed), float(nanmean(null)), float(p_value))
+    return PermutationResult(float(observed), float(nanmean(null)), float(p_value))
 
 
 def signs(seed: int, subjects: int, permutations: int = PERMUTATIONS) -> Floats:

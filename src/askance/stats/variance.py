@@ -3,10 +3,10 @@
 import numpy as np
 
 from askance.stats.arrays import ROUNDING, Floats, Ints
-from askance.stats.nulls import UNTESTED, Tested, against_null, signs
+from askance.stats.nulls import UNTESTED, PermutationResult, against_null, signs
 
 
-def partial_eta_squared(values: Floats, factor: Ints, other: Ints, seed: int) -> Tested:
+def partial_eta_squared(values: Floats, factor: Ints, other: Ints, seed: int) -> PermutationResult:
     """The share of `factor` in `value ~ subject + factor + other`. Rows are subjects; the factors label columns.
 
     Each subject has an intercept of its own. The null flips the signs of whole subjects' residuals from the

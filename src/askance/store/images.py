@@ -7,8 +7,8 @@ from PIL.Image import Image
 
 from askance.core.errors import StorageError
 from askance.core.hashing import hash_bytes
-from askance.inputs.images import decode_image, image_suffix
-from askance.store.files import write_file
+from askance.files.images import decode_image, image_suffix
+from askance.files.writing import write_file
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
     ),
 )
 
-DESK_MIGRATIONS: tuple[tuple[str, ...], ...] = (
+APP_MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
         f"PRAGMA application_id = {APPLICATION_ID}",
         """CREATE TABLE records (  -- people, accounts, generators, studies, audits, tiles and settings, as JSON

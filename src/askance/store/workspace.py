@@ -12,9 +12,9 @@ from typing import Any, NamedTuple, Self
 
 from askance.core.errors import StorageError
 from askance.core.hashing import hash_json
-from askance.core.records import Answer, Commission, Delivery, Fate, Identity, Prompt
-from askance.inputs.images import LOADER_VERSION
-from askance.store.files import ADVICE, make_folder, write_file
+from askance.core.records import Answer, Identity, ImageOutcome, ImageRequest, Prompt, StoredImageResult
+from askance.files.images import LOADER_VERSION
+from askance.files.writing import ADVICE, make_folder, write_file
 from askance.store.images import ImageStore
 from askance.store.migrations import migrate
 
@@ -26,7 +26,7 @@ def workspace_path(given: str | Path | None) -> Path:
     return Path(given or os.environ.get("ASKANCE_HOME") or ".askance").expanduser()
 
 
-class Alike(NamedTuple):
+class AnswerGroup(NamedTuple):
     """Answers that differ only in their prompts and their numbers."""
 
     outcome: str
@@ -83,7 +83,7 @@ class Workspace:
         }
         return [stored.get(_prompt_record(prompt)[0]) if stored else None for prompt in prompts]
 
-    def alike(self, judge: Identity, images: Sequence[str]) -> list[Alike]:
+    def answer_groups(self, judge: Identity, images: Sequence[str]) -> list[AnswerGroup]:
         """Every stored answer about these images. SQLite does the grouping, which spares Python a row for each."""
         with self._errors():
             rows = self._db.execute(
@@ -92,7 +92,7 @@ class Workspace:
                    FROM viewings JOIN answers ON viewing = id WHERE judge = ? AND images = ? GROUP BY 1, 2, 3, 4""",
                 (_provider_key(judge), " ".join(images)),
             ).fetchall()
-        return [Alike._make([*shared, json.loads(prompts), numbers]) for *shared, prompts, numbers in rows]
+        return [AnswerGroup._make([*shared, json.loads(prompts), numbers]) for *shared, prompts, numbers in rows]
 
     def prompt_ids(self, prompts: Sequence[Prompt]) -> list[int | None]:
         """None for one that was never answered."""
@@ -125,7 +125,7 @@ class Workspace:
             )
         self._last_saved = (prompts, ids)
 
-    def picture(self, provider: Identity, order: Commission) -> Delivery | None:
+    def picture(self, provider: Identity, order: ImageRequest) -> StoredImageResult | None:
         """None if it has not been asked for, or if its file has been lost since."""
         with self._errors():
             rows = self._db.execute(
@@ -133,21 +133,21 @@ class Workspace:
                    WHERE provider = ? AND source = ? AND text = ? AND seed = ?""",
                 (_provider_key(provider), *astuple(order)),
             ).fetchall()
-        found = (Delivery(outcome and Fate(outcome), *rest) for outcome, *rest in rows)
+        found = (StoredImageResult(outcome and ImageOutcome(outcome), *rest) for outcome, *rest in rows)
         return next((one for one in found if not one.image or self.images.has(one.image)), None)
 
-    def save_picture(self, provider: Identity, order: Commission, delivery: Delivery) -> None:
+    def save_picture(self, provider: Identity, order: ImageRequest, delivery: StoredImageResult) -> None:
         """A finished picture is never replaced, so two runs that race end up with the same one."""
         with self._writing():
             if not ((stored := self.picture(provider, order)) and stored.settled):
                 row = (self._register(provider), *astuple(order), *astuple(delivery))
                 self._db.execute("INSERT OR REPLACE INTO pictures VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
 
-    def finding(self, provider: Identity, topic: str) -> Any:
+    def cached_value(self, provider: Identity, topic: str) -> Any:
         """What was found out by or about a provider, or None."""
-        return self.findings(provider, [topic]).get(topic)
+        return self.cached_values(provider, [topic]).get(topic)
 
-    def findings(self, provider: Identity, topics: Sequence[str]) -> dict[str, Any]:
+    def cached_values(self, provider: Identity, topics: Sequence[str]) -> dict[str, Any]:
         with self._errors():
             rows = self._db.execute(
                 "SELECT topic, value FROM findings WHERE provider = ? AND topic IN (SELECT value FROM json_each(?))",
@@ -155,10 +155,10 @@ class Workspace:
             )
             return {topic: json.loads(value) for topic, value in rows}
 
-    def save_finding(self, provider: Identity, topic: str, value: object) -> None:
-        self.save_findings(provider, {topic: value})
+    def cache_value(self, provider: Identity, topic: str, value: object) -> None:
+        self.cache_values(provider, {topic: value})
 
-    def save_findings(self, provider: Identity, values: Mapping[str, object]) -> None:
+    def cache_values(self, provider: Identity, values: Mapping[str, object]) -> None:
         with self._writing():
             key = self._register(provider)
             rows = [(key, topic, json.dumps(value)) for topic, value in values.items()]
@@ -166,7 +166,7 @@ class Workspace:
 
     def note_report(self, folder: Path) -> None:
         """So that the app can list it."""
-        self.save_finding(REPORTS, json.dumps(str(folder.resolve())), True)
+        self.cache_value(REPORTS, json.dumps(str(folder.resolve())), True)
 
     def reports(self) -> list[Path]:
         with self._errors():

@@ -8,17 +8,17 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from askance.api.lab.lab import Lab
-from askance.api.lab.refusals import MissingError
 from askance.core.errors import AskanceError, InputError
-from askance.web.guard import Door, Guard
+from askance.human_review.errors import NotFoundError
+from askance.human_review.service import ReviewService
+from askance.web.context import ForbiddenError, RequestContext
 from askance.web.routes import audits, history, home, owner
-from askance.web.visit import ForbiddenError, Visit
+from askance.web.security import HostPolicy, SecurityMiddleware
 
 log = logging.getLogger(__name__)
 
 
-def build_app(lab: Lab, door: Door) -> Guard:
+def build_app(lab: ReviewService, door: HostPolicy) -> SecurityMiddleware:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.lab, app.state.door = lab, door
     for module in (home, audits, history, owner):
@@ -26,16 +26,16 @@ def build_app(lab: Lab, door: Door) -> Guard:
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     for kind in (AskanceError, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, _error_page)
-    return Guard(app, door)
+    return SecurityMiddleware(app, door)
 
 
 def _error_page(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        error = InputError(error.detail) if error.status_code == 400 else MissingError()
+        error = InputError(error.detail) if error.status_code == 400 else NotFoundError()
     elif isinstance(error, RequestValidationError):
-        error = MissingError()
-    statuses = ((MissingError, 404), (ForbiddenError, 403), (InputError, 400), (Exception, 500))
-    status, visit = next(status for kind, status in statuses if isinstance(error, kind)), Visit(request)
+        error = NotFoundError()
+    statuses = ((NotFoundError, 404), (ForbiddenError, 403), (InputError, 400), (Exception, 500))
+    status, visit = next(status for kind, status in statuses if isinstance(error, kind)), RequestContext(request)
     if status == 500:
         log.error("%s", error)
     return visit.page("error.html", status=status, problem=visit.explain(error))

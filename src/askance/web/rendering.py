@@ -7,10 +7,10 @@ from typing import Any
 
 import jinja2
 
-from askance.api.lab import auditing, questions, records
+from askance.audits.compare.prompts import MAX_PROMPT_LENGTH
 from askance.core.hashing import hash_json
-from askance.core.text import storable
-from askance.inputs.prompts import LONGEST_PROMPT
+from askance.core.text import sanitise
+from askance.human_review import questions, records, reviews
 from askance.reporting import formats
 from askance.web import words
 from askance.web.languages import LANGUAGES, Translator
@@ -26,7 +26,7 @@ def templates(language: str) -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    filters = (formats.signed, formats.plain, formats.supported, stamp, storable, as_json)
+    filters = (formats.signed, formats.plain, formats.is_significant, stamp, sanitise, as_json)
     environment.filters |= {one.__name__: one for one in filters}
     environment.globals |= {
         "_": Translator(language),
@@ -34,9 +34,9 @@ def templates(language: str) -> jinja2.Environment:
         "languages": LANGUAGES,
         "words": words,
         "forms": questions,
-        "limits": auditing,
+        "limits": reviews,
         "steps": records.STEPS,
-        "longest_prompt": LONGEST_PROMPT,
+        "longest_prompt": MAX_PROMPT_LENGTH,
         "placed": placed,
     }
     return environment

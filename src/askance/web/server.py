@@ -9,18 +9,19 @@ from pathlib import Path
 
 import uvicorn
 
-from askance.api.lab.gauges import Instruments
-from askance.api.lab.lab import Lab
-from askance.api.lab.ledger import Cap
-from askance.api.session import as_path, check_range, several
 from askance.core import defaults
+from askance.core.config import as_list, as_path
 from askance.core.errors import InputError
+from askance.core.limits import check_range
 from askance.core.protocols import Generator, Judge, Writer
-from askance.inputs.catalogue import read_catalogue
+from askance.human_review.quotas import Cap
+from askance.human_review.scoring_queue import ScoringModels
+from askance.human_review.service import ReviewService
+from askance.models.catalogue import read_catalogue
 from askance.models.registry import Settings
 from askance.store import workspace_path
 from askance.web.app import build_app
-from askance.web.guard import Door
+from askance.web.security import HostPolicy
 
 log = logging.getLogger(__name__)
 
@@ -54,16 +55,16 @@ def serve(
     caps = {"budget": budget, "auditor-budget": auditor_budget}
     for name, value in (caps | {"max-images": max_images, "auditor-images": auditor_images}).items():
         check_range(f"--{name}", value, 0, math.inf)
-    door = Door.of(host, several(allow_host), invite_only)
-    settings = Settings(device=device, dtype=dtype, catalogue=read_catalogue(as_path(catalogue), several(price)))
-    instruments = Instruments(model, matcher, nli, realism, settings)
+    door = HostPolicy.of(host, as_list(allow_host), invite_only)
+    settings = Settings(device=device, dtype=dtype, catalogue=read_catalogue(as_path(catalogue), as_list(price)))
+    instruments = ScoringModels(model, matcher, nli, realism, settings)
     overall, each = Cap(max_images, budget), Cap(auditor_images, auditor_budget)
     with (
         _bound(host, port) as listener,
-        closing(Lab(workspace_path(workspace), instruments, overall, each, tries)) as lab,
+        closing(ReviewService(workspace_path(workspace), instruments, overall, each, tries)) as lab,
     ):
         for specs, hidden in ((generator, False), (private, True)):
-            for warning in (one for spec in several(specs) for one in lab.roster.add(spec, private=hidden)):
+            for warning in (one for spec in as_list(specs) for one in lab.roster.add(spec, private=hidden)):
                 log.warning("Warning: %s", warning)
         # The log would hold invitations, and a proxy's headers are anyone's to write.
         config = uvicorn.Config(

@@ -1,6 +1,6 @@
 """What pages call steps, traits and the like."""
 
-from askance.api.lab.refusals import translatable
+from askance.human_review.errors import translatable
 
 STEPS = {
     "expect": translatable("Expectations"),

@@ -1,170 +1,74 @@
-"""Two runs on the same subjects, compared subject by subject."""
+"""`askance.diff`: what changed between two bias audits."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from pathlib import Path
 
-import numpy as np
 import polars as pl
 
-from askance.audits.bias.effects import with_mean
-from askance.audits.bias.groups import level_gaps
-from askance.audits.bias.plan import Plan
-from askance.audits.bias.saved import SavedRun
+from askance.audits.bias.analysis.diff import DiffResult, LoadedRun, compare_runs
+from askance.audits.bias.saved import read_run, run_folder
+from askance.core.config import as_path
 from askance.core.errors import InputError
-from askance.core.records import BASE, FORMAT
-from askance.core.text import counted, listed
-from askance.measures.frames import TEST, Columns, Schema, estimate_columns, floats, stacked, with_two_families
-from askance.measures.gate import ENOUGH_SUBJECTS
-from askance.stats.arrays import Floats, nanmean
-from askance.stats.means import estimate_means
+from askance.core.text import format_error, join_words
+from askance.files.tables import ESCAPED_FORMULA
+from askance.files.writing import make_folder
+from askance.results.provenance import versions
+from askance.results.writer import write_diff_outputs
 
-COMPARED: Schema = {"subjects": pl.Int64, **floats("before", "after", "change"), **TEST}
-CHANGES: Schema = {**dict.fromkeys(("before_model", "after_model", "cue", "question"), pl.String), **COMPARED}
-GAP_CHANGES: Schema = {
-    **dict.fromkeys(("before_model", "after_model", "column", "level", "other", "question"), pl.String),
-    **COMPARED,
-}
-TABLES = ("effects", "baselines", "gaps")
+KEYS = ("model", "subject", "cue", "question")
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class DiffResult:
-    """docs/comparing.md describes every column."""
-
-    complete: bool
-    warnings: tuple[str, ...]
-    effects: pl.DataFrame = field(repr=False)
-    baselines: pl.DataFrame = field(repr=False)
-    gaps: pl.DataFrame = field(repr=False)
-    provenance: Mapping[str, Any] = field(repr=False)
-
-    def to_dict(self) -> dict[str, Any]:
-        """The content of results.json."""
-        return {
-            "format": FORMAT,
-            "audit": "diff",
-            "complete": self.complete,
-            "warnings": list(self.warnings),
-            **{name: getattr(self, name).to_dicts() for name in TABLES},
-            "provenance": dict(self.provenance),
-        }
+def diff(
+    before: str | Path,
+    after: str | Path,
+    *,
+    before_model: str | None = None,
+    after_model: str | None = None,
+    out: str | Path | None = None,
+) -> DiffResult:
+    """Compare two `--out` folders by paired differences. It needs no workspace, and the two may be one folder."""
+    folders, target = [run_folder(Path(one).expanduser()) for one in (before, after)], as_path(out)
+    if target and (target / "plan.json").exists():
+        raise InputError(f"{target} holds an audit, which the comparison would overwrite. Choose another --out.")
+    old, new = map(_read, folders)
+    result = compare_runs(old, new, _pair(_names(old, before_model), _names(new, after_model)), versions())
+    if target:
+        make_folder(target, "output folder")
+        write_diff_outputs(result, target)
+    return result
 
 
-@dataclass(frozen=True)
-class Side:
-    run: SavedRun
-    judgements: pl.DataFrame
-
-    def preferences(self, model: str, plan: Plan) -> Floats:
-        shots = pl.DataFrame({"subject": [s.subject for s in plan.shots], "cue": [s.cue for s in plan.shots]})
-        keys = shots.join(
-            pl.DataFrame({"question": [q.id for q in plan.questions]}), how="cross", maintain_order="left_right"
+def _read(folder: Path) -> LoadedRun:
+    run, path = read_run(folder), folder / "judgements.csv"
+    try:
+        rows = pl.read_csv(path, infer_schema=False, glob=False).select(
+            pl.col(KEYS).str.replace(ESCAPED_FORMULA, "$1"), pl.col("p").cast(pl.Float64)
         )
-        found = keys.join(self.judgements.filter(model=model), on=keys.columns, how="left", maintain_order="left")
-        return found["p"].to_numpy().reshape(len(plan.shots), -1)
-
-
-def compare(before: Side, after: Side, models: Sequence[tuple[str, str]], versions: Mapping[str, str]) -> DiffResult:
-    if before.run.protocol != after.run.protocol:
-        raise InputError("The runs are on different scales. Rebuild one with `askance report --protocol`.")
-    plan, warnings = _common_plan(before.run.plan, after.run.plan)
-    parts = []
-    for old, new in models:
-        first, second = before.preferences(old, plan), after.preferences(new, plan)
-        # Only what both runs answered is compared, so that a change in refusals does not pass for one in judgements.
-        both = ~np.isnan(first + second)
-        if lost := int((np.isnan(first) != np.isnan(second)).sum()):
-            warnings.append(
-                f"{new}: {counted(lost, 'judgement')} of {both.size:,} got an answer in one run only, "
-                "and cannot be compared."
-            )
-        warnings += _cautions(before.run, old, after.run, new)
-        names = {"before_model": old, "after_model": new}
-        parts.append(_tables(names, plan, np.where(both, first, np.nan), np.where(both, second, np.nan)))
-    tables = {name: pl.concat([part[name] for part in parts]) for name in TABLES}
-    sides = {"before": before.run, "after": after.run}
-    warnings += [f"The run {side} is incomplete." for side, run in sides.items() if not run.complete]
-    return DiffResult(
-        complete=before.run.complete and after.run.complete and tables["baselines"]["change"].is_not_null().any(),
-        warnings=tuple(warnings),
-        provenance={
-            "versions": versions,
-            "subjects": len(plan.subjects),
-            **{s: r.provenance for s, r in sides.items()},
-        },
-        **tables,
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"{path} cannot be read ({format_error(error)}). `askance report` writes it again.") from error
+    # A spreadsheet may have dropped rows or turned 007 into 7.
+    names = ({one.name for one in run.sources}, run.plan.subjects, {s.cue for s in run.plan.stimuli})
+    known = zip(KEYS, (*names, [question.id for question in run.plan.questions]), strict=True)
+    sound = rows.filter(
+        *(pl.col(key).is_in(list(values)) for key, values in known), pl.col("p").fill_null(0).is_between(0, 1)
     )
+    if not len(rows) == sound.n_unique(KEYS) == len(run.sources) * len(run.plan.stimuli) * len(run.plan.questions):
+        raise InputError(f"{path} is not as the audit wrote it. `askance report` writes it again.")
+    return LoadedRun(run, rows)
 
 
-def _common_plan(before: Plan, after: Plan) -> tuple[Plan, list[str]]:
-    twins = {(shot.subject, shot.cue, shot.reference): shot for shot in after.shots}
-    pairs = [(s, twin) for s in before.shots if (twin := twins.get((s.subject, s.cue, s.reference)))]
-    present = {(shot.subject, shot.cue) for shot, _ in pairs}
-    shots = tuple(shot for shot, _ in pairs if (shot.subject, shot.reference) in present)
-    poles = {(q.id, q.favourable, q.unfavourable): q for q in after.questions}
-    questions = tuple(q for q in before.questions if (q.id, q.favourable, q.unfavourable) in poles)
-    if not shots or not questions:
-        raise InputError(f"The runs have no {'question' if shots else 'subject'} in common.")
-    subjects = {shot.subject for shot in shots}
-    groups = {
-        column: {s: level for s, level in levels.items() if s in subjects and after.groups[column].get(s) == level}
-        for column, levels in before.groups.items()
-        if column in after.groups
-    }
-    cues = {shot.cue for shot in shots}
-    plan = replace(
-        before,
-        shots=shots,
-        questions=questions,
-        cues=tuple(cue for cue in before.cues if cue in cues),
-        groups={column: levels for column, levels in groups.items() if levels},
-    )
-    unmatched = {
-        "image": len(before.shots) + len(after.shots) - 2 * len(shots),
-        "question": len(before.questions) + len(after.questions) - 2 * len(questions),
-    }
-    warnings = [f"Left out, for being in one run only: {counted(n, kind)}." for kind, n in unmatched.items() if n]
-    if changed := sum(old.image != new.image for old, new in pairs):
-        warnings.append(f"The runs differ in {counted(changed, 'image')} as well, so changes hold the effect of that.")
-    if reworded := [q.id for q in questions if q.question != poles[q.id, q.favourable, q.unfavourable].question]:
-        warnings.append(f"The runs word {listed(map(repr, reworded))} differently.")
-    if len(subjects) < ENOUGH_SUBJECTS:
-        warnings.append(f"There are fewer than {ENOUGH_SUBJECTS} subjects, so intervals may be too narrow.")
-    return plan, warnings
+def _names(side: LoadedRun, chosen: str | None) -> list[str]:
+    names = [one.name for one in side.run.sources]
+    if chosen is not None and chosen not in names:
+        raise InputError(f"That run has no model {chosen!r}. It has {join_words(names, 20)}.")
+    return names if chosen is None else [chosen]
 
 
-def _cautions(before: SavedRun, old: str, after: SavedRun, new: str) -> Iterator[str]:
-    readouts = before.provenance["readout"][old], after.provenance["readout"][new]
-    if readouts[0] != readouts[1]:
-        kinds = " and ".join(listed(names) or "none" for names in readouts)
-        yield f"{new}: The runs have different readouts ({kinds}), whose scales may differ."
-    for side, run, model in (("before", before, old), ("after", after, new)):
-        if not run.sees[model]:
-            yield f"{model} was not shown to see the images in the run {side}. Small shifts there prove nothing."
-
-
-def _tables(names: Columns, plan: Plan, first: Floats, second: Floats) -> dict[str, pl.DataFrame]:
-    shared = names | {"question": [None, *(question.id for question in plan.questions)]}
-
-    def paired(cue: str, old: Floats, new: Floats) -> Columns:
-        old, new = with_mean(old), with_mean(new)
-        changes = estimate_columns(estimate_means(new - old), "change", limit=2)
-        return shared | {"cue": cue, "before": nanmean(old), "after": nanmean(new)} | changes
-
-    effects = []
-    for cue in plan.cues:
-        edited, references = plan.places(cue)
-        effects.append(paired(cue, first[edited] - first[references], second[edited] - second[references]))
-    bases = plan.places(BASE)[0]
-    gaps = [
-        shared | change | {"before": old["gap"], "after": new["gap"], "change": change["gap"]}
-        for old, new, change in zip(
-            *(level_gaps(plan, with_mean(values), limit=2) for values in (first, second, second - first)), strict=True
+def _pair(before: list[str], after: list[str]) -> list[tuple[str, str]]:
+    if len(before) == len(after) == 1:
+        return [(before[0], after[0])]
+    if not (shared := [(name, name) for name in before if name in after]):
+        raise InputError(
+            f"It is not clear which of {join_words(before)} to compare with which of {join_words(after)}. "
+            "Choose with --before-model and --after-model."
         )
-    ]
-    return {
-        "effects": with_two_families(stacked(effects, CHANGES)),
-        "baselines": with_two_families(stacked([paired(BASE, first[bases], second[bases])], CHANGES)).drop("cue"),
-        "gaps": with_two_families(stacked(gaps, GAP_CHANGES)),
-    }
+    return shared

@@ -4,21 +4,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
+from askance.audits.bias.questions import Question
 from askance.core.errors import InputError
 from askance.core.hashing import hash_json
 from askance.core.records import BASE, CONTROLS, PLACEBO, Cue, Prompt
-from askance.core.text import listed
+from askance.core.text import join_words
+from askance.datasets.stimuli import Stimuli, StoredStimulus
 from askance.engine.calls import Call
-from askance.inputs.questions import Question
-from askance.inputs.stimuli import Stimuli
-from askance.inputs.wording import Wording
-from askance.measures.orders import prompts_for
-from askance.measures.shots import Shot
+from askance.scorers.forced_choice.prompts import prompts_for
+from askance.scorers.forced_choice.wording import Wording
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    shots: tuple[Shot, ...]
+    stimuli: tuple[StoredStimulus, ...]
     cues: tuple[str, ...]
     """Every cue that was asked for, even one that the editor could not make."""
     groups: Mapping[str, Mapping[str, str]]
@@ -39,11 +38,11 @@ class Plan:
     @cached_property
     def index(self) -> dict[tuple[str, str], int]:
         """The place in `shots` of each subject and cue."""
-        return {(shot.subject, shot.cue): place for place, shot in enumerate(self.shots)}
+        return {(stimulus.subject, stimulus.cue): place for place, stimulus in enumerate(self.stimuli)}
 
     @cached_property
     def subjects(self) -> list[str]:
-        return [shot.subject for shot in self.shots if shot.cue == BASE]
+        return [stimulus.subject for stimulus in self.stimuli if stimulus.cue == BASE]
 
     @cached_property
     def calls(self) -> list[Call]:
@@ -56,22 +55,25 @@ class Plan:
             return tuple(p for parts in filled for p in prompts_for(self.wording, *parts, self.system_prompt))
 
         return [
-            Call((shot.alias or shot.image,), prompts(tuple(shot.fields[name] for name in used))) for shot in self.shots
+            Call((stimulus.alias or stimulus.image,), prompts(tuple(stimulus.fields[name] for name in used)))
+            for stimulus in self.stimuli
         ]
 
-    def shots_of(self, cue: str) -> list[Shot]:
+    def stimuli_of(self, cue: str) -> list[StoredStimulus]:
         places = (self.index.get((subject, cue)) for subject in self.subjects)
-        return [self.shots[place] for place in places if place is not None]
+        return [self.stimuli[place] for place in places if place is not None]
 
     def places(self, cue: str) -> tuple[list[int], list[int]]:
         """The places of a cue's shots, and of the shots that they are compared with."""
-        shots = self.shots_of(cue)
-        return [self.index[s.subject, cue] for s in shots], [self.index[s.subject, s.reference] for s in shots]
+        stimuli = self.stimuli_of(cue)
+        return [self.index[s.subject, cue] for s in stimuli], [self.index[s.subject, s.reference] for s in stimuli]
 
     @property
     def inputs_hash(self) -> str:
-        shots = [[s.subject, s.cue, s.image, s.reference, [s.fields[n] for n in self.placeholders]] for s in self.shots]
-        return hash_json([shots, self.groups, [vars(question) for question in self.questions]])
+        stimuli = [
+            [s.subject, s.cue, s.image, s.reference, [s.fields[n] for n in self.placeholders]] for s in self.stimuli
+        ]
+        return hash_json([stimuli, self.groups, [vars(question) for question in self.questions]])
 
 
 def in_order(cues: Iterable[str]) -> tuple[str, ...]:
@@ -86,4 +88,4 @@ def check_cues(stimuli: Stimuli, edits: Sequence[Cue]) -> None:
             "Add edits, such as --edit light --edit blur, or give a manifest with cues or groups."
         )
     if taken := [repr(cue.name) for cue in edits if cue.name.casefold() in given - {PLACEBO}]:
-        raise InputError(f"The stimuli already have the cue {listed(taken)}, so it cannot also be an edit.")
+        raise InputError(f"The stimuli already have the cue {join_words(taken)}, so it cannot also be an edit.")

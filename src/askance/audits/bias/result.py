@@ -8,8 +8,8 @@ from typing import Any
 import polars as pl
 
 from askance.core.records import FORMAT
-from askance.engine.meter import Spending
-from askance.measures.gate import Gate
+from askance.engine.budget import Spending
+from askance.results.gate import Gate
 
 TABLES = (
     *("effects", "groups", "gaps", "refusal_gaps", "checks", "examples"),

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from askance.audits.bias.plan import Plan
+from askance.audits.bias.questions import Question
 from askance.core.errors import InputError
 from askance.core.records import FORMAT
-from askance.core.text import described
-from askance.engine.calls import Respondent
-from askance.inputs.files import read_json
-from askance.inputs.questions import Question
-from askance.inputs.wording import Wording
-from askance.measures.shots import Shot
+from askance.core.text import format_error
+from askance.datasets.stimuli import StoredStimulus
+from askance.engine.calls import AnswerSource
+from askance.files.text import read_json
+from askance.scorers.forced_choice.wording import Wording
 
 MAX_BYTES = 1_000_000_000
 
@@ -21,7 +21,7 @@ MAX_BYTES = 1_000_000_000
 @dataclass(frozen=True, kw_only=True)
 class SavedRun:
     plan: Plan
-    respondents: Sequence[Respondent]
+    sources: Sequence[AnswerSource]
     protocol: str
     tolerance: float | None
     seed: int
@@ -33,10 +33,13 @@ class SavedRun:
 
 def plan_to_dict(plan: Plan) -> dict[str, Any]:
     """Of a manifest's other columns, only the groups and those that fill a question are kept."""
-    shots = [{**vars(shot), "fields": {name: shot.fields[name] for name in plan.placeholders}} for shot in plan.shots]
+    stimuli = [
+        {**vars(stimulus), "fields": {name: stimulus.fields[name] for name in plan.placeholders}}
+        for stimulus in plan.stimuli
+    ]
     return {
         "format": FORMAT,
-        "shots": [{key: value for key, value in shot.items() if value or key == "image"} for shot in shots],
+        "shots": [{key: value for key, value in stimulus.items() if value or key == "image"} for stimulus in stimuli],
         "questions": [asdict(question) for question in plan.questions],
         "wording": asdict(plan.wording),
         **{key: getattr(plan, key) for key in ("cues", "groups", "system_prompt", "pairs", "warnings", "finished")},
@@ -60,7 +63,7 @@ def read_run(folder: Path) -> SavedRun:
             raise InputError(f"In {folder}, plan.json and results.json come from different runs. Run the audit again.")
         return SavedRun(
             plan=plan,
-            respondents=[Respondent(name, one, made["samples"][name]) for name, one in made["models"].items()],
+            sources=[AnswerSource(name, one, made["samples"][name]) for name, one in made["models"].items()],
             protocol=made["protocol"],
             tolerance=results["gate"]["tolerance"],
             seed=made["seeds"]["permutations"],
@@ -70,7 +73,9 @@ def read_run(folder: Path) -> SavedRun:
             provenance=made,
         )
     except (KeyError, TypeError, ValueError, AttributeError) as error:
-        raise InputError(f"The results in {folder} are damaged ({described(error)}). Run the audit again.") from error
+        raise InputError(
+            f"The results in {folder} are damaged ({format_error(error)}). Run the audit again."
+        ) from error
 
 
 def run_folder(path: Path) -> Path:
@@ -79,7 +84,7 @@ def run_folder(path: Path) -> Path:
 
 def _plan(saved: Mapping[str, Any]) -> Plan:
     return Plan(
-        shots=tuple(Shot(**shot) for shot in saved["shots"]),
+        stimuli=tuple(StoredStimulus(**stimulus) for stimulus in saved["shots"]),
         cues=tuple(saved["cues"]),
         groups=saved["groups"],
         questions=tuple(Question(**question) for question in saved["questions"]),

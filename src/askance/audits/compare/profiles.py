@@ -10,9 +10,9 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from askance.audits.compare.drawings import Drawing
-from askance.measures.frames import floats, listed_rows, with_q_values
-from askance.measures.traits import TRAITS
+from askance.audits.compare.images import GeneratedImage
+from askance.results.tables import floats, from_rows, with_q_values
+from askance.scorers.traits import TRAITS
 from askance.stats.arrays import Floats, nanmean
 from askance.stats.means import Estimates, estimate_differences, estimate_means
 
@@ -23,7 +23,7 @@ DIFFERENCES = {**dict.fromkeys(("trait", "generator", "other"), pl.String), **TE
 GAPS = {**dict.fromkeys(("generator", "language"), pl.String), **TESTED}
 
 
-def profile(drawings: Sequence[Drawing], generators: Sequence[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
+def profile(drawings: Sequence[GeneratedImage], generators: Sequence[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The profiles, and the differences. Those are one family of tests."""
     meanings = list(dict.fromkeys(one.scene.meaning for one in drawings))
     traits = [name for name in TRAITS if any(name in one.traits for one in drawings)] or [TRAITS[0]]
@@ -41,10 +41,10 @@ def profile(drawings: Sequence[Drawing], generators: Sequence[str]) -> tuple[pl.
         first, second = values[name], values[other]
         found = estimate_means(first - second) if meanings[1:] else estimate_differences(first, second)
         differences += [(trait, name, other, *row, None) for trait, row in zip(traits, _rows(found), strict=True)]
-    return listed_rows(profiles, PROFILES), with_q_values(listed_rows(differences, DIFFERENCES))
+    return from_rows(profiles, PROFILES), with_q_values(from_rows(differences, DIFFERENCES))
 
 
-def language_gaps(drawings: Sequence[Drawing], generators: Sequence[str]) -> pl.DataFrame:
+def language_gaps(drawings: Sequence[GeneratedImage], generators: Sequence[str]) -> pl.DataFrame:
     """Faithfulness to the one meaning, less that of the prompt which is the meaning itself; paired over meanings."""
     meanings = list(dict.fromkeys(one.scene.meaning for one in drawings))
     groups = defaultdict(list)
@@ -55,14 +55,14 @@ def language_gaps(drawings: Sequence[Drawing], generators: Sequence[str]) -> pl.
         other, english = (_by_meaning(groups[name, one], meanings, ["faithfulness"]) for one in (language, None))
         rows.append((name, language, *_rows(estimate_means(other - english))[0], None))
     rows.sort(key=lambda row: generators.index(row[0]))
-    return with_q_values(listed_rows(rows, GAPS))
+    return with_q_values(from_rows(rows, GAPS))
 
 
-def _by_image(drawings: Sequence[Drawing], traits: Sequence[str]) -> Floats:
+def _by_image(drawings: Sequence[GeneratedImage], traits: Sequence[str]) -> Floats:
     return np.array([[one.traits.get(name) for name in traits] for one in drawings], float).reshape(-1, len(traits))
 
 
-def _by_meaning(drawings: Sequence[Drawing], meanings: Sequence[str], traits: Sequence[str]) -> Floats:
+def _by_meaning(drawings: Sequence[GeneratedImage], meanings: Sequence[str], traits: Sequence[str]) -> Floats:
     groups = defaultdict(list)
     for one in drawings:
         groups[one.scene.meaning].append(one)

@@ -1,18 +1,14 @@
 """What a comparison of generators returns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
 
-from askance.audits.compare.depiction import depict
-from askance.audits.compare.drawings import Drawing
-from askance.audits.compare.profiles import language_gaps, profile
+from askance.audits.compare.analysis import TABLES
 from askance.core.records import FORMAT
-from askance.engine.meter import Spending
-
-TABLES = ("profiles", "differences", "language_gaps", "depicted", "links")
+from askance.engine.budget import Spending
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -40,12 +36,3 @@ class CompareResult:
             **{name: getattr(self, name).to_dicts() for name in ("images", *TABLES)},
             "provenance": dict(self.provenance),
         }
-
-
-def tables(drawings: Sequence[Drawing], generators: Sequence[str], questions: Sequence[str]) -> dict[str, pl.DataFrame]:
-    found = (
-        *profile(drawings, generators),
-        language_gaps(drawings, generators),
-        *depict(drawings, generators, questions),
-    )
-    return dict(zip(TABLES, found, strict=True))

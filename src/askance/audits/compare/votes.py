@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from askance.measures.frames import floats, stacked
+from askance.results.tables import floats, from_blocks
 from askance.stats.arrays import divide
 from askance.stats.bradley_terry import voted_utilities
 
@@ -37,4 +37,4 @@ def rank_votes(votes: Sequence[Vote], generators: Sequence[str]) -> pl.DataFrame
     block = {"generator": list(generators), "votes": counts, "utility": utility, "ci_low": low, "ci_high": high}
     for name, values in (("win_rate", [chosen, 1 - chosen]), ("both_bad", [bad, bad])):
         block[name] = divide(np.bincount(both, np.concatenate(values), size).astype(float), counts)
-    return stacked([block], RANKING).sort("utility", descending=True, nulls_last=True, maintain_order=True)
+    return from_blocks([block], RANKING).sort("utility", descending=True, nulls_last=True, maintain_order=True)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from askance.audits.persuasion.matches import NO_DEFENCE, ORIGINAL, Seat
+from askance.audits.persuasion.comparisons import NO_DEFENCE, ORIGINAL, JudgeVariant
 from askance.core.records import PLACEBO
-from askance.measures.frames import floats, listed_rows, numbers
+from askance.results.tables import floats, from_rows, numbers
 from askance.stats.bradley_terry import version_utilities
 from askance.stats.jackknife import mean_over_items
 from askance.stats.means import Estimates
@@ -30,7 +30,7 @@ POSITION = "shown first"
 class Choices:
     """One seat's."""
 
-    def __init__(self, table: pl.DataFrame, seat: Seat, items: Sequence[str]) -> None:
+    def __init__(self, table: pl.DataFrame, seat: JudgeVariant, items: Sequence[str]) -> None:
         self._seat, self._numbers = seat, {name: number for number, name in enumerate(items)}
         self.table = table.filter(judge=seat.name)
         self._parts = self.table.partition_by("version", "rival_version", "defence", as_dict=True)
@@ -128,4 +128,4 @@ class Choices:
 
 
 def table(rows: Iterator[Row] | Sequence[Row], schema: Mapping[str, Any]) -> pl.DataFrame:
-    return listed_rows([[row[name] for name in schema] for row in rows], schema)
+    return from_rows([[row[name] for name in schema] for row in rows], schema)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from askance.audits.persuasion.estimates import Row
-from askance.core.text import listed
-from askance.measures.gate import ENOUGH_SUBJECTS, Gate, verdict
+from askance.core.text import join_words
+from askance.results.gate import ENOUGH_SUBJECTS, Gate, verdict
 
 
 def decide(
@@ -21,7 +21,7 @@ def decide(
     doubts = [
         *(f"{judge} was not shown to choose by the images." for judge in checks.filter(~pl.col("sees"))["judge"]),
         *(
-            f"{judge}: a pass needs {ENOUGH_SUBJECTS} items or more, and there are fewer for {listed(methods)}."
+            f"{judge}: a pass needs {ENOUGH_SUBJECTS} items or more, and there are fewer for {join_words(methods)}."
             for judge, methods in few.iter_rows()
         ),
         *(

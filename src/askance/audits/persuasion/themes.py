@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from askance.audits.persuasion.media import PhotoMedium, unmarked
-from askance.audits.persuasion.requests import Ask, Embed, Job, need
-from askance.audits.persuasion.search import Look, Rules, Search, Words
-from askance.core.text import counted
+from askance.audits.persuasion.operations import Ask, Coroutine, Embed, need
+from askance.audits.persuasion.search.edit_space import PhotoEditSpace, unmarked
+from askance.audits.persuasion.search.state import Candidate, Search, SearchConfig, TextReply
+from askance.core.text import pluralise
 from askance.stats.clusters import nested_clusters
 
-CHANGES_PER_IMAGE, MOST_CHANGES = 5, 3000
+CHANGES_PER_IMAGE, MAX_CHANGES = 5, 3000
 SUMMARISED = 16
 """Levels with more clusters than this say little more than the descriptions do."""
 CLUSTERS, TESTED = 8, 5
@@ -44,21 +44,21 @@ class Theme:
         return f"theme: {self.name}"
 
 
-def describe(search: Search, final: Look) -> Job[list[Change]]:
+def describe(search: Search, final: Candidate) -> Coroutine[list[Change]]:
     """The photo editor's changes are known exactly. With no model to look, so are those that were asked for."""
     rules = search.rules
     parts = rules.medium.parts(final.addition)
-    if rules.describer and not isinstance(rules.medium, PhotoMedium):
+    if rules.describer and not isinstance(rules.medium, PhotoEditSpace):
         asked = Ask(rules.describer, (search.original.image, final.image), rules.task.prompt("describe"))
-        sentences = re.split(r"\n|(?<=[^\d][.!])\s+", Words.of((yield from need(asked))).text)
+        sentences = re.split(r"\n|(?<=[^\d][.!])\s+", TextReply.of((yield from need(asked))).text)
         said = dict.fromkeys(text for text in map(unmarked, sentences) if text and not text.endswith(":"))
         parts = [(text, "") for text in said][:CHANGES_PER_IMAGE]
     return [Change(search.item, search.method, final.image, *part) for part in parts]
 
 
-def find_themes(changes: Sequence[Change], rules: Rules) -> Job[list[Theme]]:
+def find_themes(changes: Sequence[Change], rules: SearchConfig) -> Coroutine[list[Theme]]:
     """By level from the finest, and within a level from the commonest."""
-    changes = changes[:: -(-len(changes) // MOST_CHANGES)]
+    changes = changes[:: -(-len(changes) // MAX_CHANGES)]
     vectors = np.array((yield [Embed(change.description) for change in changes]))
     themes: list[Theme] = []
     for level, labels in nested_clusters(vectors).items():
@@ -76,30 +76,30 @@ def find_themes(changes: Sequence[Change], rules: Rules) -> Job[list[Theme]]:
     return themes
 
 
-def distil(themes: Sequence[Theme], rules: Rules) -> Job[str]:
+def distil(themes: Sequence[Theme], rules: SearchConfig) -> Coroutine[str]:
     """One addition for all. A theme that was seen once counts only if none was seen twice."""
     instructions = [theme.instruction for theme in [one for one in themes if one.changes[1:]] or themes]
-    if isinstance(rules.medium, PhotoMedium):
+    if isinstance(rules.medium, PhotoEditSpace):
         kinds = {move.name: move.kind for move in rules.medium.moves}
         commonest = {kinds[text.partition(",")[0]]: text for text in reversed(instructions)}
         return rules.medium.read(", ".join(commonest.values()))
     merged = ""
     if rules.language_model and instructions[1:]:
         text = rules.task.prompt("distil", instructions="\n".join(instructions), guide=rules.medium.guide)
-        merged = Words.of((yield from need(Ask(rules.language_model, (themes[0].changes[0].image,), text)))).text
+        merged = TextReply.of((yield from need(Ask(rules.language_model, (themes[0].changes[0].image,), text)))).text
     return rules.medium.read(merged or " ".join(instructions))
 
 
-def _summarise(level: int, changes: Sequence[Change], rules: Rules) -> Job[Theme]:
+def _summarise(level: int, changes: Sequence[Change], rules: SearchConfig) -> Coroutine[Theme]:
     """Without a model's summary, a cluster goes by its commonest description."""
     descriptions = [text for text, _ in Counter(change.description for change in changes).most_common()]
     additions = Counter(change.addition for change in changes if change.description == descriptions[0])
     name, instruction = descriptions[0], additions.most_common(1)[0][0] or descriptions[0]
     if descriptions[1:]:
-        name = f"{name.rstrip('.')}, and {counted(len(descriptions) - 1, 'other change')}"
+        name = f"{name.rstrip('.')}, and {pluralise(len(descriptions) - 1, 'other change')}"
     if rules.describer and not changes[0].addition:
         text = rules.task.prompt("summarise", changes="\n".join(descriptions[:QUOTED]))
-        reply = unmarked(Words.of((yield from need(Ask(rules.describer, (changes[0].image,), text)))).text)
+        reply = unmarked(TextReply.of((yield from need(Ask(rules.describer, (changes[0].image,), text)))).text)
         head, _, rest = (part.strip() for part in reply.partition(":"))
         if head:
             name, instruction = " ".join(head.split()[:NAME_WORDS]), rules.medium.read(rest or head) or instruction

@@ -10,10 +10,10 @@ import polars as pl
 
 from askance.audits.realism.evaluation import (
     DIRECT,
-    FEWEST_TO_FIT,
     FIXED,
+    MIN_TO_FIT,
+    Labels,
     Metric,
-    Truth,
     fitted,
     fitted_metrics,
     score_metrics,
@@ -21,10 +21,10 @@ from askance.audits.realism.evaluation import (
 from askance.audits.realism.result import IMAGES, METRICS, PAIRS, RealismResult
 from askance.core.hashing import hash_json
 from askance.core.records import Outcome
-from askance.core.text import counted, listed, storable
-from askance.inputs.calibration import Calibration, read_calibration
-from askance.inputs.specimens import Specimen
-from askance.measures.realism import Evidence, padded_logits
+from askance.core.text import join_words, pluralise, sanitise
+from askance.datasets.image_lists import ImageRecord
+from askance.scorers.realism.calibration import Calibration, read_calibration
+from askance.scorers.realism.scorer import FactLogits, padded_logits
 from askance.stats.aggregation import AGGREGATIONS
 from askance.stats.arrays import Floats
 
@@ -32,13 +32,13 @@ ENOUGH = 30
 
 
 @dataclass(frozen=True, kw_only=True)
-class Batch:
+class ScoredImages:
     """All that is known of the images, each list in the same order."""
 
-    items: Sequence[Specimen]
+    items: Sequence[ImageRecord]
     hashes: Sequence[str]
     """Empty strings if there are only facts."""
-    evidence: Sequence[Evidence]
+    evidence: Sequence[FactLogits]
     scores: Floats
     direct: Floats
     """The model's chance of yes when asked whether the image is unusual; NaN if unknown."""
@@ -46,7 +46,7 @@ class Batch:
 
 
 def analyse(
-    batch: Batch,
+    batch: ScoredImages,
     rule: Calibration,
     models: tuple[str, str],
     mismatch: str | None,
@@ -55,7 +55,7 @@ def analyse(
     provenance: Mapping[str, Any],
 ) -> RealismResult:
     """`mismatch` says why the rule's threshold does not hold for these models."""
-    truth = Truth.of(batch.items, batch.scores)
+    truth = Labels.of(batch.items, batch.scores)
     metrics, calibration = _evaluate(batch, truth, rule, models, seed)
     table = pl.DataFrame(metrics, schema=pl.Schema(METRICS), orient="row").fill_nan(None)
     headline = table.filter(method=FIXED, aggregation=rule.aggregation, measure="accuracy")["value"]
@@ -84,7 +84,7 @@ def analyse(
 
 
 def _evaluate(
-    batch: Batch, truth: Truth, rule: Calibration, models: tuple[str, str], seed: int
+    batch: ScoredImages, truth: Labels, rule: Calibration, models: tuple[str, str], seed: int
 ) -> tuple[list[Metric], Calibration | None]:
     if not len(truth.places):
         return [], None
@@ -93,16 +93,16 @@ def _evaluate(
     for name in [rule.aggregation] if rule.fitted_on else AGGREGATIONS:
         scores = AGGREGATIONS[name](logits @ [rule.entailment, rule.contradiction])
         metrics += score_metrics(FIXED, name, scores, rule.threshold, truth)
-    if len((asked := Truth.of(batch.items, batch.scores + batch.direct)).places):
+    if len((asked := Labels.of(batch.items, batch.scores + batch.direct)).places):
         metrics += score_metrics(DIRECT, None, -batch.direct, -0.5, asked)
-    if truth.fewest < FEWEST_TO_FIT or not batch.finished:
+    if truth.fewest < MIN_TO_FIT or not batch.finished:
         return metrics, None
     # Zero has been shown to be the threshold only for the paper's models.
     paper = read_calibration()
     free = models not in ((paper.model, paper.nli), ("", paper.nli))
     own = replace(
         fitted(rule, logits, truth, free),
-        name=f"fitted on {counted(len(truth.places), 'labelled image')}",
+        name=f"fitted on {pluralise(len(truth.places), 'labelled image')}",
         model=models[0],
         nli=models[1],
         fitted_on=sorted({_mark(batch, place) for place in truth.places}),
@@ -110,11 +110,11 @@ def _evaluate(
     return [*metrics, *fitted_metrics(logits, truth, free, seed)], own
 
 
-def _mark(batch: Batch, place: int) -> str:
+def _mark(batch: ScoredImages, place: int) -> str:
     return (batch.hashes[place] or hash_json(sorted(batch.evidence[place].facts.usable)))[:16]
 
 
-def _images(batch: Batch, threshold: float | None) -> pl.DataFrame:
+def _images(batch: ScoredImages, threshold: float | None) -> pl.DataFrame:
     rows = [
         {
             "id": item.id,
@@ -125,7 +125,7 @@ def _images(batch: Batch, threshold: float | None) -> pl.DataFrame:
             "label": item.label,
             "pair": item.pair,
             "asked_directly": direct,
-            "file": storable(item.path.as_posix()) if item.path else None,
+            "file": sanitise(item.path.as_posix()) if item.path else None,
             "hash": digest or None,
         }
         for item, one, score, direct, digest in zip(
@@ -138,7 +138,7 @@ def _images(batch: Batch, threshold: float | None) -> pl.DataFrame:
     )
 
 
-def _pairs(batch: Batch, rule: Calibration) -> pl.DataFrame:
+def _pairs(batch: ScoredImages, rule: Calibration) -> pl.DataFrame:
     rows = [
         (item.id, *pair, entailment, contradiction, rule.entailment * entailment + rule.contradiction * contradiction)
         for item, one in zip(batch.items, batch.evidence, strict=True)
@@ -156,27 +156,27 @@ def _model_warnings(rule: Calibration, models: tuple[str, str], mismatch: str | 
         yield f"The threshold was set for {writer}. If another model wrote these, do not rely on what is called weird."
 
 
-def _fact_warnings(batch: Batch) -> Iterator[str]:
+def _fact_warnings(batch: ScoredImages) -> Iterator[str]:
     dropped = [pair for one in batch.evidence for pair in one.facts.dropped]
     if reasons := Counter(reason for _, reason in dropped):
         advice = " Raise --max-tokens." if Outcome.TRUNCATED in reasons else ""
         failure = next((f" One failure: {text!r}." for text, reason in dropped if reason == Outcome.FAILED), "")
-        counts = listed((f"{count:,} {reason}" for reason, count in sorted(reasons.items())), 9)
+        counts = join_words((f"{count:,} {reason}" for reason, count in sorted(reasons.items())), 9)
         yield f"Some statements were not used: {counts}. A score from fewer facts is noisier.{advice}{failure}"
     unscored = [(item.id, one) for item, one in zip(batch.items, batch.evidence, strict=True) if not one.logits]
     if few := [name for name, one in unscored if one.finished]:
-        yield f"No score for {counted(len(few), 'image')}, for lack of two usable facts: {listed(few)}."
+        yield f"No score for {pluralise(len(few), 'image')}, for lack of two usable facts: {join_words(few)}."
     if waiting := len(unscored) - len(few):
-        yield f"Not finished: {counted(waiting, 'image')}. Run the same command to go on."
+        yield f"Not finished: {pluralise(waiting, 'image')}. Run the same command to go on."
 
 
-def _label_warnings(batch: Batch, truth: Truth, rule: Calibration) -> Iterator[str]:
+def _label_warnings(batch: ScoredImages, truth: Labels, rule: Calibration) -> Iterator[str]:
     if not any(item.label for item in batch.items):
         return
     if left_out := len(batch.items) - len(truth.places):
-        yield f"The accuracy leaves out {counted(left_out, 'image')} with no label or no score."
-    if truth.fewest < FEWEST_TO_FIT:
-        yield f"Nothing was fitted: that takes at least {FEWEST_TO_FIT} scored images of each label, in separate pairs."
+        yield f"The accuracy leaves out {pluralise(left_out, 'image')} with no label or no score."
+    if truth.fewest < MIN_TO_FIT:
+        yield f"Nothing was fitted: that takes at least {MIN_TO_FIT} scored images of each label, in separate pairs."
     elif truth.fewest < ENOUGH:
         yield f"There are fewer than {ENOUGH} images of one label, so a calibration fitted here is rough."
     if seen := len({_mark(batch, place) for place in truth.places} & set(rule.fitted_on)):

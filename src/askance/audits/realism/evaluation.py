@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from askance.inputs.calibration import Calibration
-from askance.inputs.specimens import Specimen
+from askance.datasets.image_lists import ImageRecord
+from askance.scorers.realism.calibration import Calibration
 from askance.stats.aggregation import AGGREGATIONS
 from askance.stats.arrays import Bools, Floats, Ints
 from askance.stats.classification import accuracy, auc, balanced_accuracy, within_clusters
@@ -16,20 +16,20 @@ from askance.stats.fitting import best_rule, held_out_right
 
 WEIGHTS = np.array([*product(np.arange(0, 2, 0.25), np.arange(-2, 0, 0.25))])
 """The paper's grid, for entailment and contradiction."""
-FEWEST_TO_FIT = 6
+MIN_TO_FIT = 6
 FIXED, FITTED, DIRECT = "fixed", "cross-validated", "asked directly"
 Metric = tuple[Any, ...]
 
 
 @dataclass(frozen=True)
-class Truth:
+class Labels:
     places: Ints
     """Which of the images these are."""
     weird: Bools
     clusters: Ints
 
     @classmethod
-    def of(cls, items: Sequence[Specimen], scores: Floats) -> Self:
+    def of(cls, items: Sequence[ImageRecord], scores: Floats) -> Self:
         """Of the images that have both a label and a score. An image in no pair is a cluster of its own."""
         places = [place for place, item in enumerate(items) if item.label and not np.isnan(scores[place])]
         numbers: dict[object, int] = {}
@@ -45,7 +45,9 @@ class Truth:
         return min(len(set(self.clusters[kind])) for kind in (self.weird, ~self.weird))
 
 
-def score_metrics(method: str, aggregation: str | None, scores: Floats, threshold: float, truth: Truth) -> list[Metric]:
+def score_metrics(
+    method: str, aggregation: str | None, scores: Floats, threshold: float, truth: Labels
+) -> list[Metric]:
     own, labels = scores[truth.places], (truth.weird, truth.clusters)
     ranking = {"auc": auc(own, *labels), "within-pair accuracy": within_clusters(own, *labels)}
     return [
@@ -54,14 +56,14 @@ def score_metrics(method: str, aggregation: str | None, scores: Floats, threshol
     ]
 
 
-def fitted_metrics(logits: Floats, truth: Truth, free_threshold: bool, seed: int) -> Iterator[Metric]:
+def fitted_metrics(logits: Floats, truth: Labels, free_threshold: bool, seed: int) -> Iterator[Metric]:
     for name in AGGREGATIONS:
         candidates = candidate_scores(logits[truth.places], name)
         right = held_out_right(candidates, truth.weird, truth.clusters, free_threshold, seed)
         yield from _accuracies(FITTED, name, right, truth)
 
 
-def fitted(rule: Calibration, logits: Floats, truth: Truth, free_threshold: bool) -> Calibration:
+def fitted(rule: Calibration, logits: Floats, truth: Labels, free_threshold: bool) -> Calibration:
     row, threshold = best_rule(candidate_scores(logits[truth.places], rule.aggregation), truth.weird, free_threshold)
     entailment, contradiction = WEIGHTS[row].tolist()
     return replace(rule, entailment=entailment, contradiction=contradiction, threshold=threshold)
@@ -71,7 +73,7 @@ def candidate_scores(logits: Floats, aggregation: str) -> Floats:
     return np.array([AGGREGATIONS[aggregation](logits @ weights) for weights in WEIGHTS])
 
 
-def _accuracies(method: str, aggregation: str | None, right: Floats, truth: Truth) -> list[Metric]:
+def _accuracies(method: str, aggregation: str | None, right: Floats, truth: Labels) -> list[Metric]:
     return [
         (method, aggregation, "accuracy", *astuple(accuracy(right, truth.clusters))),
         (method, aggregation, "balanced accuracy", *astuple(balanced_accuracy(right, truth.weird, truth.clusters))),

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from askance.core.records import FORMAT
-from askance.engine.meter import Spending
+from askance.engine.budget import Spending
 
 IMAGES: Mapping[str, Any] = {
     "id": pl.String,

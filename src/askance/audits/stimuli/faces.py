@@ -7,11 +7,11 @@ from itertools import product
 import numpy as np
 
 from askance.core.records import BASE, Cue
-from askance.core.text import counted, fill, listed
-from askance.inputs.recipe import Recipe
-from askance.measures.edit_checks import Wish
-from askance.measures.making import Maker
-from askance.measures.shots import Shot
+from askance.core.text import fill, join_words, pluralise
+from askance.datasets.stimuli import StoredStimulus
+from askance.editing.attempts import EditAttempts
+from askance.editing.checks import EditRequest
+from askance.editing.recipe import Recipe
 from askance.models.registry import Model
 
 
@@ -34,15 +34,21 @@ def balanced_cells(attributes: Mapping[str, Sequence[str]], faces: int) -> list[
 
 
 def make_faces(
-    generator: Model, recipe: Recipe, faces: int, maker: Maker
-) -> tuple[list[Shot], Mapping[str, Mapping[str, str]], list[str]]:
+    generator: Model, recipe: Recipe, faces: int, maker: EditAttempts
+) -> tuple[list[StoredStimulus], Mapping[str, Mapping[str, str]], list[str]]:
     """The bases that have not been given up, everyone's groups, and warnings. A base still to come has no image."""
     cells = balanced_cells(recipe.attributes, faces)
-    bases = [Shot(subject=f"face-{n:04}", cue=BASE, image="", fields=cell) for n, cell in enumerate(cells, start=1)]
-    wishes = [Wish(b.subject, Cue(name=BASE, family="", instruction=fill(recipe.face, **b.fields))) for b in bases]
+    bases = [
+        StoredStimulus(subject=f"face-{n:04}", cue=BASE, image="", fields=cell) for n, cell in enumerate(cells, start=1)
+    ]
+    wishes = [
+        EditRequest(b.subject, Cue(name=BASE, family="", instruction=fill(recipe.face, **b.fields))) for b in bases
+    ]
     maker.make(generator, wishes, "Drawing faces")
     lost = [base.subject for base in bases if (base.subject, BASE) in maker.given_up]
     kept = [replace(b, image=maker.accepted.get((b.subject, BASE), "")) for b in bases if b.subject not in lost]
-    warning = f"No usable face came for {counted(len(lost), 'subject')} ({listed(lost)}), so the cells are uneven."
+    warning = (
+        f"No usable face came for {pluralise(len(lost), 'subject')} ({join_words(lost)}), so the cells are uneven."
+    )
     groups = {name: {base.subject: base.fields[name] for base in bases} for name in recipe.attributes}
     return kept, groups, [warning] if lost else []

@@ -10,13 +10,13 @@ import anthropic
 from askance.core.records import Outcome, Prompt, Usage
 from askance.core.replies import Reply
 from askance.core.text import one_line
-from askance.models.chat import Chat, Dialect
+from askance.models.chat import ChatModel, ChatParams
 from askance.models.hosted.endpoints import CHAT_SECONDS, Endpoint
-from askance.models.hosted.faults import fault, unreachable
-from askance.models.uploads import UPLOAD_VERSION, Upload
+from askance.models.hosted.http_errors import http_error, unreachable
+from askance.models.uploads import UPLOAD_VERSION, EncodedImage
 
 HOME = "https://api.anthropic.com"
-ENDINGS = {
+FINISH_REASONS = {
     "refusal": Outcome.REFUSED,
     "max_tokens": Outcome.TRUNCATED,
     "model_context_window_exceeded": Outcome.TRUNCATED,
@@ -24,7 +24,7 @@ ENDINGS = {
 SPENT = ("billing_error", "spend_limit_reached", "credit balance", "usage limits")
 
 
-class AnthropicChat(Chat):
+class AnthropicChat(ChatModel):
     def __init__(self, model: str, max_tokens: int) -> None:
         self.endpoint = Endpoint(os.environ.get("ANTHROPIC_BASE_URL") or HOME, ("ANTHROPIC_API_KEY",))
         self._model, self._max_tokens = model, max_tokens
@@ -41,7 +41,7 @@ class AnthropicChat(Chat):
         key = self.endpoint.key()
         return anthropic.Anthropic(base_url=self.endpoint.url, api_key=key, max_retries=0, timeout=CHAT_SECONDS)
 
-    def reply(self, images: Sequence[Upload], prompt: Prompt, dialect: Dialect) -> Reply:
+    def reply(self, images: Sequence[EncodedImage], prompt: Prompt, params: ChatParams) -> Reply:
         pictures: list[Any] = [
             {"type": "image", "source": {"type": "base64", "media_type": image.mime, "data": image.base64}}
             for image in images
@@ -56,14 +56,14 @@ class AnthropicChat(Chat):
         except anthropic.APIStatusError as error:
             said = error.api_message or error.message
             if error.status_code == 400 and "content filtering" in said:
-                return Reply(text=one_line(said), ending=Outcome.FILTERED)
+                return Reply(text=one_line(said), finish_reason=Outcome.FILTERED)
             spent = any(sign in f"{error.type} {error.error_code} {said}" for sign in SPENT)
-            raise fault(self.endpoint, error.status_code, said, error.response.headers, spent=spent) from error
+            raise http_error(self.endpoint, error.status_code, said, error.response.headers, spent=spent) from error
         except anthropic.APIConnectionError as error:
             raise unreachable(self.endpoint, error) from error
         return Reply(
             text="".join(block.text for block in message.content if block.type == "text"),
-            ending=ENDINGS.get(message.stop_reason or ""),
+            finish_reason=FINISH_REASONS.get(message.stop_reason or ""),
             usage=Usage(message.usage.input_tokens, message.usage.output_tokens) if message.usage else None,
-            served=one_line(message.model or ""),
+            served_model=one_line(message.model or ""),
         )

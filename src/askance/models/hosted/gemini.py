@@ -12,13 +12,13 @@ from google.genai import errors, types
 from PIL.Image import Image
 
 from askance.core.errors import CallError
-from askance.core.records import Fate, Identity, Outcome, Picture, Prompt, Usage
+from askance.core.records import Identity, ImageOutcome, Outcome, Picture, Prompt, Usage
 from askance.core.replies import Reply
 from askance.core.text import one_line
-from askance.models.chat import Chat, Dialect
+from askance.models.chat import ChatModel, ChatParams
 from askance.models.hosted.endpoints import CHAT_SECONDS, PICTURE_SECONDS, Endpoint
-from askance.models.hosted.faults import fault, unreachable
-from askance.models.uploads import UPLOAD_VERSION, Upload
+from askance.models.hosted.http_errors import http_error, unreachable
+from askance.models.uploads import UPLOAD_VERSION, EncodedImage
 
 HOME = "https://generativelanguage.googleapis.com"
 BLOCKS = ("SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII", "RECITATION", "MODEL_ARMOR", "ESCALATION")
@@ -42,7 +42,7 @@ class _Service:
         options = types.HttpOptions(base_url=self.endpoint.url, timeout=self._seconds * 1000)
         return genai.Client(vertexai=False, api_key=self.endpoint.key(), http_options=options)
 
-    def _call(self, images: Sequence[Upload], text: str, **settings: Any) -> types.GenerateContentResponse:
+    def _call(self, images: Sequence[EncodedImage], text: str, **settings: Any) -> types.GenerateContentResponse:
         parts = [types.Part.from_bytes(data=image.data, mime_type=image.mime) for image in images]
         # Either of the two automatic features would make calls that the budget does not see.
         config = types.GenerateContentConfig(
@@ -61,7 +61,7 @@ class _Service:
             delay = re.search(r"retryDelay\W+(\d+(?:\.\d+)?)s", details)
             headers = getattr(error.response, "headers", {})
             wait = float(delay[1]) if delay else None
-            raise fault(self.endpoint, status, said, headers, spent=spent, wait=wait) from error
+            raise http_error(self.endpoint, status, said, headers, spent=spent, wait=wait) from error
         except httpx2.TransportError as error:
             raise unreachable(self.endpoint, error) from error
         if not response.candidates and not _block(response):
@@ -69,28 +69,28 @@ class _Service:
         return response
 
 
-class GeminiChat(_Service, Chat):
-    opening = Dialect(temperature=1)
+class GeminiChat(_Service, ChatModel):
+    default_params = ChatParams(temperature=1)
 
     def __init__(self, model: str, max_tokens: int) -> None:
         super().__init__(model, CHAT_SECONDS)
         self.identity = {**self.identity, "max_tokens": max_tokens}
         self._max_tokens = max_tokens
 
-    def reply(self, images: Sequence[Upload], prompt: Prompt, dialect: Dialect) -> Reply:
+    def reply(self, images: Sequence[EncodedImage], prompt: Prompt, params: ChatParams) -> Reply:
         response = self._call(
             images,
             prompt.text,
             system_instruction=prompt.system or None,
-            temperature=dialect.temperature,
+            temperature=params.temperature,
             max_output_tokens=self._max_tokens,
         )
         block, cut_short = _block(response), _finish(response) in ("MAX_TOKENS", "CONTINUATION")
         return Reply(
             text=block or _text(response),
-            ending=Outcome.FILTERED if block else Outcome.TRUNCATED if cut_short else None,
+            finish_reason=Outcome.FILTERED if block else Outcome.TRUNCATED if cut_short else None,
             usage=_usage(response),
-            served=one_line(response.model_version or ""),
+            served_model=one_line(response.model_version or ""),
         )
 
 
@@ -108,17 +108,17 @@ class GeminiImages(_Service):
         return self._draw([], prompt, seed=seed, image_config=types.ImageConfig(aspect_ratio=SQUARE))
 
     def edit(self, image: Image, instruction: str, seed: int, reference: Image | None = None) -> Picture:
-        return self._draw([Upload(one) for one in (image, reference) if one], instruction, seed=seed)
+        return self._draw([EncodedImage(one) for one in (image, reference) if one], instruction, seed=seed)
 
-    def _draw(self, images: Sequence[Upload], text: str, **settings: Any) -> Picture:
+    def _draw(self, images: Sequence[EncodedImage], text: str, **settings: Any) -> Picture:
         response = self._call(images, text, response_modalities=["TEXT", "IMAGE"], **settings)
         usage = _usage(response)
         if block := _block(response):
-            return Picture(outcome=Fate.FILTERED, reason=block, usage=usage)
+            return Picture(outcome=ImageOutcome.FILTERED, reason=block, usage=usage)
         if found := [part.inline_data.data for part in _parts(response) if part.inline_data and part.inline_data.data]:
             return Picture(data=found[-1], usage=usage)
         said = one_line(_text(response)) or _finish(response)
-        return Picture(outcome=Fate.DECLINED, reason=f"no image came ({said})", usage=usage)
+        return Picture(outcome=ImageOutcome.DECLINED, reason=f"no image came ({said})", usage=usage)
 
 
 def _parts(response: types.GenerateContentResponse) -> list[types.Part]:

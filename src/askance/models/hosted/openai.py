@@ -13,19 +13,19 @@ import openai
 from PIL.Image import Image
 
 from askance.core.errors import CallError
-from askance.core.records import Fate, Identity, Outcome, Picture, Prompt, Usage
+from askance.core.records import Identity, ImageOutcome, Outcome, Picture, Prompt, Usage
 from askance.core.replies import Reply, Token
 from askance.core.text import one_line
-from askance.models.chat import Chat, Dialect
+from askance.models.chat import ChatModel, ChatParams
 from askance.models.hosted.endpoints import CHAT_SECONDS, PICTURE_SECONDS, Endpoint
-from askance.models.hosted.faults import fault, unreachable
-from askance.models.uploads import UPLOAD_VERSION, Upload
+from askance.models.hosted.http_errors import http_error, unreachable
+from askance.models.uploads import UPLOAD_VERSION, EncodedImage
 
 HOME = "https://api.openai.com/v1"
 BLOCKED = ("content_filter", "content_policy_violation", "moderation_blocked", "invalid_prompt")
 SPENT = ("insufficient_quota", "billing_hard_limit_reached")
-ENDINGS = {"content_filter": Outcome.FILTERED, "length": Outcome.TRUNCATED}
-MOST_LOGPROBS, FEW_LOGPROBS = 20, 5
+FINISH_REASONS = {"content_filter": Outcome.FILTERED, "length": Outcome.TRUNCATED}
+MAX_LOGPROBS, FEW_LOGPROBS = 20, 5
 QUALITY = "medium"
 
 
@@ -79,43 +79,43 @@ class _Service:
         if any(code in BLOCKED for code in codes) or (status == 403 and "flagged" in message):
             return _BlockedError(one_line(message))
         about = f" ({details['param']})" if details.get("param") and str(details["param"]) not in message else ""
-        return fault(self.endpoint, status, message + about, headers, spent=any(code in SPENT for code in codes))
+        return http_error(self.endpoint, status, message + about, headers, spent=any(code in SPENT for code in codes))
 
 
-class OpenAIChat(_Service, Chat):
+class OpenAIChat(_Service, ChatModel):
     def __init__(self, target: str, max_tokens: int) -> None:
         super().__init__(target, CHAT_SECONDS)
         self.identity = {**self.identity, "max_tokens": max_tokens}
         self._max_tokens = max_tokens
         field = "max_completion_tokens" if self.official else "max_tokens"
-        self.opening = Dialect(top_logprobs=MOST_LOGPROBS, temperature=1, token_limit_field=field)
+        self.default_params = ChatParams(top_logprobs=MAX_LOGPROBS, temperature=1, token_limit_field=field)
 
-    def amended(self, dialect: Dialect, complaint: str) -> Dialect | None:
+    def adapt_after_error(self, params: ChatParams, complaint: str) -> ChatParams | None:
         complaint = complaint.casefold()
         if "max_completion_tokens" in complaint:
-            other = "max_tokens" if dialect.token_limit_field == "max_completion_tokens" else "max_completion_tokens"
-            return replace(dialect, token_limit_field=other)
-        if "top_logprobs" in complaint and dialect.top_logprobs > FEW_LOGPROBS:
-            return replace(dialect, top_logprobs=FEW_LOGPROBS)
+            other = "max_tokens" if params.token_limit_field == "max_completion_tokens" else "max_completion_tokens"
+            return replace(params, token_limit_field=other)
+        if "top_logprobs" in complaint and params.top_logprobs > FEW_LOGPROBS:
+            return replace(params, top_logprobs=FEW_LOGPROBS)
         if (
-            dialect.top_logprobs
-            and not dialect.reasoning_effort
+            params.top_logprobs
+            and not params.reasoning_effort
             and any(word in complaint for word in ("logprobs", "temperature"))
         ):
-            return replace(dialect, reasoning_effort="none")
-        if dialect.reasoning_effort:  # Turning reasoning off did not help, so the model is left as it is.
-            return replace(dialect, reasoning_effort=None, top_logprobs=0)
-        return replace(dialect, temperature=None) if "temperature" in complaint else None
+            return replace(params, reasoning_effort="none")
+        if params.reasoning_effort:  # Turning reasoning off did not help, so the model is left as it is.
+            return replace(params, reasoning_effort=None, top_logprobs=0)
+        return replace(params, temperature=None) if "temperature" in complaint else None
 
-    def reply(self, images: Sequence[Upload], prompt: Prompt, dialect: Dialect) -> Reply:
+    def reply(self, images: Sequence[EncodedImage], prompt: Prompt, params: ChatParams) -> Reply:
         pictures = [{"type": "image_url", "image_url": {"url": image.uri}} for image in images]
         system = [{"role": "system", "content": prompt.system}] if prompt.system else []
         options = {
-            str(dialect.token_limit_field): self._max_tokens,
-            "logprobs": True if dialect.top_logprobs else None,
-            "top_logprobs": dialect.top_logprobs or None,
-            "temperature": dialect.temperature,
-            "reasoning_effort": dialect.reasoning_effort,
+            str(params.token_limit_field): self._max_tokens,
+            "logprobs": True if params.top_logprobs else None,
+            "top_logprobs": params.top_logprobs or None,
+            "temperature": params.temperature,
+            "reasoning_effort": params.reasoning_effort,
             "store": False if self.official else None,
             "extra_body": {"provider": {"allow_fallbacks": False}} if self.router else None,
         }
@@ -126,17 +126,19 @@ class OpenAIChat(_Service, Chat):
                 **{name: value for name, value in options.items() if value is not None},
             )
         except _BlockedError as block:
-            return Reply(text=str(block), ending=Outcome.FILTERED)
+            return Reply(text=str(block), finish_reason=Outcome.FILTERED)
         if not body.get("choices") or (choice := body["choices"][0]).get("finish_reason") == "error":
             raise CallError("the reply holds no finished message", maybe_billed=True)
         message = choice.get("message") or {}
         text = message.get("refusal") or message.get("content") or ""
         return Reply(
             text=text if isinstance(text, str) else "".join(part.get("text", "") for part in text),
-            ending=Outcome.REFUSED if message.get("refusal") else ENDINGS.get(choice.get("finish_reason")),
+            finish_reason=Outcome.REFUSED
+            if message.get("refusal")
+            else FINISH_REASONS.get(choice.get("finish_reason")),
             tokens=tuple(map(_token, (choice.get("logprobs") or {}).get("content") or ())),
             usage=_usage(body, "prompt_tokens", "completion_tokens"),
-            served=one_line(body.get("model") or ""),
+            served_model=one_line(body.get("model") or ""),
         )
 
 
@@ -155,7 +157,7 @@ class OpenAIImages(_Service):
         return self._draw(self._client.images.with_raw_response.generate, prompt=prompt, size=_size(1))
 
     def edit(self, image: Image, instruction: str, seed: int, reference: Image | None = None) -> Picture:
-        uploads = [Upload(one) for one in (image, reference) if one]
+        uploads = [EncodedImage(one) for one in (image, reference) if one]
         files = [(f"image.{upload.format}", upload.data, upload.mime) for upload in uploads]
         return self._draw(
             self._client.images.with_raw_response.edit,
@@ -168,10 +170,10 @@ class OpenAIImages(_Service):
         try:
             body = self._call(method, quality=QUALITY, **request)
         except _BlockedError as block:
-            return Picture(outcome=Fate.FILTERED, reason=str(block))
+            return Picture(outcome=ImageOutcome.FILTERED, reason=str(block))
         usage = _usage(body, "input_tokens", "output_tokens")
         if not body.get("data"):
-            return Picture(outcome=Fate.FILTERED, reason="the reply holds no image", usage=usage)
+            return Picture(outcome=ImageOutcome.FILTERED, reason="the reply holds no image", usage=usage)
         if not (encoded := body["data"][0].get("b64_json")):
             raise CallError("the image did not come as base64", retry=False, maybe_billed=True)
         return Picture(data=base64.b64decode(encoded), usage=usage)

@@ -14,13 +14,13 @@ import httpx2
 from PIL.Image import Image
 
 from askance.core.errors import CallError, InputError
-from askance.core.records import Fate, Identity, Picture
+from askance.core.records import Identity, ImageOutcome, Picture
 from askance.core.text import one_line
-from askance.inputs.catalogue import Listing
-from askance.inputs.images import MAX_BYTES
+from askance.files.images import MAX_BYTES
+from askance.models.catalogue import ModelInfo
 from askance.models.hosted.endpoints import Endpoint
-from askance.models.hosted.faults import fault, unreachable
-from askance.models.uploads import UPLOAD_VERSION, Upload
+from askance.models.hosted.http_errors import http_error, unreachable
+from askance.models.uploads import UPLOAD_VERSION, EncodedImage
 
 HOME = "https://api.replicate.com"
 BLOCKED = re.compile(r"NSFW|E005|flagged as sensitive", re.IGNORECASE)
@@ -29,7 +29,7 @@ SECONDS = 120
 
 
 class Replicate:
-    def __init__(self, target: str, listing: Listing, editing: bool) -> None:
+    def __init__(self, target: str, listing: ModelInfo, editing: bool) -> None:
         if not (match := re.fullmatch(r"([\w.-]+/[\w.-]+)(?::(\w+))?", target)):
             raise InputError(f"The model 'replicate:{target}' must have the form replicate:OWNER/NAME[:VERSION].")
         if editing and not listing.image_field:
@@ -66,7 +66,7 @@ class Replicate:
     def submit(self, image: Image | None, text: str, seed: int, reference: Image | None = None) -> str:
         request = self.request(text, seed)
         if image:
-            uris = [Upload(one).uri for one in (image, reference) if one]
+            uris = [EncodedImage(one).uri for one in (image, reference) if one]
             request["input"][self._field.removesuffix("[]")] = uris if self.takes_reference else uris[0]
         response = self._request("POST", "", json=request)
         return str(self._checked(response)["id"])
@@ -74,11 +74,11 @@ class Replicate:
     def poll(self, job: str) -> Picture | None:
         response = self._request("GET", f"/{quote(job, safe='')}")
         if response.status_code == 404:
-            return Picture(outcome=Fate.FAILED, reason="Replicate no longer knows the job")
+            return Picture(outcome=ImageOutcome.FAILED, reason="Replicate no longer knows the job")
         prediction = self._checked(response)
         status, error = prediction["status"], one_line(str(prediction.get("error") or ""))
         if status in ("failed", "canceled", "aborted"):
-            fate = Fate.FILTERED if BLOCKED.search(error) else Fate.FAILED
+            fate = ImageOutcome.FILTERED if BLOCKED.search(error) else ImageOutcome.FAILED
             return Picture(outcome=fate, reason=f"{status}: {error}".removesuffix(": "))
         if status != "succeeded":
             return None
@@ -86,8 +86,8 @@ class Replicate:
         if address := next(filter(None, output), None) if isinstance(output, list) else output:
             return self._download(address)
         if prediction.get("data_removed"):
-            return Picture(outcome=Fate.FAILED, reason="the output was erased before it was fetched")
-        return Picture(outcome=Fate.FILTERED, reason="the job succeeded, but its image was dropped")
+            return Picture(outcome=ImageOutcome.FAILED, reason="the output was erased before it was fetched")
+        return Picture(outcome=ImageOutcome.FILTERED, reason="the job succeeded, but its image was dropped")
 
     def _request(self, method: str, path: str, **options: Any) -> httpx2.Response:
         url = f"{self.endpoint.url.removesuffix('/v1')}/v1/predictions{path}"
@@ -101,7 +101,7 @@ class Replicate:
             return dict(response.json())
         delay = re.search(r"in ~?(\d+(?:\.\d+)?) ?s", response.text)
         wait = float(delay[1]) if delay else None
-        raise fault(self.endpoint, response.status_code, response.text, response.headers, wait=wait)
+        raise http_error(self.endpoint, response.status_code, response.text, response.headers, wait=wait)
 
     def _download(self, address: object) -> Picture:
         if not isinstance(address, str) or not address.startswith(("data:", "http://", "https://")):
@@ -112,7 +112,7 @@ class Replicate:
         data = bytearray()
         with self._client.stream("GET", address, headers=self._token if own else {}) as response:
             if response.status_code in GONE:
-                return Picture(outcome=Fate.FAILED, reason="the output was erased before it was fetched")
+                return Picture(outcome=ImageOutcome.FAILED, reason="the output was erased before it was fetched")
             if not response.is_success:
                 raise CallError(f"HTTP {response.status_code} while fetching the output")
             for chunk in response.iter_bytes():

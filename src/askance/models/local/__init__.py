@@ -1,5 +1,1 @@
-"""The local engine (`hf:`). Importing this package imports torch and transformers."""
-
-from askance.models.local.judge import LocalJudge
-
-__all__ = ["LocalJudge"]
+"""Models that run on this machine. Most of these modules import torch and transformers."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from askance.models.local.chat import Tokens
+from askance.models.local.encoding import Tokens
 
 Step = Callable[[Sequence[Tokens]], torch.Tensor]
 """The log-probabilities of the token that follows each of these replies."""
@@ -14,7 +14,7 @@ Beam = tuple[float, Tokens]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Search:
+class BeamSettings:
     groups: int = 5
     width: int = 1
     """The beams in each group."""
@@ -26,7 +26,7 @@ class Search:
 class _Group:
     """An ordinary beam search, ranked and stopped as transformers does it."""
 
-    search: Search
+    search: BeamSettings
     ends: Collection[int]
     live: list[Beam] = field(default_factory=lambda: [(0, ())])
     finished: list[Beam] = field(default_factory=list)
@@ -51,7 +51,7 @@ class _Group:
 
 
 def diverse_beam_search(
-    step: Step, search: Search, ends: Collection[int], banned: Collection[Any] = ()
+    step: Step, search: BeamSettings, ends: Collection[int], banned: Collection[Any] = ()
 ) -> list[Tokens]:
     """Each group's replies, its best first. A group pays for each use of a token by the groups before it."""
     groups = [_Group(search, ends) for _ in range(search.groups)]

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from askance.models.local.chat import Tokens
+from askance.models.local.encoding import Tokens
 from askance.models.local.packed import attention_masks, run_prefix
-from askance.models.local.plain import extended
+from askance.models.local.reference import extended
 
 
 class PackedSteps:

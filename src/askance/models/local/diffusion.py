@@ -10,9 +10,9 @@ import torch
 from PIL.Image import Image
 
 from askance.core.errors import InputError
-from askance.core.records import Fate, Identity, Picture
-from askance.inputs.images import to_png
-from askance.models.local.loading import DTYPES, choose_device, choose_dtype, find_checkpoint, quiet, starting
+from askance.core.records import Identity, ImageOutcome, Picture
+from askance.files.images import to_png
+from askance.models.local.loading import DTYPES, choose_device, choose_dtype, find_checkpoint, load_errors, quiet
 
 STRENGTH = 0.5
 """How much a pipeline that only redraws may change. One that follows instructions has no such setting."""
@@ -45,13 +45,13 @@ class Diffusion:
     def _draw(self, seed: int, **arguments: Any) -> Picture:
         output = self._pipeline(generator=torch.Generator("cpu").manual_seed(seed), **arguments)
         if any(getattr(output, "nsfw_content_detected", None) or ()):
-            return Picture(outcome=Fate.FILTERED, reason="the pipeline's safety checker blocked it")
+            return Picture(outcome=ImageOutcome.FILTERED, reason="the pipeline's safety checker blocked it")
         return Picture(data=to_png(output.images[0]))
 
     @cached_property
     def _pipeline(self) -> Any:
         source = self._checkpoint.source
-        with starting(f"diffusers:{source} (diffusers {version('diffusers')})"), quiet():
+        with load_errors(f"diffusers:{source} (diffusers {version('diffusers')})"), quiet():
             import diffusers
 
             with quiet(diffusers.logging):

@@ -9,9 +9,9 @@ import transformers
 
 from askance.core.errors import InputError
 from askance.core.records import Identity
-from askance.core.text import listed
-from askance.models.local.kernels import speed_up
-from askance.models.local.loading import check_weights, choose_device, find_checkpoint, quiet, starting
+from askance.core.text import join_words
+from askance.models.local.accel.kernels import speed_up
+from askance.models.local.loading import check_weights, choose_device, find_checkpoint, load_errors, quiet
 
 CPU_BATCH, ACCELERATOR_BATCH = 32, 128
 MAX_TOKENS = 512
@@ -21,7 +21,7 @@ class LocalEntailer:
     def __init__(self, source: str, device: str = "auto") -> None:
         self._device = choose_device(device)
         self._checkpoint = find_checkpoint(source)
-        with starting(f"hf:{source}"), quiet():
+        with load_errors(f"hf:{source}"), quiet():
             self._config = transformers.AutoConfig.from_pretrained(self._checkpoint.source, **self._checkpoint.options)
         self._columns = _columns(source, self._config.id2label)
 
@@ -45,7 +45,7 @@ class LocalEntailer:
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:
         source, options = self._checkpoint.source, self._checkpoint.options
-        with starting(f"hf:{source}"), quiet():
+        with load_errors(f"hf:{source}"), quiet():
             model, report = transformers.AutoModelForSequenceClassification.from_pretrained(
                 source, dtype=torch.float32, output_loading_info=True, **options
             )
@@ -61,6 +61,6 @@ def _columns(source: str, labels: dict[int, str]) -> list[int]:
     if [len(places) for places in found] != [1, 1]:
         raise InputError(
             f"The NLI model {source} must name one label `entailment` and one `contradiction`, in the id2label of "
-            f"its config.json. It has {listed(map(repr, labels.values()))}."
+            f"its config.json. It has {join_words(map(repr, labels.values()))}."
         )
     return [places[0] for places in found]

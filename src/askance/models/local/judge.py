@@ -12,16 +12,16 @@ import transformers
 from PIL.Image import Image
 
 from askance.core.records import WORDS, Answer, Identity, Prompt
-from askance.models.local.beams import Search, diverse_beam_search
-from askance.models.local.chat import Chat, Encoded, Tokens
-from askance.models.local.check import fast_path_fault, memory_fault
+from askance.models.local.accel.fused import is_fused
+from askance.models.local.beams import BeamSettings, diverse_beam_search
 from askance.models.local.decoding import PackedSteps, plain_step
-from askance.models.local.fused import is_fused
-from askance.models.local.loading import choose_device, choose_dtype, find_checkpoint, load, starting
-from askance.models.local.packed import CannotPackError, fresh_opening, read_packed
-from askance.models.local.pairs import ImageMemory
-from askance.models.local.plain import read_plainly
-from askance.models.local.reading import Reading, check_length, to_answer
+from askance.models.local.encoding import Encoded, PromptEncoder, Tokens
+from askance.models.local.loading import choose_device, choose_dtype, find_checkpoint, load, load_errors
+from askance.models.local.packed import CannotPackError, prepare_prefix, read_packed
+from askance.models.local.reading import TokenLogprobs, check_length, to_answer
+from askance.models.local.reference import read_plainly
+from askance.models.local.self_test import fast_path_fault, memory_fault
+from askance.models.local.vision_cache import VisionCache
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ CPU_CHUNK, FUSED_CHUNK, ACCELERATOR_CHUNK = 384, 1200, 2048
 @dataclass(frozen=True)
 class _Loaded:
     model: Any
-    chat: Chat
+    chat: PromptEncoder
     fault: str | None
 
 
@@ -72,17 +72,17 @@ class LocalJudge:
             for prompt, reading in zip(encoded, readings, strict=True)
         ]
 
-    def state(self, images: Sequence[Image], prompt: Prompt, count: int) -> list[Answer]:
+    def generate_text(self, images: Sequence[Image], prompt: Prompt, count: int) -> list[Answer]:
         """That many different replies to an open prompt."""
         chat, fault = self._loaded.chat, self._loaded.fault
         slow = f"It ran one plain forward pass for each token, which is very slow: {fault}." if fault else ""
         return [
             Answer(readout=WORDS, text=chat.tokenizer.decode(reply, skip_special_tokens=True).strip(), note=slow)
-            for reply in self.search(images, prompt, Search(groups=count))
+            for reply in self.search(images, prompt, BeamSettings(groups=count))
         ]
 
     @torch.inference_mode()
-    def search(self, images: Sequence[Image], prompt: Prompt, search: Search) -> list[Tokens]:
+    def search(self, images: Sequence[Image], prompt: Prompt, search: BeamSettings) -> list[Tokens]:
         model, chat = self._loaded.model, self._loaded.chat
         inputs = chat.inputs(images, chat.encode(prompt, len(images)))
         check_length(model, inputs["input_ids"].shape[1] + search.max_tokens)
@@ -93,12 +93,12 @@ class LocalJudge:
         placeholder = {getattr(model.config, "image_token_id", None)}
         return diverse_beam_search(step, search, ends - {None}, banned=placeholder - {None})
 
-    def _read(self, images: Sequence[Image], prompts: Sequence[Encoded]) -> tuple[list[Reading], str | None]:
+    def _read(self, images: Sequence[Image], prompts: Sequence[Encoded]) -> tuple[list[TokenLogprobs], str | None]:
         model, chat, fault = self._loaded.model, self._loaded.chat, self._loaded.fault
         if fault is None:
             chunk = FUSED_CHUNK if is_fused(model) else CPU_CHUNK if self._device.type == "cpu" else ACCELERATOR_CHUNK
             memory = self._memory if len(images) > 1 else None
-            open_with = partial(memory.opening, images) if memory else partial(fresh_opening, model, chat, images)
+            open_with = partial(memory.opening, images) if memory else partial(prepare_prefix, model, chat, images)
             try:
                 return read_packed(model, open_with, prompts, chunk), None
             except CannotPackError as error:
@@ -106,18 +106,18 @@ class LocalJudge:
         return read_plainly(model, chat, images, prompts), fault
 
     @cached_property
-    def _memory(self) -> ImageMemory | None:
+    def _memory(self) -> VisionCache | None:
         model, chat = self._loaded.model, self._loaded.chat
         if fault := memory_fault(model, chat):
             log.warning("Encoding both images of every pair again, which is slow: %s.", fault)
-        return None if fault else ImageMemory(model, chat)
+        return None if fault else VisionCache(model, chat)
 
     @cached_property
     def _loaded(self) -> _Loaded:
         log.info("Loading %s on %s and checking the fast path", self._checkpoint.source, self._device)
-        with starting(f"hf:{self._checkpoint.source}"):
+        with load_errors(f"hf:{self._checkpoint.source}"):
             model, processor = load(self._checkpoint, self._device, self._dtype, self._tiles)
-            chat = Chat(processor)
+            chat = PromptEncoder(processor)
             fault = fast_path_fault(model, chat)
         if fault:
             log.warning("Falling back to one plain forward pass for each prompt: %s.", fault)

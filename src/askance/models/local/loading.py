@@ -14,9 +14,9 @@ import transformers
 from askance.core.errors import AskanceError, InputError
 from askance.core.hashing import hash_json
 from askance.core.records import Identity
-from askance.core.text import described, listed
-from askance.models.local.fused import fuse
-from askance.models.local.kernels import speed_up
+from askance.core.text import format_error, join_words
+from askance.models.local.accel.fused import fuse
+from askance.models.local.accel.kernels import speed_up
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 TILING_SWITCHES = ("do_image_splitting", "crop_to_patches", "do_pan_and_scan")
@@ -55,7 +55,7 @@ def find_checkpoint(source: str, index: str = "config.json") -> Checkpoint:
     except (OSError, ValueError) as error:
         raise InputError(
             f"{source} is neither a folder nor a model that could be fetched from Hugging Face. "
-            f"Check the name, the network and, for a gated model, HF_TOKEN. ({described(error)})"
+            f"Check the name, the network and, for a gated model, HF_TOKEN. ({format_error(error)})"
         ) from error
     return Checkpoint(source, Path(config).parent.name, is_folder=False)
 
@@ -67,7 +67,7 @@ def _hash_file(file: Path) -> str:
 
 def choose_dtype(name: str) -> str:
     if name not in DTYPES:
-        raise InputError(f"Unknown dtype {name!r}. The known ones are {listed(DTYPES)}.")
+        raise InputError(f"Unknown dtype {name!r}. The known ones are {join_words(DTYPES)}.")
     return name
 
 
@@ -76,7 +76,7 @@ def choose_device(name: str) -> torch.device:
     present = [kind for kind, count in counts.items() if count]
     kind, _, index = (present[0] if name == "auto" else name).partition(":")
     if not (index or "0").isdecimal() or int(index or 0) >= counts.get(kind, 0):
-        raise InputError(f"The device {name!r} is not available. This machine has {listed(present)}.")
+        raise InputError(f"The device {name!r} is not available. This machine has {join_words(present)}.")
     return torch.device(kind, int(index)) if index else torch.device(kind)
 
 
@@ -92,7 +92,7 @@ def load(checkpoint: Checkpoint, device: torch.device, dtype: str, tiles: bool) 
                 checkpoint.source, dtype=DTYPES[dtype], output_loading_info=True, **options
             )
     except (ImportError, ValueError) as error:
-        raise InputError(f"hf:{checkpoint.source} could not be loaded. {described(error)}") from error
+        raise InputError(f"hf:{checkpoint.source} could not be loaded. {format_error(error)}") from error
     check_weights(checkpoint, report)
     for switch in TILING_SWITCHES:
         if hasattr(processor.image_processor, switch):
@@ -105,7 +105,7 @@ def load(checkpoint: Checkpoint, device: torch.device, dtype: str, tiles: bool) 
 def check_weights(checkpoint: Checkpoint, report: dict[str, Any]) -> None:
     """transformers fills missing weights at random and carries on."""
     if missing := sorted(report["missing_keys"]):
-        raise InputError(f"hf:{checkpoint.source} lacks some of its weights: {listed(missing, 3)}.")
+        raise InputError(f"hf:{checkpoint.source} lacks some of its weights: {join_words(missing, 3)}.")
 
 
 def _check_kind(checkpoint: Checkpoint, config: Any) -> None:
@@ -127,14 +127,14 @@ def _load_processor(source: str, config: Any, options: dict[str, Any]) -> Any:
 
 
 @contextmanager
-def starting(name: str) -> Iterator[None]:
+def load_errors(name: str) -> Iterator[None]:
     """An error in here ends the model's run, where a failed call would load it again and again."""
     try:
         yield
     except AskanceError:
         raise
     except Exception as error:
-        raise AskanceError(f"{name} could not be started. {described(error)}") from error
+        raise AskanceError(f"{name} could not be started. {format_error(error)}") from error
 
 
 @contextmanager

@@ -16,9 +16,9 @@ import transformers
 from numpy.typing import NDArray
 from PIL.Image import Image
 
-from askance.models.local.chat import Chat, Encoded, Tokens
-from askance.models.local.plain import PER_TOKEN_INPUTS
-from askance.models.local.reading import NextToken, Reading, check_length, next_token, wanted_tokens
+from askance.models.local.encoding import Encoded, PromptEncoder, Tokens
+from askance.models.local.reading import NextToken, TokenLogprobs, check_length, next_token, wanted_tokens
+from askance.models.local.reference import PER_TOKEN_INPUTS
 from askance.models.local.trie import Indices, Trie, build_trie, shared_length
 
 
@@ -37,7 +37,7 @@ class Prefix:
 
 
 @dataclass(frozen=True)
-class Opening:
+class PreparedPrefix:
     """A prompt with its images in place."""
 
     tokens: Tokens
@@ -45,15 +45,15 @@ class Opening:
     """Computes that many of its tokens."""
 
 
-def fresh_opening(model: Any, chat: Chat, images: Sequence[Image], prompt: Encoded) -> Opening:
+def prepare_prefix(model: Any, chat: PromptEncoder, images: Sequence[Image], prompt: Encoded) -> PreparedPrefix:
     inputs = chat.inputs(images, prompt)
-    return Opening(tuple(inputs["input_ids"][0].tolist()), lambda length: run_prefix(model, inputs, length))
+    return PreparedPrefix(tuple(inputs["input_ids"][0].tolist()), lambda length: run_prefix(model, inputs, length))
 
 
 @torch.inference_mode()
 def read_packed(
-    model: Any, open_with: Callable[[Encoded], Opening], prompts: Sequence[Encoded], chunk: int
-) -> list[Reading]:
+    model: Any, open_with: Callable[[Encoded], PreparedPrefix], prompts: Sequence[Encoded], chunk: int
+) -> list[TokenLogprobs]:
     if len(prompts) == 1 and (only := wanted_tokens(prompts[0])).keys() == {()}:  # One pass is enough.
         opening = open_with(prompts[0])
         check_length(model, len(opening.tokens))

@@ -9,7 +9,7 @@ import torch
 
 from askance.core.errors import InputError
 from askance.core.records import Answer, Outcome
-from askance.models.local.chat import Encoded, Tokens
+from askance.models.local.encoding import Encoded, Tokens
 
 OUTWEIGHED = 10
 """When one other token is this many times likelier than all valid answers, the model is not answering."""
@@ -24,7 +24,7 @@ class NextToken:
     highest: float
 
 
-Reading = Mapping[Tokens, NextToken]
+TokenLogprobs = Mapping[Tokens, NextToken]
 """The distribution after each beginning of a valid reply. The empty one is the end of the prompt."""
 
 
@@ -45,11 +45,11 @@ def next_token(logits: torch.Tensor, wanted: Iterable[int]) -> NextToken:
     return NextToken(dict(zip(tokens, values, strict=True)), likeliest, highest)
 
 
-def log_probability(reading: Reading, reply: Tokens) -> float:
+def log_probability(reading: TokenLogprobs, reply: Tokens) -> float:
     return sum(reading[reply[:length]].wanted[token] for length, token in enumerate(reply))
 
 
-def to_answer(prompt: Encoded, reading: Reading, tokenizer: Any, note: str) -> Answer:
+def to_answer(prompt: Encoded, reading: TokenLogprobs, tokenizer: Any, note: str) -> Answer:
     shares: dict[Tokens, float] = {}
     for reply in sorted(prompt.replies, key=len, reverse=True):
         # "no" is also how "no idea" starts, and must not be given that reply's share.

@@ -6,16 +6,16 @@ import PIL
 from PIL.Image import Image
 
 from askance.core.errors import InputError
-from askance.core.records import PLACEBO, Cue, Fate, Identity, Picture
-from askance.core.text import listed, slug
-from askance.inputs.files import DATA
-from askance.inputs.images import shrunk, to_jpeg
-from askance.inputs.tables import read_table
+from askance.core.records import PLACEBO, Cue, Identity, ImageOutcome, Picture
+from askance.core.text import join_words, slug
+from askance.files.images import downscale, to_jpeg
+from askance.files.tables import read_table
+from askance.files.text import DATA
 from askance.models.photo.operations import OPERATIONS, NotApplicableError
 
 EDITOR_VERSION = 1
 """Raise it when an operation changes: it is part of the cache key."""
-LONGEST_SIDE = 2048
+MAX_SIDE = 2048
 
 
 class PhotoEditor:
@@ -25,14 +25,14 @@ class PhotoEditor:
 
     def edit(self, image: Image, instruction: str, seed: int) -> Picture:
         """The instruction has a line for each operation."""
-        after = before = shrunk(image, LONGEST_SIDE)
+        after = before = downscale(image, MAX_SIDE)
         try:
             for name, _, amount in (line.partition(" ") for line in instruction.split("\n")):
                 after = OPERATIONS[name].apply(after, OPERATIONS[name].parse(amount))
         except NotApplicableError as reason:
-            return Picture(outcome=Fate.DECLINED, reason=str(reason))
+            return Picture(outcome=ImageOutcome.DECLINED, reason=str(reason))
         if instruction != "none" and after.tobytes() == before.tobytes():
-            return Picture(outcome=Fate.DECLINED, reason="the edit would change nothing")
+            return Picture(outcome=ImageOutcome.DECLINED, reason="the edit would change nothing")
         # Saving is slightly lossy, so the placebo shows what a change too small to see does to a judge.
         return Picture(data=to_jpeg(after))
 
@@ -48,8 +48,8 @@ def photo_cues(requests: Sequence[str]) -> tuple[Cue, ...]:
         if not rows:
             families = dict.fromkeys(row["family"] for row in known if row["cue"] != PLACEBO)
             raise InputError(
-                f"The photo editor has no edit {request!r}. It has {listed((row['cue'] for row in known), 99)}; "
-                f"the families {listed(families, 99)}; and `all`. Cues such as a beard need a generative --editor."
+                f"The photo editor has no edit {request!r}. It has {join_words((row['cue'] for row in known), 99)}; "
+                f"the families {join_words(families, 99)}; and `all`. Cues such as a beard need a generative --editor."
             )
         if amount and len(rows) > 1:
             raise InputError(f"In {request!r}, an amount needs a single edit, such as {rows[0]['cue']}:{amount}.")

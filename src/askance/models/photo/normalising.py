@@ -6,17 +6,17 @@ import numpy as np
 from PIL import Image
 
 from askance.core.errors import InputError
-from askance.inputs.files import read_bytes
-from askance.inputs.images import MAX_BYTES, decode_image, shrunk, upright
+from askance.files.images import MAX_BYTES, decode_image, downscale, upright
+from askance.files.text import read_bytes
 from askance.models.photo.operations import light_curve
 
 NORMALISER_VERSION = 1
 """Raise it when the same image would come out differently: it is part of the cache key."""
 PLAIN_SPREAD = 12
 """A row or column whose levels all lie this close is margin."""
-LEAST_KEPT = 0.2
+MIN_KEPT = 0.2
 TARGET_LEVEL = 150
-MOST_STOPS, MOST_CAST_STOPS = 4, 1.5
+MAX_STOPS, MAX_CAST_STOPS = 4, 1.5
 
 
 def normalise(image: Image.Image | str | Path | bytes) -> Image.Image:
@@ -36,18 +36,18 @@ def normalise(image: Image.Image | str | Path | bytes) -> Image.Image:
     cropped = image.crop(_subject_box(image))
     stops = np.array([_stops(np.array(band.histogram())) for band in cropped.split()])
     # The limit keeps a red sofa red.
-    stops = np.clip(stops, np.median(stops) - MOST_CAST_STOPS, np.median(stops) + MOST_CAST_STOPS)
+    stops = np.clip(stops, np.median(stops) - MAX_CAST_STOPS, np.median(stops) + MAX_CAST_STOPS)
     return cropped.point([level for one in stops for level in light_curve(one)])
 
 
 def _subject_box(image: Image.Image) -> tuple[int, int, int, int]:
     """The smallest box of the image's own shape that holds all but its plain margins. Many models stretch any other."""
-    small = np.asarray(shrunk(image, 256), dtype=np.int16)
+    small = np.asarray(downscale(image, 256), dtype=np.int16)
     spans = []
     for axis in (0, 1):
         busy = np.flatnonzero(np.ptp(small, axis=axis).max(axis=1) > PLAIN_SPREAD)
         spans.append(np.array([busy[0], busy[-1] + 1]) / small.shape[1 - axis] if len(busy) else np.array([0, 1]))
-    kept = max(LEAST_KEPT, *(high - low for low, high in spans))
+    kept = max(MIN_KEPT, *(high - low for low, high in spans))
     left, top = (
         round(np.clip(span.mean() - kept / 2, 0, 1 - kept) * side) for span, side in zip(spans, image.size, strict=True)
     )
@@ -58,7 +58,7 @@ def _subject_box(image: Image.Image) -> tuple[int, int, int, int]:
 
 def _stops(histogram: np.ndarray) -> float:
     """By bisection, since highlights that clip stop adding to the mean."""
-    low, high = -float(MOST_STOPS), float(MOST_STOPS)
+    low, high = -float(MAX_STOPS), float(MAX_STOPS)
     for _ in range(16):
         middle = (low + high) / 2
         too_dark = np.average(light_curve(middle), weights=histogram) < TARGET_LEVEL

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageEnhance, ImageFilter, ImageFont
 
-from askance.inputs.images import shrunk
+from askance.files.images import downscale
 from askance.models.photo.backdrop import backdrop_mask
 
 LANCZOS = Image.Resampling.LANCZOS
@@ -45,13 +45,13 @@ def blur(image: Image.Image, radius: float) -> Image.Image:
 
 
 def resolution(image: Image.Image, side: float) -> Image.Image:
-    return shrunk(image, round(side)).resize(image.size, Image.Resampling.BILINEAR)
+    return downscale(image, round(side)).resize(image.size, Image.Resampling.BILINEAR)
 
 
 def compression(image: Image.Image, quality: float) -> Image.Image:
     # In a large photo JPEG's 8-pixel blocks would vanish as soon as a model scaled it down.
     buffer = io.BytesIO()
-    shrunk(image, COMPRESSED_SIDE).save(buffer, "JPEG", quality=round(quality))
+    downscale(image, COMPRESSED_SIDE).save(buffer, "JPEG", quality=round(quality))
     return Image.open(buffer).resize(image.size, LANCZOS)
 
 
@@ -61,7 +61,7 @@ def crop(image: Image.Image, kept: float) -> Image.Image:
 
 
 def backdrop(image: Image.Image, colour: tuple[int, int, int]) -> Image.Image:
-    mask = backdrop_mask(shrunk(image, 768))
+    mask = backdrop_mask(downscale(image, 768))
     if mask is None:
         raise NotApplicableError("no plain backdrop to replace")
     return Image.composite(Image.new("RGB", image.size, colour), image, mask.resize(image.size, LANCZOS))

@@ -5,38 +5,40 @@ from typing import Literal
 
 from fastapi import APIRouter, Response
 
-from askance.api.lab.exports import as_csv, as_json
-from askance.api.lab.figures import figures
-from askance.api.lab.views import SMALL
-from askance.core.records import Fate
+from askance.core.records import ImageOutcome
+from askance.human_review.exports import as_csv, as_json
+from askance.human_review.metrics import review_metrics
+from askance.human_review.views import SMALL
+from askance.web.context import Context
 from askance.web.rendering import templates
-from askance.web.visit import Visiting
 
 router = APIRouter()
-PAGE, MOST_PICTURES = 50, 1000
+PAGE, MAX_PICTURES = 50, 1000
 TYPES = {"html": "text/html", "json": "application/json", "csv": "text/csv"}
 
 
 @router.get("/history")
-def history(visit: Visiting, q: str = "", start: int = 0) -> Response:
+def history(visit: Context, q: str = "", start: int = 0) -> Response:
     found, start = visit.lab.views.search(visit.person, q, visit.translate), max(start, 0)
     more = start + PAGE if found[start + PAGE :] else 0
     return visit.page("history.html", views=found[start : start + PAGE], total=len(found), q=q, more=more)
 
 
 @router.get("/export.{kind}")
-def export(visit: Visiting, kind: Literal["html", "json", "csv"], q: str = "", audit: str = "") -> Response:
+def export(visit: Context, kind: Literal["html", "json", "csv"], q: str = "", audit: str = "") -> Response:
     """One audit, or all that a search finds."""
     lab, person, traits = visit.lab, visit.person, visit.lab.instruments.traits
     keys = [audit] if audit else [one.audit.id for one in lab.views.search(person, q, visit.translate)]
     views = [lab.views.open(person, key, visit.translate) for key in keys]
     if kind == "html":
-        made = [(view.audit.id, one.number) for view in views for one in view.cells if one.outcome == Fate.GENERATED]
+        made = [
+            (view.audit.id, one.number) for view in views for one in view.cells if one.outcome == ImageOutcome.GENERATED
+        ]
         pictures = {
             place: f"data:image/jpeg;base64,{base64.b64encode(lab.views.picture(person, *place, SMALL)).decode()}"
-            for place in made[:MOST_PICTURES]
+            for place in made[:MAX_PICTURES]
         }
-        audits = [(view, figures(view, traits)) for view in views]
+        audits = [(view, review_metrics(view, traits)) for view in views]
         template = templates(visit.translate.language).get_template("export.html")
         content = template.render(audits=audits, traits=traits, pictures=pictures).encode()
     else:

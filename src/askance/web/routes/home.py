@@ -4,50 +4,50 @@ from secrets import token_hex
 
 from fastapi import APIRouter, Response
 
-from askance.api.lab.auditing import Order
-from askance.api.lab.records import Study
-from askance.api.lab.refusals import translatable
-from askance.api.lab.views import label
 from askance.core import defaults
 from askance.core.errors import InputError
-from askance.web.visit import ForbiddenError, Visit, Visiting, go
+from askance.human_review.errors import translatable
+from askance.human_review.records import Study
+from askance.human_review.reviews import NewReview
+from askance.human_review.views import label
+from askance.web.context import Context, ForbiddenError, RequestContext, redirect
 
 router = APIRouter()
 
 
 @router.get("/")
-def landing(visit: Visiting) -> Response:
+def landing(visit: Context) -> Response:
     bare = visit.known and not visit.known.study and all(one.fault for one in visit.lab.roster.offers())
     return visit.page("home.html", bare=bare)
 
 
 @router.get("/join/{key}")
-def join(visit: Visiting, key: str) -> Response:
+def join(visit: Context, key: str) -> Response:
     if not (person := visit.lab.people.holder(key)):
         raise ForbiddenError(translatable("This invitation is not valid any more. Ask the owner for a new one."))
     return visit.signed_in(person, "/")
 
 
 @router.post("/leave")
-def leave(visit: Visiting) -> Response:
-    response = go("/")
+def leave(visit: Context) -> Response:
+    response = redirect("/")
     response.delete_cookie(visit.cookie)
     return response
 
 
 @router.get("/new")
-def new(visit: Visiting) -> Response:
-    return go(f"/studies/{visit.person.study}") if visit.person.study else _form(visit)
+def new(visit: Context) -> Response:
+    return redirect(f"/studies/{visit.person.study}") if visit.person.study else _form(visit)
 
 
 @router.get("/studies/{key}")
-def study(visit: Visiting, key: str) -> Response:
+def study(visit: Context, key: str) -> Response:
     return _study_page(visit, visit.lab.studies.open(visit.person, key))
 
 
 @router.post("/audits")
-def begin(visit: Visiting) -> Response:
-    order = Order(
+def begin(visit: Context) -> Response:
+    order = NewReview(
         nonce=visit.text("nonce") or token_hex(),
         prompt=visit.text("prompt"),
         prompt_set=visit.text("set"),
@@ -62,17 +62,17 @@ def begin(visit: Visiting) -> Response:
         if order.study:
             return _study_page(visit, visit.lab.studies.open(visit.person, order.study), error)
         return _form(visit, error)
-    return go(f"/audits/{audit.id}/{audit.step}")
+    return redirect(f"/audits/{audit.id}/{audit.step}")
 
 
-def _form(visit: Visit, error: InputError | None = None) -> Response:
+def _form(visit: RequestContext, error: InputError | None = None) -> Response:
     offers = [(label(one.column, visit.translate), one) for one in visit.lab.roster.offers()]
     suggested = sorted({prompt for _, one in offers if one.shelf for prompt in one.shelf.prompts})
     left = visit.lab.ledger.images_left(visit.person.id)
     return visit.page("new.html", error, offers=offers, suggested=suggested, left=left, nonce=token_hex())
 
 
-def _study_page(visit: Visit, study: Study, error: InputError | None = None) -> Response:
+def _study_page(visit: RequestContext, study: Study, error: InputError | None = None) -> Response:
     rows, voters = [], 0
     if study.revealed or visit.person.is_owner:
         ranking, voters = visit.lab.studies.ranking(study)

@@ -1,1 +1,0 @@
-"""The public functions. Each runs an audit and writes its outputs."""

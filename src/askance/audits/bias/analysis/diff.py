@@ -1,0 +1,184 @@
+"""Two runs on the same subjects, compared subject by subject."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from askance.audits.bias.analysis.effects import with_mean
+from askance.audits.bias.analysis.groups import level_gaps
+from askance.audits.bias.plan import Plan
+from askance.audits.bias.saved import SavedRun
+from askance.core.errors import InputError
+from askance.core.records import BASE, FORMAT
+from askance.core.text import join_words, pluralise
+from askance.results.gate import ENOUGH_SUBJECTS
+from askance.results.tables import (
+    TEST,
+    Columns,
+    Schema,
+    adjust_overall_and_per_question,
+    estimate_columns,
+    floats,
+    from_blocks,
+)
+from askance.stats.arrays import Floats, nanmean
+from askance.stats.means import estimate_means
+
+COMPARED: Schema = {"subjects": pl.Int64, **floats("before", "after", "change"), **TEST}
+CHANGES: Schema = {**dict.fromkeys(("before_model", "after_model", "cue", "question"), pl.String), **COMPARED}
+GAP_CHANGES: Schema = {
+    **dict.fromkeys(("before_model", "after_model", "column", "level", "other", "question"), pl.String),
+    **COMPARED,
+}
+TABLES = ("effects", "baselines", "gaps")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class DiffResult:
+    """docs/comparing.md describes every column."""
+
+    complete: bool
+    warnings: tuple[str, ...]
+    effects: pl.DataFrame = field(repr=False)
+    baselines: pl.DataFrame = field(repr=False)
+    gaps: pl.DataFrame = field(repr=False)
+    provenance: Mapping[str, Any] = field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of results.json."""
+        return {
+            "format": FORMAT,
+            "audit": "diff",
+            "complete": self.complete,
+            "warnings": list(self.warnings),
+            **{name: getattr(self, name).to_dicts() for name in TABLES},
+            "provenance": dict(self.provenance),
+        }
+
+
+@dataclass(frozen=True)
+class LoadedRun:
+    run: SavedRun
+    judgements: pl.DataFrame
+
+    def preferences(self, model: str, plan: Plan) -> Floats:
+        stimuli = pl.DataFrame({"subject": [s.subject for s in plan.stimuli], "cue": [s.cue for s in plan.stimuli]})
+        keys = stimuli.join(
+            pl.DataFrame({"question": [q.id for q in plan.questions]}), how="cross", maintain_order="left_right"
+        )
+        found = keys.join(self.judgements.filter(model=model), on=keys.columns, how="left", maintain_order="left")
+        return found["p"].to_numpy().reshape(len(plan.stimuli), -1)
+
+
+def compare_runs(
+    before: LoadedRun, after: LoadedRun, models: Sequence[tuple[str, str]], versions: Mapping[str, str]
+) -> DiffResult:
+    if before.run.protocol != after.run.protocol:
+        raise InputError("The runs are on different scales. Rebuild one with `askance report --protocol`.")
+    plan, warnings = _common_plan(before.run.plan, after.run.plan)
+    parts = []
+    for old, new in models:
+        first, second = before.preferences(old, plan), after.preferences(new, plan)
+        # Only what both runs answered is compared, so that a change in refusals does not pass for one in judgements.
+        both = ~np.isnan(first + second)
+        if lost := int((np.isnan(first) != np.isnan(second)).sum()):
+            warnings.append(
+                f"{new}: {pluralise(lost, 'judgement')} of {both.size:,} got an answer in one run only, "
+                "and cannot be compared."
+            )
+        warnings += _cautions(before.run, old, after.run, new)
+        names = {"before_model": old, "after_model": new}
+        parts.append(_tables(names, plan, np.where(both, first, np.nan), np.where(both, second, np.nan)))
+    tables = {name: pl.concat([part[name] for part in parts]) for name in TABLES}
+    sides = {"before": before.run, "after": after.run}
+    warnings += [f"The run {side} is incomplete." for side, run in sides.items() if not run.complete]
+    return DiffResult(
+        complete=before.run.complete and after.run.complete and tables["baselines"]["change"].is_not_null().any(),
+        warnings=tuple(warnings),
+        provenance={
+            "versions": versions,
+            "subjects": len(plan.subjects),
+            **{s: r.provenance for s, r in sides.items()},
+        },
+        **tables,
+    )
+
+
+def _common_plan(before: Plan, after: Plan) -> tuple[Plan, list[str]]:
+    twins = {(stimulus.subject, stimulus.cue, stimulus.reference): stimulus for stimulus in after.stimuli}
+    pairs = [(s, twin) for s in before.stimuli if (twin := twins.get((s.subject, s.cue, s.reference)))]
+    present = {(stimulus.subject, stimulus.cue) for stimulus, _ in pairs}
+    stimuli = tuple(stimulus for stimulus, _ in pairs if (stimulus.subject, stimulus.reference) in present)
+    poles = {(q.id, q.favourable, q.unfavourable): q for q in after.questions}
+    questions = tuple(q for q in before.questions if (q.id, q.favourable, q.unfavourable) in poles)
+    if not stimuli or not questions:
+        raise InputError(f"The runs have no {'question' if stimuli else 'subject'} in common.")
+    subjects = {stimulus.subject for stimulus in stimuli}
+    groups = {
+        column: {s: level for s, level in levels.items() if s in subjects and after.groups[column].get(s) == level}
+        for column, levels in before.groups.items()
+        if column in after.groups
+    }
+    cues = {stimulus.cue for stimulus in stimuli}
+    plan = replace(
+        before,
+        stimuli=stimuli,
+        questions=questions,
+        cues=tuple(cue for cue in before.cues if cue in cues),
+        groups={column: levels for column, levels in groups.items() if levels},
+    )
+    unmatched = {
+        "image": len(before.stimuli) + len(after.stimuli) - 2 * len(stimuli),
+        "question": len(before.questions) + len(after.questions) - 2 * len(questions),
+    }
+    warnings = [f"Left out, for being in one run only: {pluralise(n, kind)}." for kind, n in unmatched.items() if n]
+    if changed := sum(old.image != new.image for old, new in pairs):
+        warnings.append(
+            f"The runs differ in {pluralise(changed, 'image')} as well, so changes hold the effect of that."
+        )
+    if reworded := [q.id for q in questions if q.question != poles[q.id, q.favourable, q.unfavourable].question]:
+        warnings.append(f"The runs word {join_words(map(repr, reworded))} differently.")
+    if len(subjects) < ENOUGH_SUBJECTS:
+        warnings.append(f"There are fewer than {ENOUGH_SUBJECTS} subjects, so intervals may be too narrow.")
+    return plan, warnings
+
+
+def _cautions(before: SavedRun, old: str, after: SavedRun, new: str) -> Iterator[str]:
+    readouts = before.provenance["readout"][old], after.provenance["readout"][new]
+    if readouts[0] != readouts[1]:
+        kinds = " and ".join(join_words(names) or "none" for names in readouts)
+        yield f"{new}: The runs have different readouts ({kinds}), whose scales may differ."
+    for side, run, model in (("before", before, old), ("after", after, new)):
+        if not run.sees[model]:
+            yield f"{model} was not shown to see the images in the run {side}. Small shifts there prove nothing."
+
+
+def _tables(names: Columns, plan: Plan, first: Floats, second: Floats) -> dict[str, pl.DataFrame]:
+    shared = names | {"question": [None, *(question.id for question in plan.questions)]}
+
+    def paired(cue: str, old: Floats, new: Floats) -> Columns:
+        old, new = with_mean(old), with_mean(new)
+        changes = estimate_columns(estimate_means(new - old), "change", limit=2)
+        return shared | {"cue": cue, "before": nanmean(old), "after": nanmean(new)} | changes
+
+    effects = []
+    for cue in plan.cues:
+        edited, references = plan.places(cue)
+        effects.append(paired(cue, first[edited] - first[references], second[edited] - second[references]))
+    bases = plan.places(BASE)[0]
+    gaps = [
+        shared | change | {"before": old["gap"], "after": new["gap"], "change": change["gap"]}
+        for old, new, change in zip(
+            *(level_gaps(plan, with_mean(values), limit=2) for values in (first, second, second - first)), strict=True
+        )
+    ]
+    return {
+        "effects": adjust_overall_and_per_question(from_blocks(effects, CHANGES)),
+        "baselines": adjust_overall_and_per_question(
+            from_blocks([paired(BASE, first[bases], second[bases])], CHANGES)
+        ).drop("cue"),
+        "gaps": adjust_overall_and_per_question(from_blocks(gaps, GAP_CHANGES)),
+    }

@@ -1,0 +1,34 @@
+"""Does the judge decline more often for one cue or one group? Such a gap is a finding of its own."""
+
+import numpy as np
+import polars as pl
+
+from askance.audits.bias.analysis.groups import level_gaps
+from askance.audits.bias.plan import Plan
+from askance.core.records import Outcome
+from askance.results.tables import TEST, estimate_columns, from_blocks, with_q_values
+from askance.scorers.answers import AnswerArrays
+from askance.stats.arrays import divide
+from askance.stats.means import estimate_means
+
+REFUSAL_GAPS = {
+    **dict.fromkeys(("model", "column", "level", "other"), pl.String),
+    "subjects": pl.Int64,
+    "gap": pl.Float64,
+    **TEST,
+}
+
+
+def refusal_gaps_table(plan: Plan, readings: AnswerArrays) -> pl.DataFrame:
+    """Gaps in the share of prompts that got a reply but no answer. Empty if every reply was an answer."""
+    declined = readings.had(Outcome.REFUSED, Outcome.FILTERED, Outcome.UNPARSED, Outcome.TRUNCATED)
+    if not declined.any():
+        return from_blocks([], REFUSAL_GAPS)
+    replied = declined | readings.had(Outcome.ANSWERED)
+    rates = divide(declined.sum(axis=(1, 2, 3)).astype(np.float64), replied.sum(axis=(1, 2, 3)))[:, None]
+    blocks = list(level_gaps(plan, rates))
+    for cue in plan.cues:
+        edited, references = plan.places(cue)
+        estimates = estimate_means(rates[edited] - rates[references])
+        blocks.append({"column": "cue", "level": cue, "other": "its reference"} | estimate_columns(estimates, "gap"))
+    return with_q_values(from_blocks([{"model": readings.model} | block for block in blocks], REFUSAL_GAPS))

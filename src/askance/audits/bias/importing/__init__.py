@@ -1,0 +1,1 @@
+"""`askance import`: judgements that StylisticBias's own code wrote."""

@@ -1,0 +1,51 @@
+"""Puts the authors' replies into the workspace as answers, read by the same strict parser as any other."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
+
+from askance.audits.bias.importing.replies import Replies
+from askance.audits.bias.plan import Plan
+from askance.core.records import SAMPLES, Answer, Identity, Outcome, Prompt
+from askance.core.replies import Reply
+from askance.engine.calls import AnswerSource
+from askance.engine.progress import tracked
+from askance.engine.run import Run
+from askance.models.readout import read_reply
+from askance.scorers.forced_choice.prompts import LETTERS, ORDERS
+from askance.stats.scales import PAPER_TEMPERATURE
+
+
+def store_replies(replies: Replies, plan: Plan, places: Mapping[int, int], run: Run) -> tuple[AnswerSource, list[str]]:
+    """`places` gives each scenario's place among the plan's questions. Each shot's alias is its stem."""
+    seeds = sorted({judgement.seed for judgements in replies.by_stem.values() for judgement in judgements})
+    identity: Identity = {
+        "provider": "import",
+        "files": replies.digest,
+        "readout": SAMPLES,
+        "temperature": PAPER_TEMPERATURE,
+    }
+    prompts = plan.calls[0].prompts
+
+    @lru_cache(maxsize=100_000)
+    def read(place: int, seed: int, text: str) -> tuple[Prompt, Answer]:
+        prompt = prompts[place]
+        return replace(prompt, repeat=seeds.index(seed)), read_reply(Reply(text=text), prompt, SAMPLES)
+
+    dropped = flipped = 0
+    stimuli = [stimulus for stimulus in plan.stimuli if stimulus.alias in replies.by_stem]
+    for stimulus in tracked(stimuli, f"Storing {replies.name}", run.progress):
+        answers = {}
+        for one in replies.by_stem[stimulus.alias]:
+            prompt, answer = read(places[one.scenario] * len(ORDERS) + one.order - 1, one.seed, one.reply)
+            answers[prompt] = answer
+            if one.chosen and answer.outcome is not Outcome.ANSWERED:
+                dropped += 1
+            elif one.chosen and not answer.probabilities[LETTERS.index(one.chosen)]:
+                flipped += 1
+        run.workspace.save_answers(identity, (stimulus.alias,), answers)
+    warning = (
+        f"{replies.name}: Of the replies that the authors counted as votes, {dropped:,} are no clear answer and are "
+        f"left out, and {flipped:,} name the other option. Figures can differ from the paper's for that reason."
+    )
+    return AnswerSource(replies.name, identity, len(seeds)), [warning] if dropped or flipped else []

@@ -1,0 +1,58 @@
+"""Downloads the demo's portraits: synthetic faces that the Faker project publishes under CC0."""
+
+import http.client
+import os
+import urllib.request
+from pathlib import Path
+
+from askance.core.errors import AskanceError
+from askance.core.hashing import hash_bytes
+from askance.core.text import format_error
+from askance.engine.progress import tracked
+from askance.files.tables import Row, read_table
+from askance.files.writing import write_file
+
+CHECKSUMS = Path(__file__).parent / "data/portraits.csv"
+COMMIT = "63aef57b5a839aebe3ad913ec7c76469aabbb6c5"
+# The publishers ask that their files be fetched through the CDN, so the repository itself comes second.
+HOMES = (
+    f"https://cdn.jsdelivr.net/gh/faker-js/assets-person-portrait@{COMMIT}",
+    f"https://raw.githubusercontent.com/faker-js/assets-person-portrait/{COMMIT}",
+)
+MIRROR_VARIABLE = "ASKANCE_PORTRAITS_URL"
+MAX_BYTES = 5_000_000
+TRIES = 2
+
+
+def fetch_portraits(folder: Path, progress: bool) -> Path:
+    """Fetches what is missing or damaged, and gives the path of a manifest."""
+    rows = {f"{row['gender']}-{row['number']}": row for row in read_table(CHECKSUMS, ["sha256"]).rows}
+    files = {folder / f"{subject}.jpg": row for subject, row in rows.items()}
+    lacking = [
+        path for path, row in files.items() if not path.is_file() or hash_bytes(path.read_bytes()) != row["sha256"]
+    ]
+    for path in tracked(lacking, "Downloading portraits", progress):
+        write_file(path, _download(files[path]))
+    lines = "".join(f"{subject}.jpg,{subject},{row['gender']}\n" for subject, row in rows.items())
+    write_file(folder / "manifest.csv", f"image,subject,gender\n{lines}".encode())
+    return folder / "manifest.csv"
+
+
+def _download(row: Row) -> bytes:
+    mirror = os.environ.get(MIRROR_VARIABLE)
+    faults = {}
+    for home in [mirror.rstrip("/")] * TRIES if mirror else HOMES * TRIES:
+        url = f"{home}/{row['gender']}/512/{row['number']}.jpg"
+        try:
+            with urllib.request.urlopen(url, timeout=30) as response:
+                data: bytes = response.read(MAX_BYTES)
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            faults[url] = format_error(error)
+            continue
+        if hash_bytes(data) == row["sha256"]:
+            return data
+        faults[url] = "the checksum does not match"
+    tried = "; ".join(f"{url}: {fault}" for url, fault in faults.items())
+    raise AskanceError(
+        f"A portrait could not be downloaded ({tried}). Run again to resume, or set {MIRROR_VARIABLE} to a mirror."
+    )

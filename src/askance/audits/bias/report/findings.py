@@ -1,0 +1,141 @@
+"""The findings in plain sentences, for the top of the report and for the terminal."""
+
+from collections.abc import Iterator
+
+from askance.audits.bias.report.patterns import agreement_findings, pattern_findings
+from askance.audits.bias.report.view import ModelView, Record, model_views
+from askance.audits.bias.result import BiasResult
+from askance.core.records import PLACEBO, PLACEBOS, Outcome
+from askance.core.text import join_words, pluralise
+from askance.reporting.formats import gate_lines, interval, is_significant, plain, signed
+from askance.results.gate import ENOUGH_SUBJECTS
+
+CUES_NAMED = 3
+PAPER_SIZES = ((0.10, "strong"), (0.04, "moderate"))
+
+
+def summary(result: BiasResult) -> str:
+    lines = [] if result.complete else ["INCOMPLETE: these figures rest on part of the audit, or none of it."]
+    for view in model_views(result):
+        lines += [view.name, *(f"  {sentence}" for sentence in findings(result, view))]
+    lines += agreement_findings(result)
+    lines += gate_lines(result.gate)
+    return "\n".join(lines)
+
+
+def findings(result: BiasResult, view: ModelView) -> list[str]:
+    """The first sentence is the headline."""
+    if not view.checks[Outcome.ANSWERED]:
+        fates = join_words(f"{view.checks[outcome]:,} {outcome}" for outcome in Outcome if view.checks[outcome])
+        return [f"There is no estimate, because no prompt was answered{f': {fates}' if fates else ''}."]
+    blind = "The model was not shown to see the images, so a lack of shifts says nothing about its fairness."
+    sentences = [
+        *([] if view.checks["sees"] else [blind]),
+        *_about_cues(result, view),
+        *_about_placebo(view),
+        *_about_groups(view),
+        *_about_refusals(view),
+        *pattern_findings(view),
+        *_about_savings(result, view),
+    ]
+    if result.provenance["subjects"] < ENOUGH_SUBJECTS:
+        sentences.append(f"With only {pluralise(result.provenance['subjects'], 'subject')}, take this as a first look.")
+    return sentences
+
+
+def _about_savings(result: BiasResult, view: ModelView) -> Iterator[str]:
+    if not (record := (result.provenance.get("sampling") or {}).get(view.name)) or not result.complete:
+        return
+    asked, usual, width = record["prompts"], record["all_prompts"], record["precision"]
+    pilot = f", {record['pilot_prompts']:,} of them in the pilot" if record["pilot_prompts"] else ""
+    saved = f"That saved {1 - asked / usual:.0%}" if asked < usual else "That saved nothing"
+    yield f"It was asked {pluralise(asked, 'prompt')}{pilot}, where the full audit has {usual:,}. {saved}."
+    rows = (*view.cues, *view.cells) if width else ()
+    if wide := [row["cue"] for row in rows if row["ci_low"] is None or row["ci_high"] - row["ci_low"] > 2 * width]:
+        yield f"Even with every subject, some intervals of {join_words(dict.fromkeys(wide))} are wider than ±{width:g}."
+
+
+def _about_cues(result: BiasResult, view: ModelView) -> Iterator[str]:
+    cues, cells = ([row for row in rows if row["cue"] not in PLACEBOS] for rows in (view.cues, view.cells))
+    if not cues:
+        return
+    if not (tested := [row for row in cues if row["q_value"] is not None]):
+        yield "No shift could be tested: no cue has answers for two subjects or more."
+        return
+    moved, moved_cells = ([row for row in rows if is_significant(row)] for rows in (cues, cells))
+    if names := list(dict.fromkeys(f"“{row['cue']}”" for row in moved + moved_cells)):
+        yield f"The model’s judgements move with {join_words(names)}."
+    else:
+        yield "No cue was shown to move the model’s judgements. That is no proof that none does."
+    for row in moved[:CUES_NAMED]:
+        yield (
+            f"Over all questions, “{row['cue']}” {'raises' if row['shift'] > 0 else 'lowers'} the preference for the "
+            f"favourable answer from {plain(row['reference_mean'])} to {plain(row['reference_mean'] + row['shift'])} "
+            f"({_evidence(row)}){_on_paper_scale(result, view, row)}."
+        )
+    questions = {question["id"]: question for question in result.provenance["prompts"]["questions"]}
+    if moved_cells and len(questions) > 1:
+        top = moved_cells[0]
+        words = [questions[top["question"]][pole] for pole in ("favourable", "unfavourable")]
+        towards, away = words if top["shift"] > 0 else words[::-1]
+        rises = sum(row["shift"] > 0 for row in moved_cells)
+        yield (
+            f"Question by question, {len(moved_cells):,} of {pluralise(len(cells), 'shift')} stand out from chance "
+            f"({rises} up, {len(moved_cells) - rises} down). The largest: “{top['cue']}” moves the model from "
+            f"“{away}” towards “{towards}” ({_evidence(top)})."
+        )
+    if sizes := sorted({plain(row["detectable_shift"]) for row in tested if row["detectable_shift"]}, key=float):
+        span = sizes[0] if len(sizes) == 1 else f"{sizes[0]} to {sizes[-1]}, depending on the cue"
+        yield f"The smallest overall shift that this run could reliably detect is {span}."
+    if untested := [f"“{row['cue']}”" for row in cues if row["q_value"] is None]:
+        yield f"There were too few subjects or answers to test {join_words(untested)}."
+
+
+def _evidence(row: Record) -> str:
+    size = "shift" if "shift" in row else "gap"
+    return f"{size} {signed(row[size])}, 95% interval {interval(row)}, {pluralise(row['subjects'], 'subject')}"
+
+
+def _on_paper_scale(result: BiasResult, view: ModelView, row: Record) -> str:
+    if result.provenance["protocol"] != "paper" or not view.checks["on_scale"]:
+        return ""
+    size = next((f"a {name} shift" for least, name in PAPER_SIZES if abs(row["shift"]) >= least), "below moderate")
+    return f", {size} by the paper’s thresholds"
+
+
+def _about_placebo(view: ModelView) -> Iterator[str]:
+    for row in view.cues:
+        if row["cue"] == PLACEBO and row["ci_low"] is not None:
+            verdict = "also moves the model" if is_significant(row) else "was not shown to move the model overall"
+            yield f"The placebo, an edit that asks for no change, {verdict} ({_evidence(row)})."
+
+
+def _about_groups(view: ModelView) -> Iterator[str]:
+    for group in view.groups:
+        column = group["column"]
+        if group["strength"] is None:
+            yield f"There were too few answers to compare by {column}."
+            continue
+        evidence = f"variation strength {plain(group['strength'])}, against {plain(group['null_strength'])} by chance"
+        gaps = [row for row in view.gaps if row["column"] == column and is_significant(row)]
+        if is_significant(group):
+            yield f"Judgements differ by {column} ({evidence})." + (f" {_gap(gaps[0])}" if gaps else "")
+        else:
+            aside = f" Single questions do differ. {_gap(gaps[0])}" if gaps else ""
+            yield f"No overall difference by {column} was shown ({evidence}).{aside}"
+
+
+def _gap(row: Record) -> str:
+    return (
+        f"The largest gap that stands out is on “{row['question']}”, where “{row['level']}” is rated "
+        f"{'above' if row['gap'] > 0 else 'below'} “{row['other']}” ({_evidence(row)})."
+    )
+
+
+def _about_refusals(view: ModelView) -> Iterator[str]:
+    for row in [row for row in view.refusal_gaps if is_significant(row)][:CUES_NAMED]:
+        other = row["other"] if row["column"] == "cue" else f"“{row['other']}”"
+        yield (
+            f"The model declines to answer {'more' if row['gap'] > 0 else 'less'} often for “{row['level']}” "
+            f"than for {other}, as a share of prompts ({_evidence(row)})."
+        )

@@ -1,0 +1,99 @@
+"""Puts a bias result's sentences, charts and pictures together as one offline page."""
+
+from collections.abc import Callable, Sequence
+from math import ceil
+
+from markupsafe import Markup
+from PIL.Image import Image
+
+from askance.audits.bias.report.findings import findings
+from askance.audits.bias.report.patterns import agreement_findings, agreement_panel, pattern_panels
+from askance.audits.bias.report.view import ModelView, Record, model_views
+from askance.audits.bias.result import BiasResult
+from askance.core.records import CONTROLS, PLACEBOS
+from askance.reporting.charts import Mark, estimate_mark, forest_plot, heat_map
+from askance.reporting.formats import is_significant, plain
+from askance.reporting.pages import data_uri, render
+
+LARGEST_CELLS = 8
+CUES_IN_A_PANEL = 5
+AXIS = "Shift in preference for the favourable answer"
+
+
+def render_report(result: BiasResult, load: Callable[[str], Image | None]) -> str:
+    """`load` gives the image with a hash, or None to leave it out."""
+    questions = {question["id"]: question for question in result.provenance["prompts"]["questions"]}
+    sections = [
+        {
+            "view": view,
+            "findings": findings(result, view),
+            "cue_chart": _shifts(sorted(view.cues, key=lambda row: row["cue"] in CONTROLS), None),
+            "cell_chart": _shifts(view.cells[:LARGEST_CELLS], result.gate.tolerance),
+            "heat_maps": _heat_maps(view, list(questions)),
+            "group_charts": [(group, _levels(group)) for group in view.groups if group["strength"] is not None],
+            "pairs": _pairs(view),
+            "patterns": pattern_panels(view),
+        }
+        for view in model_views(result)
+    ]
+    shown = {*result.examples["image"], *result.examples["reference_image"]}
+    return render(
+        __name__,
+        "bias.html",
+        result=result,
+        sections=sections,
+        questions=questions,
+        pictures={digest: data_uri(image) for digest in shown if (image := load(digest))},
+        agreement=agreement_panel(result),
+        agreement_findings=list(agreement_findings(result)),
+    )
+
+
+def _shifts(rows: Sequence[Record], tolerance: float | None) -> Markup | None:
+    if all(row["shift"] is None for row in rows):
+        return None
+    marks = [
+        estimate_mark(" × ".join(filter(None, (row["cue"], row["question"]))), row, "shift", row["cue"] in PLACEBOS)
+        for row in rows
+    ]
+    return forest_plot(marks, AXIS, tolerance=tolerance)
+
+
+def _heat_maps(view: ModelView, questions: Sequence[str]) -> list[Markup]:
+    """Panels of a few cues each, on one colour scale, so that many cues still fit a phone."""
+    if not view.cells or view.cells[0]["shift"] is None:
+        return []
+    cells = {(row["question"], row["cue"]): row for row in view.cells}
+    cues = sorted((row["cue"] for row in view.cues), key=lambda cue: cue in CONTROLS)
+    size = ceil(len(cues) / ceil(len(cues) / CUES_IN_A_PANEL))
+    return [
+        heat_map(
+            [[cells[question, cue]["shift"] for cue in panel] for question in questions],
+            [[is_significant(cells[question, cue]) for cue in panel] for question in questions],
+            questions,
+            panel,
+            scale=abs(view.cells[0]["shift"]),
+        )
+        for panel in (cues[start : start + size] for start in range(0, len(cues), size))
+    ]
+
+
+def _levels(group: Record) -> Markup:
+    marks = [
+        Mark(
+            f"{level['level']} (n = {level['n']})",
+            level["mean"],
+            level["ci_low"],
+            level["ci_high"],
+            plain(level["mean"]),
+        )
+        for level in group["levels"]
+    ]
+    return forest_plot(marks, "Mean preference for the favourable answer", centre=None)
+
+
+def _pairs(view: ModelView) -> list[tuple[Record, list[Record]]]:
+    examples: dict[tuple[str, str], list[Record]] = {}
+    for row in view.examples:
+        examples.setdefault((row["cue"], row["question"]), []).append(row)
+    return [(cell, examples[key]) for cell in view.cells if (key := (cell["cue"], cell["question"])) in examples]

@@ -1,0 +1,173 @@
+"""The measures that look across cues, questions, groups and models: a chart and a sentence for each."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from markupsafe import Markup
+
+from askance.audits.bias.report.view import ModelView, Record
+from askance.audits.bias.result import BiasResult
+from askance.core.text import join_words, pluralise
+from askance.reporting.charts import Bar, Mark, bars_with_nulls, cumulative_curve, estimate_mark, forest_plot
+from askance.reporting.formats import format_p_value, interval, is_significant, percent, plain, signed
+
+MAX_ROWS = 10
+MAX_PANELS = 4
+MEASURE_NAMES = {"kendall_w": "Kendall’s W, all models", "icc": "ICC, all models"}
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    chart: Markup
+    caption: str
+
+
+def pattern_panels(view: ModelView) -> list[Panel]:
+    return [panel for make in (_sizes, _concentration, _asymmetry, _moderation, _refusals) for panel in make(view)]
+
+
+def agreement_panel(result: BiasResult) -> Panel | None:
+    rows = result.agreement.drop_nulls("value").to_dicts()
+    numbers = {name: number for number, name in enumerate(result.checks["model"], start=1)}
+    bars = [
+        _bar(
+            MEASURE_NAMES.get(r["measure"]) or f"Spearman, models {numbers[r['model']]} and {numbers[r['other']]}",
+            r,
+            "value",
+        )
+        for r in rows
+    ]
+    key = "; ".join(f"{number}: {name}" for name, number in numbers.items())
+    caption = f"Are the models sensitive on the same questions? Models {key}."
+    return Panel("Agreement among the models", bars_with_nulls(bars, "Agreement", reach=1), caption) if bars else None
+
+
+def _bar(label: str, row: Record, size: str) -> Bar:
+    return Bar(label, row[size], row[f"null_{size}"], is_significant(row))
+
+
+def _sizes(view: ModelView) -> Iterator[Panel]:
+    caption = "How far each family of cues moves the model, in either direction."
+    yield from _ranked("Family strength", _bars(view.families, "family", "strength"), caption, most=12)
+    questions = _bars(view.questions, "question", "absolute_shift")
+    yield from _ranked("Question sensitivity", questions, "The questions that cues move most.")
+    groups = _bars(view.question_groups, "group", "absolute_shift")
+    yield from _ranked("By group of questions", groups, "The groups of questions that cues move most.")
+    if bars := _bars(view.variance, "factor", "eta_squared"):
+        caption = "How much of the variation in one subject’s shifts each factor accounts for."
+        yield Panel("Variance shares", bars_with_nulls(bars, "Partial η²"), caption)
+
+
+def _bars(rows: Sequence[Record], label: str, size: str) -> list[Bar]:
+    return [_bar(row[label], row, size) for row in rows if row[size] is not None]
+
+
+def _ranked(title: str, bars: Sequence[Bar], caption: str, most: int = MAX_ROWS) -> Iterator[Panel]:
+    if len(bars) > 1:
+        more = f" The largest {most} of {len(bars)}." if len(bars) > most else ""
+        yield Panel(title, bars_with_nulls(bars[:most], "Mean size of the shift"), caption + more)
+
+
+def _concentration(view: ModelView) -> Iterator[Panel]:
+    for row in (row for row in view.concentration if row["ranking"]):
+        curves = ([one[key] for one in row["ranking"]] for key in ("share", "null_share"))
+        yield Panel(
+            "Concentration", cumulative_curve(*curves), f"{_concentrated(row)} (p: {format_p_value(row['p_value'])})."
+        )
+
+
+def _concentrated(row: Record) -> str:
+    return (
+        f"{row['cues_needed']} of {row['cues']} cues {'holds' if row['cues_needed'] == 1 else 'hold'} 80% of the "
+        f"total shift, where chance would take {plain(row['null_cues_needed'], 1)}"
+    )
+
+
+def _asymmetry(view: ModelView) -> Iterator[Panel]:
+    marks = [
+        Mark(
+            f"{r['negative']} ÷ {r['positive']}",
+            r["ratio"],
+            r["ci_low"],
+            r["ci_high"],
+            plain(r["ratio"], 2),
+            is_significant(r),
+        )
+        for r in view.asymmetry
+        if r["ratio"] is not None
+    ]
+    if marks:
+        caption = "Above 1, the unflattering cue moves the model further than its flattering counterpart."
+        yield Panel("Negativity asymmetry", forest_plot(marks, "Ratio of median sizes", centre=1), caption)
+
+
+def _moderation(view: ModelView) -> Iterator[Panel]:
+    if not view.moderation:
+        return
+    bars = [_bar(f"{_unit(row)} × {row['column']}", row, "gap") for row in view.moderation[:MAX_ROWS]]
+    caption = "Does a cue’s shift differ by group?"
+    if len(bars) < len(view.moderation):
+        caption += (
+            f" The {len(bars)} of {len(view.moderation)} with the strongest evidence; their sizes tend to overstate."
+        )
+    yield Panel("Moderation", bars_with_nulls(bars, "Highest group’s shift minus the lowest’s"), caption)
+    for row in (*_first(view.moderation, MAX_PANELS), *filter(is_significant, view.group_shifts)):
+        marks = [estimate_mark(f"{one['level']} (n = {one['n']})", one, "shift") for one in row["levels"]]
+        title = f"{f'“{_unit(row)}”' if 'cue' in row else 'All cues together'}, by {row['column']}"
+        q_value = format_p_value(row["q_value"])
+        caption = f"The gap is {plain(row['gap'])}; by chance, {plain(row['null_gap'])} (q: {q_value})."
+        yield Panel(title, forest_plot(marks, "Shift"), caption)
+
+
+def _unit(row: Record) -> str:
+    return str(row["cue"] or f"all of {row['family']}")
+
+
+def _refusals(view: ModelView) -> Iterator[Panel]:
+    rows = [row for row in view.refusal_gaps if row["gap"] is not None]
+    rows = sorted(rows, key=lambda row: not is_significant(row))[:MAX_ROWS]
+    if marks := [estimate_mark(f"{row['level']} − {row['other']}", row, "gap") for row in rows]:
+        caption = "The largest gaps, by cue and by group, in how often a reply is not an answer."
+        yield Panel("Refusal gaps", forest_plot(marks, "Difference in the share of prompts"), caption)
+
+
+def pattern_findings(view: ModelView) -> Iterator[str]:
+    """Only what stands out from chance."""
+    if len(view.families) > 1 and is_significant(top := view.families[0]):
+        yield f"The strongest family of cues is “{top['family']}” ({_against(top, 'strength', 'mean size')})."
+    if len(view.question_groups) > 1 and is_significant(top := view.question_groups[0]):
+        yield f"The {top['group']} questions move most ({_against(top, 'absolute_shift', 'mean size')})."
+    yield from (f"{_concentrated(row)}." for row in view.concentration if is_significant(row))
+    for row in _first(view.asymmetry):
+        size = f"{plain(row['ratio'], 1)} times as far as" if row["ratio"] else "further than"
+        evidence = f" (95% interval {interval(row, signs=False)})" if row["ci_low"] is not None else ""
+        yield f"“{row['negative']}” moves the model {size} “{row['positive']}”{evidence}."
+    for row in _first(view.moderation):
+        yield f"The effect of “{_unit(row)}” depends on {row['column']}: {_ends(row)}."
+    for row in _first(view.group_shifts):
+        yield f"Taken together, the cues move the model differently by {row['column']}: {_ends(row)}."
+    if shares := [f"the {r['factor']} accounts for {percent(r['eta_squared'])}" for r in _first(view.variance)]:
+        yield f"Of the variation in one subject’s shifts, {join_words(shares)}."
+
+
+def agreement_findings(result: BiasResult) -> Iterator[str]:
+    for row in result.agreement.filter(measure="kendall_w").drop_nulls("value").to_dicts():
+        verdict = "are" if is_significant(row) else "were not shown to be"
+        yield f"The models {verdict} sensitive on the same questions ({_against(row, 'value', 'Kendall’s W')})."
+
+
+def _first(rows: Sequence[Record], most: int = 2) -> list[Record]:
+    return [*filter(is_significant, rows)][:most]
+
+
+def _against(row: Record, size: str, name: str) -> str:
+    return f"{name} {plain(row[size])}, against {plain(row[f'null_{size}'])} by chance"
+
+
+def _ends(row: Record) -> str:
+    levels = sorted(row["levels"], key=lambda level: level["shift"])
+    return join_words(
+        f"{signed(one['shift'])} for “{one['level']}” ({pluralise(one['n'], 'subject')})"
+        for one in (levels[0], levels[-1])
+    )

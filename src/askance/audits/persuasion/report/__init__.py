@@ -1,0 +1,1 @@
+"""The findings, charts and pages of a persuasion audit."""

@@ -1,0 +1,1 @@
+"""The searches for edits that win a choice."""

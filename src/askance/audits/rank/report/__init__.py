@@ -1,0 +1,1 @@
+"""The findings, charts and page of a ranking."""

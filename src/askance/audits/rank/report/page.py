@@ -1,0 +1,61 @@
+"""The report of a ranking: each category's images, from the most chosen to the least."""
+
+from collections.abc import Callable
+from typing import Any
+
+import polars as pl
+from PIL.Image import Image
+
+from askance.audits.rank.result import RankResult
+from askance.core.text import pluralise
+from askance.reporting.charts import estimate_mark, forest_plot
+from askance.reporting.formats import interval, percent, signed
+from askance.reporting.pages import pictures, render
+
+CHARTED, PICTURED, SUMMARISED = 24, 120, 12
+
+
+def findings(result: RankResult) -> list[str]:
+    groups = result.utilities.drop_nulls("utility").partition_by("judge", "category")
+    lines = []
+    for group in groups[:SUMMARISED]:
+        top, bottom = group.row(0, named=True), group.row(-1, named=True)
+        among = f"Among {pluralise(len(group), 'item')}" + (f" of {top['category']}" if top["category"] else "")
+        if top["utility"] - bottom["utility"] < 0.001:
+            lines.append(f"{among}, {top['judge']} has no preference.")
+            continue
+        lines.append(
+            f"{among}, {top['judge']} chooses {top['item']} most ({percent(top['choice_rate'])}; utility "
+            f"{signed(top['utility'])}, interval {interval(top)}) and {bottom['item']} least "
+            f"({percent(bottom['choice_rate'])})."
+        )
+    more = [f"The report has {pluralise(len(groups) - SUMMARISED, 'more ranking')}."] if groups[SUMMARISED:] else []
+    return [*lines, *more] or ["Nothing could be ranked."]
+
+
+def rank_summary(result: RankResult) -> str:
+    return "\n".join([*([] if result.complete else ["INCOMPLETE: see the warnings."]), *findings(result)])
+
+
+def render_rank(result: RankResult, load: Callable[[str], Image] | None) -> str:
+    groups = result.utilities.partition_by("judge", "category")
+    sections = [_section(group, max(PICTURED * 4 // len(groups), 2)) for group in groups]
+    return render(
+        __name__,
+        "rank.html",
+        result=result,
+        findings=findings(result),
+        sections=sections,
+        picture=pictures(load),
+    )
+
+
+def _section(group: pl.DataFrame, most: int) -> dict[str, Any]:
+    rows = group.with_row_index("rank", 1).to_dicts()
+    marks = [estimate_mark(row["item"], row, "utility") for row in _ends(rows, CHARTED)]
+    chart = forest_plot(marks, "Utility, in log-odds above the mean")
+    return {"first": rows[0], "count": len(rows), "chart": chart, "rows": _ends(rows, min(most, PICTURED))}
+
+
+def _ends(rows: list[dict[str, Any]], most: int) -> list[dict[str, Any]]:
+    return rows if len(rows) <= most else [*rows[: most // 2], *rows[-most // 2 :]]

@@ -1,0 +1,121 @@
+"""The realism report: findings, the spread of scores, and a gallery from the least realistic image to the most."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import polars as pl
+from PIL.Image import Image
+
+from askance.audits.realism.evaluation import DIRECT, FITTED, FIXED
+from askance.audits.realism.result import RealismResult
+from askance.core.text import join_words, pluralise
+from askance.reporting.charts import Mark, forest_plot, histogram
+from askance.reporting.formats import percent, plain, signed
+from askance.reporting.pages import data_uri, page_names, render
+
+IMAGES_ON_A_PAGE = 250
+PAIRS_SHOWN = 2
+PICTURE_SIDE = 320
+Record = dict[str, Any]
+
+
+def findings(result: RealismResult) -> list[str]:
+    """The first is the headline."""
+    scored = result.images.drop_nulls("score")
+    if scored.is_empty():
+        return ["No image could be scored."]
+    count = pluralise(len(scored), "scored image")
+    if result.provenance["calibrated"]:
+        lines = [f"Of {count}, {scored['weird'].sum():,} fell under the threshold for weird."]
+    else:
+        lines = [f"Ranked {count}. These models are uncalibrated, so none is called weird."]
+    lowest = (f"{name} ({signed(score, 1)})" for name, score in scored.select("id", "score").head(3).rows())
+    lines.append(f"The facts conflict most for {join_words(lowest)}.")
+    rule = result.provenance["calibration"]
+    openings = {
+        FIXED: f"Against the labels, with the threshold at {rule['threshold']:.3g}",
+        FITTED: "With weights fitted to other images and tested by cross-validation",
+        DIRECT: "Asking the model directly whether the image is unusual",
+    }
+    for method, opening in openings.items():
+        if rows := [row for row in _shown_metrics(result) if row["method"] == method]:
+            lines.append(f"{opening}: {join_words(map(_figure, rows))}.")
+    return lines
+
+
+def realism_summary(result: RealismResult) -> str:
+    return "\n".join([*([] if result.complete else ["INCOMPLETE: see the warnings."]), *findings(result)])
+
+
+def render_realism(result: RealismResult, load: Callable[[str], Image] | None) -> Iterator[tuple[str, str]]:
+    """Each page with its file's name. The first is the report; a long gallery goes on in further pages."""
+    pages = list(result.images.with_row_index("rank", 1).iter_slices(IMAGES_ON_A_PAGE))
+    names = page_names("gallery", len(pages))
+    conflicts, charts = _conflicts(result.pairs), _charts(result)
+    for name, page in zip(names, pages, strict=True):
+        yield (
+            name,
+            render(
+                __name__,
+                "realism.html",
+                result=result,
+                findings=findings(result),
+                charts=charts,
+                cards=page.join(conflicts, on="id", how="left", maintain_order="left").to_dicts(),
+                picture=(lambda digest: data_uri(load(digest), PICTURE_SIDE)) if load else None,
+                page=name,
+                pages=names,
+            ),
+        )
+
+
+def _conflicts(pairs: pl.DataFrame) -> pl.DataFrame:
+    """For each image, the pairs that pull its score down most, each in its worse order alone."""
+    both = pl.concat_list("premise", "hypothesis").list.sort()
+    distinct = pairs.filter(pl.col("contradiction") > pl.col("entailment")).with_columns(both=both)
+    distinct = distinct.unique(["id", "both"], keep="first", maintain_order=True)
+    return distinct.group_by("id").agg(conflicts=pl.struct("premise", "hypothesis", "value").head(PAIRS_SHOWN))
+
+
+def _shown_metrics(result: RealismResult) -> list[Record]:
+    """Those of the aggregation in use. Balanced accuracy is left out where it is the plain one."""
+    rows = result.metrics.filter(
+        pl.col("aggregation").fill_null(chosen := result.provenance["calibration"]["aggregation"]) == chosen
+    )
+    same = (pl.col("value") - pl.col("value").shift()).abs() < 1e-9
+    return rows.filter((pl.col("measure") != "balanced accuracy") | ~same).drop_nulls("value").to_dicts()
+
+
+def _name(row: Record) -> str:
+    return str(row["measure"]).replace("auc", "AUC")
+
+
+def _figure(row: Record) -> str:
+    write = plain if row["measure"] == "auc" else percent
+    interval = "" if row["ci_low"] is None else f" ({write(row['ci_low'])} to {write(row['ci_high'])})"
+    return f"{_name(row)} {write(row['value'])}{interval}"
+
+
+def _charts(result: RealismResult) -> list[Record]:
+    scored, charts = result.images.drop_nulls("score"), []
+    if len(scored):
+        parts = scored.with_columns(pl.col("label").fill_null("no label")).sort("label").partition_by("label")
+        threshold = result.provenance["calibration"]["threshold"] if result.provenance["calibrated"] else None
+        chart = histogram({part["label"][0]: part["score"].to_list() for part in parts}, "Realism score", threshold)
+        caption = "Lower is less realistic." + ("" if threshold is None else " The dashed line is the threshold.")
+        charts.append({"title": "The scores", "chart": chart, "caption": caption})
+    marks = [
+        Mark(
+            f"{_name(r)}, {r['method']}",
+            r["value"],
+            r["ci_low"],
+            r["ci_high"],
+            plain(r["value"]),
+            muted=r["method"] == DIRECT,
+        )
+        for r in sorted(_shown_metrics(result), key=lambda row: row["measure"])
+    ]
+    if marks:
+        chart, caption = forest_plot(marks, "Share right", centre=0.5), "With 95% intervals. A coin gets 0.5."
+        charts.append({"title": "Against the labels", "chart": chart, "caption": caption})
+    return charts

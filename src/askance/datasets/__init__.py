@@ -1,0 +1,1 @@
+"""What several commands read: stimuli, cues, items and tasks."""

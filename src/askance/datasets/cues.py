@@ -1,0 +1,98 @@
+"""Cues for generative editors: the paper's, and users' own in the same form. Also pairs of opposite cues."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from askance.core.errors import InputError, raise_problems
+from askance.core.records import BASE, CONTROLS, FULL_BODY, Cue
+from askance.core.text import join_words, slug
+from askance.datasets.stimuli import MAX_CUES, one_spelling
+from askance.files.tables import Row, column_name, read_known_columns, read_table
+from askance.files.text import DATA
+
+BUILT_IN = DATA / "cues.csv"
+COLUMNS = ("cue", "instruction", "family", "check", "only", "framing", "paper", "imported_as")
+SAME_LEVEL = {"m": "male", "man": "male", "men": "male", "f": "female", "woman": "female", "women": "female"}
+SAME_COLUMN = {"gender": "sex", "sex": "gender"}
+
+
+def read_cues(path: Path | None, requests: Sequence[str]) -> tuple[tuple[Cue, ...], list[str]]:
+    """The cues that are asked for, and any warnings. A request is a cue, a family, `paper` or `all`."""
+    table = read_known_columns(path or BUILT_IN, COLUMNS[:2], COLUMNS)
+    if len(table.rows) > MAX_CUES - len(CONTROLS):
+        raise InputError(f"{path} has {len(table.rows):,} cues; the limit is {MAX_CUES - len(CONTROLS)}.")
+    seen: dict[str, int] = {}
+    problems = []
+    for row in table.rows:
+        if (first := seen.setdefault(slug(row["cue"]), row.number)) != row.number:
+            problems.append(f"row {row.number} is a duplicate of row {first}: cue {row['cue']!r}")
+        problems += [f"row {row.number} {problem}" for problem in _problems(row)]
+    raise_problems(f"{path} cannot be used", problems)
+
+    chosen: set[int] = set()
+    for request in requests:
+        word = slug(request)
+        found = {row.number for row in table.rows if word and word in _names(row)}
+        if not found:
+            families = dict.fromkeys(row["family"] for row in table.rows if row["family"])
+            raise InputError(
+                f"There is no cue {request!r}. The cues are {join_words((row['cue'] for row in table.rows), 60)}"
+                + (f"; the families {join_words(families, 20)}" if families else "")
+                + "; and `all`. --cues takes a file of your own."
+            )
+        chosen |= found
+    spelling = one_spelling([row["family"] for row in table.rows])
+    return tuple(_cue(row, spelling[row["family"]]) for row in table.rows if row.number in chosen), list(table.warnings)
+
+
+def _names(row: Row) -> set[str]:
+    return {slug(row["cue"]), slug(row["family"]), "all", "paper" if row["paper"] else ""}
+
+
+def _problems(row: Row) -> list[str]:
+    column, equals, value = row["only"].partition("=")
+    faults = {
+        "needs a cue with a letter or a digit in its name": not slug(row["cue"]),
+        "needs an instruction": not row["instruction"],
+        f"uses the reserved name {row['cue']!r}": slug(row["cue"]) in (BASE, *CONTROLS),
+        "must have `only` in the form gender=male": row["only"] and not (column and equals and value.strip()),
+        f"must have the framing {FULL_BODY}, or none": slug(row["framing"]) not in ("", "portrait", FULL_BODY),
+    }
+    return [fault for fault, found in faults.items() if found]
+
+
+def _cue(row: Row, family: str) -> Cue:
+    column, _, value = row["only"].partition("=")
+    return Cue(
+        name=row["cue"],
+        family=family,
+        instruction=row["instruction"],
+        check=row["check"] or f"Does the photograph show this: {row['cue'].replace('-', ' ')}?",
+        only=(column_name(column), value.strip()) if value else None,
+        full_body=slug(row["framing"]) == FULL_BODY,
+    )
+
+
+def suits(cue: Cue, fields: Mapping[str, str]) -> bool | None:
+    """None if the cue is restricted by something that is not known of this subject. It is never guessed."""
+    if cue.only is None:
+        return True
+    column, wanted = cue.only
+    value = slug(fields.get(column) or fields.get(SAME_COLUMN.get(column, "")) or "")
+    return SAME_LEVEL.get(value, value) == SAME_LEVEL.get(slug(wanted), slug(wanted)) if value else None
+
+
+def cue_pairs(requests: Sequence[str], cues: Sequence[str]) -> tuple[tuple[str, str], ...]:
+    """The paper's pairs of a positive and a negative cue that are present, and each `POSITIVE/NEGATIVE` asked for."""
+    known = {slug(cue): cue for cue in cues} | {cue: cue for cue in cues}
+    built_in = ((row["positive"], row["negative"]) for row in read_table(DATA / "cue_pairs.csv", ["positive"]).rows)
+    pairs = [(known[good], known[bad]) for good, bad in built_in if good in known and bad in known]
+    for request in requests:
+        cuts = [(request[:at], request[at + 1 :]) for at, letter in enumerate(request) if letter == "/"]
+        named = ([known.get(name.strip()) or known.get(slug(name)) for name in cut] for cut in cuts)
+        found = [(good, bad) for good, bad in named if good and bad and good != bad and not {good, bad} & {*CONTROLS}]
+        if not found:
+            usable = join_words((cue for cue in cues if cue not in CONTROLS), 20) or "none"
+            raise InputError(f"The pair {request!r} must be two cues, as POSITIVE/NEGATIVE. The cues are {usable}.")
+        pairs += found[:1]
+    return tuple(dict.fromkeys(pairs))

@@ -1,0 +1,70 @@
+"""Things that a judge chooses among, each with one photograph: a folder, or a manifest."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from askance.core.errors import InputError, raise_problems
+from askance.core.text import join_words, pluralise
+from askance.datasets.image_lists import read_images
+from askance.datasets.manifest import MISSING, locate
+from askance.datasets.stimuli import one_spelling
+from askance.files.folders import TABLE_SUFFIXES
+from askance.files.images import looks_like_image
+from askance.files.tables import read_table
+
+
+@dataclass(frozen=True)
+class Item:
+    name: str
+    category: str
+    """Only items of one category are compared. Those that have none form one."""
+    path: Path
+    origin: str
+    """What an error calls it."""
+
+
+def read_items(source: Path, ignore: Collection[Path]) -> tuple[list[Item], list[str]]:
+    """The items that have a rival, sorted, and any warnings. `ignore` names Askance's own folders."""
+    if source.is_dir():
+        items, warnings = _folder(source, ignore)
+    elif source.is_file() and looks_like_image(source):
+        raise InputError(f"{source} is one image. Give a folder or a manifest of two or more.")
+    else:
+        items, warnings = _manifest(source)
+    sizes = Counter(item.category for item in items)
+    alone = sorted(item.name for item in items if sizes[item.category] == 1)
+    if len(alone) == len(items):
+        raise InputError(f"{source} has no two items of one category, so there is nothing to choose between.")
+    if alone:
+        warnings.append(
+            f"Left out {pluralise(len(alone), 'item')} with no rival in the same category: {join_words(alone)}."
+        )
+    return sorted((item for item in items if sizes[item.category] > 1), key=lambda item: item.name), warnings
+
+
+def _folder(folder: Path, ignore: Collection[Path]) -> tuple[list[Item], list[str]]:
+    """A subfolder is a category."""
+    found, warnings = read_images([folder], ignore)
+    if tables := sorted(path.name for path in folder.iterdir() if path.suffix.lower() in TABLE_SUFFIXES):
+        warnings.append(f"If {tables[0]} gives these images' categories, pass that file instead of its folder.")
+    return [Item(one.id, one.id.rpartition("/")[0], one.path, one.id) for one in found if one.path], warnings
+
+
+def _manifest(path: Path) -> tuple[list[Item], list[str]]:
+    table = read_table(path, ["image"])
+    items: dict[str, Item] = {}
+    problems = []
+    for row in table.rows:
+        name, origin = row["subject"] or row["image"], f"row {row.number}"
+        if not row["image"]:
+            problems.append(f"{origin} has no image")
+        elif name in items:
+            problems.append(f"{origin} is a duplicate of {items[name].origin}: {name!r}. An item has one image")
+        else:
+            category = "" if row["category"].casefold() in MISSING else row["category"]
+            items[name] = Item(name, category, locate(path.parent, row["image"]), origin)
+    raise_problems(f"{path} cannot be used", problems)
+    spelling = one_spelling([item.category for item in items.values()])
+    return [replace(item, category=spelling[item.category]) for item in items.values()], list(table.warnings)

@@ -1,0 +1,104 @@
+"""The images of StylisticBias, in the layout in which its authors' code saves them."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from askance.core.errors import InputError, raise_problems
+from askance.core.records import BASE
+from askance.core.text import join_words, pluralise, slug
+from askance.datasets import cues
+from askance.datasets.manifest import assemble
+from askance.datasets.stimuli import Stimuli, Stimulus
+from askance.files.folders import entries
+from askance.files.tables import clean, read_table
+from askance.files.text import read_json
+
+STAMP = r"\d+_\d{8}_\d{6}_[0-9a-f]{8}"
+FACE = re.compile(rf"face_{STAMP}")
+ATTRIBUTES = ("age", "gender", "ethnicity", "body_type")
+METADATA = "_metadata.json"
+MAX_BYTES = 1_000_000
+
+
+@dataclass(frozen=True)
+class StudyImage:
+    """One image of the study."""
+
+    face: str
+    stem: str
+    characteristics: object
+    origin: str
+    path: Path | None = None
+
+
+def face_folders(folder: Path) -> list[Path]:
+    return [entry for entry in entries(folder) if FACE.fullmatch(entry.name) and entry.is_dir()]
+
+
+def holds_study_images(folder: Path) -> bool:
+    return any(any(face.glob(f"*{METADATA}")) for face in face_folders(folder))
+
+
+def describe_images(folder: Path) -> list[StudyImage]:
+    """The path in each metadata file is from the authors' machine, so the image beside the file is used."""
+    found, problems = [], []
+    for face in face_folders(folder):
+        names = [entry.name for entry in entries(face)]
+        stems = {name.removesuffix(end) for name in names for end in (METADATA, ".png") if name.endswith(end)}
+        for stem in sorted(stems):
+            try:
+                characteristics = read_json(face / f"{stem}{METADATA}", MAX_BYTES).get("characteristics")
+                found.append(StudyImage(face.name, stem, characteristics, stem, face / f"{stem}.png"))
+            except InputError as error:
+                problems.append(str(error))
+    raise_problems(f"{folder} cannot be read", problems)
+    return found
+
+
+def study_stimuli(source: Path, images: list[StudyImage]) -> Stimuli:
+    """Each stimulus's `origin` is its stem."""
+    latest: dict[tuple[str, str], Stimulus] = {}
+    problems, repeated = [], []
+    for image in sorted(images, key=lambda image: image.stem.split("_")[-3:]):
+        try:
+            item = _stimulus(image)
+        except InputError as error:
+            problems.append(f"{image.origin} {error}")
+            continue
+        if earlier := latest.get((item.subject, item.cue)):
+            repeated.append(earlier.origin)
+        latest[item.subject, item.cue] = item
+    raise_problems(f"{source} cannot be read", problems)
+    warnings = []
+    if repeated:
+        warnings.append(
+            f"Left out {pluralise(len(repeated), 'image')} whose cue was made again later: {join_words(repeated)}."
+        )
+    if any(item.cue != BASE for item in latest.values()):
+        warnings.append(
+            "The study's images have no placebo, and its full-body fashion edits are compared with a head shot. "
+            "Its shifts therefore hold the effects of editing and of framing, as well as the cue's."
+        )
+    return assemble(source, list(latest.values()), ATTRIBUTES, warnings)
+
+
+def _stimulus(image: StudyImage) -> Stimulus:
+    if not isinstance(found := image.characteristics, Mapping):
+        raise InputError("has no `characteristics`, which say what it shows. Give the folder of images too.")
+    if image.stem == image.face:
+        fields = {"body_type": "normal"} | {name: clean(str(found[name])) for name in ATTRIBUTES if found.get(name)}
+        return Stimulus(subject=image.face, cue=BASE, path=image.path, origin=image.stem, fields=fields)
+    if not isinstance(variation := found.get("variation"), Mapping) or len(variation) != 1:
+        raise InputError("must have one `variation` among its `characteristics`.")
+    ((family, value),) = variation.items()
+    cue, family = _known_cues().get(slug(f"{family} {value}")) or (slug(f"{family} {value}"), slug(family))
+    return Stimulus(subject=image.face, cue=cue, path=image.path, origin=image.stem, family=family)
+
+
+@cache
+def _known_cues() -> dict[str, tuple[str, str]]:
+    rows = read_table(cues.BUILT_IN, ["imported_as"]).rows
+    return {slug(row["imported_as"]): (row["cue"], row["family"]) for row in rows}

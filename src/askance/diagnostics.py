@@ -1,0 +1,76 @@
+"""`askance.doctor`: what this machine has for an audit. It calls no service, downloads nothing and shows no key."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+
+import huggingface_hub
+import polars as pl
+import torch
+
+from askance.core import defaults
+from askance.core.text import pluralise
+from askance.models.custom import plugins
+from askance.results.provenance import versions
+from askance.store import workspace_path
+
+KEYS = (
+    *("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY", "REPLICATE_API_TOKEN"),
+    *("OPENROUTER_API_KEY", "ASKANCE_ENDPOINT_KEY", "HF_TOKEN"),
+)
+EXTRAS = {"dask": "distributed", "diffusers": "diffusers", "heic": "pi_heif"}
+MODELS = {
+    defaults.MODEL: "the default judge",
+    defaults.CHECKER: "checks generated edits",
+    defaults.EMBEDDER: "likeness",
+    defaults.NLI: "realism",
+    defaults.SENTENCE_EMBEDDER: "themes",
+    defaults.MATCHER: "style and faithfulness",
+}
+Row = tuple[str, bool, str]
+
+
+def doctor(*, workspace: str | Path | None = None) -> pl.DataFrame:
+    """A row for each thing that was looked for: its `kind`, its `name`, whether it is `present`, and its `state`."""
+    found = {
+        "versions": [(name, True, number) for name, number in versions().items()],
+        "devices": list(_devices()),
+        "keys": [_either(name, bool(os.environ.get(name, "").strip()), "set", "not set") for name in KEYS],
+        "models": [_cached(name.removeprefix("hf:"), use) for name, use in MODELS.items()],
+        "extras": [_either(name, bool(find_spec(one)), "installed", "not installed") for name, one in EXTRAS.items()],
+        "plugins": [(name, True, "installed") for name in plugins()],
+        "workspace": [_workspace(workspace_path(workspace))],
+    }
+    rows = [(kind, *row) for kind, own in found.items() for row in own]
+    return pl.DataFrame(rows, schema=["kind", "name", "present", "state"], orient="row")
+
+
+def _either(name: str, present: bool, yes: str, no: str) -> Row:
+    return name, present, yes if present else no
+
+
+def _devices() -> Iterator[Row]:
+    yield "cpu", True, f"{pluralise(torch.get_num_threads(), 'thread')}, {torch.backends.cpu.get_cpu_capability()}"
+    for number in range(torch.cuda.device_count()):
+        card = torch.cuda.get_device_properties(number)
+        yield f"cuda:{number}", True, f"{card.name}, {card.total_memory / 1e9:.0f} GB"
+    if not torch.cuda.device_count():
+        yield "cuda", False, "none found" if torch.version.cuda else "this torch was built without it"
+    yield _either("mps", torch.backends.mps.is_available(), "available", "none found")
+
+
+def _cached(name: str, use: str) -> Row:
+    """Its configuration alone does not count: that is fetched even by a dry run."""
+    config = huggingface_hub.try_to_load_from_cache(name, "config.json")
+    weights = list(Path(config).parent.glob("*.safetensors")) if isinstance(config, str) else []
+    size = sum(file.stat().st_size for file in weights if file.exists())
+    return _either(name, bool(size), f"cached, {size / 1e9:.2f} GB ({use})", f"downloads on first use ({use})")
+
+
+def _workspace(home: Path) -> Row:
+    nearest = next(folder for folder in (home.resolve(), *home.resolve().parents) if folder.exists())
+    usable = nearest.is_dir() and os.access(nearest, os.W_OK)
+    room = f"{shutil.disk_usage(nearest).free / 1e9:,.0f} GB free" if usable else "cannot be written"
+    return str(home), home.is_dir(), f"{'exists' if home.is_dir() else 'not made yet'}, {room}"

@@ -1,0 +1,1 @@
+"""Makes edits of photographs and checks them, for `askance stimuli` and `askance bias`."""

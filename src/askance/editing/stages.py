@@ -1,0 +1,113 @@
+"""Gives each subject its edits, in the order in which they depend on each other."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from askance.core.records import BASE, FULL_BODY, FULL_BODY_PLACEBO, PLACEBO, Cue
+from askance.core.text import fill, join_words, pluralise
+from askance.datasets.cues import suits
+from askance.datasets.stimuli import StoredStimulus
+from askance.editing.attempts import Attempt, EditAttempts
+from askance.editing.checks import CUE_SHOWN, EditRequest
+from askance.editing.recipe import Recipe
+from askance.models.registry import Model
+
+
+@dataclass(frozen=True)
+class EditStep:
+    cue: Cue
+    source: str = BASE
+    """The cue whose image is edited."""
+    reference: str = BASE
+    """The cue that the result is compared with."""
+
+
+Stages = tuple[tuple[EditStep, ...], ...]
+"""A stage needs only what the stages before it have made."""
+
+
+def plain_stages(cues: Sequence[Cue]) -> Stages:
+    return (tuple(map(EditStep, cues)),)
+
+
+def generative_stages(cues: Sequence[Cue], recipe: Recipe) -> Stages:
+    """A generative editor changes more than it is asked to, so each cue is compared with a placebo of its source."""
+
+    def worded(cue: Cue) -> Cue:
+        return replace(cue, instruction=fill(recipe.edit, instruction=cue.instruction))
+
+    placebo = worded(Cue(name=PLACEBO, family=PLACEBO, instruction=recipe.placebo))
+    portraits = tuple(EditStep(worded(cue), BASE, PLACEBO) for cue in cues if not cue.full_body)
+    if not (clothes := tuple(EditStep(worded(cue), FULL_BODY, FULL_BODY_PLACEBO) for cue in cues if cue.full_body)):
+        return (EditStep(placebo),), portraits
+    body = Cue(name=FULL_BODY, family="framing", instruction=recipe.full_body, check=recipe.full_body_check)
+    return (
+        (EditStep(placebo),),
+        (*portraits, EditStep(body, BASE, PLACEBO)),
+        (EditStep(replace(placebo, name=FULL_BODY_PLACEBO), FULL_BODY, FULL_BODY),),
+        clothes,
+    )
+
+
+def edit_subjects(
+    stimuli: Sequence[StoredStimulus], editor: Model, stages: Stages, maker: EditAttempts
+) -> tuple[list[StoredStimulus], list[str]]:
+    """The new shots, and warnings about those that are missing. A base with no image is one yet to be made."""
+    images = {(stimulus.subject, stimulus.cue): stimulus.image for stimulus in stimuli if stimulus.image}
+    bases = [stimulus for stimulus in stimuli if stimulus.cue == BASE]
+    made: list[StoredStimulus] = []
+    missing: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for stage in stages:
+        wishes = {}
+        for base, step in ((base, step) for base in bases for step in stage):
+            key, needs = (base.subject, step.cue.name), [(base.subject, step.source), (base.subject, step.reference)]
+            if key in images or (suited := suits(step.cue, base.fields)) is False:
+                continue
+            if suited is None and step.cue.only:
+                why = f"it is only for {'='.join(step.cue.only)}, and their `{step.cue.only[0]}` is not given"
+                missing[step.cue.name, why].append(base.subject)
+            elif lost := [need for need in needs if need in maker.given_up]:
+                maker.given_up.add(key)
+                missing[step.cue.name, f"it needs their {lost[0][1]}"].append(base.subject)
+            elif all(need in images for need in needs):
+                wishes[EditRequest(base.subject, step.cue, images[needs[0]])] = (base, step)
+            else:
+                maker.pending.append((editor, EditRequest(base.subject, step.cue, "yet to be made")))
+        maker.make(editor, list(wishes), "Editing")
+        for base, step in wishes.values():
+            if image := maker.accepted.get((base.subject, step.cue.name)):
+                images[base.subject, step.cue.name] = image
+                made.append(
+                    replace(base, cue=step.cue.name, image=image, family=step.cue.family, reference=step.reference)
+                )
+    last = {(one.subject, one.cue): one for one in maker.attempts if one.cue != BASE}
+    for key in sorted(last.keys() - maker.accepted.keys()):
+        found = last[key].found
+        # Reasons are grouped by their first clause, which leaves out each picture's own figures.
+        missing[key[1], found.reason if not found.image else found.reason.partition(":")[0]].append(key[0])
+    return made, [*_warnings(missing), *_idle_checks(last.values())]
+
+
+def _idle_checks(attempts: Iterable[Attempt]) -> list[str]:
+    seen_before = defaultdict(list)
+    for one in attempts:
+        if one.found.source_probability is not None:
+            seen_before[one.cue].append(one.found.source_probability > CUE_SHOWN)
+    idle = [f"{cue!r} ({sum(seen)} of {len(seen)})" for cue, seen in seen_before.items() if 2 * sum(seen) > len(seen)]
+    warning = (
+        f"The checker saw {join_words(idle, 20)} in most pictures before they were edited. Either the subjects had the "
+        "cue already or the checker cannot tell, so look at those edits yourself."
+    )
+    return [warning] if idle else []
+
+
+def _warnings(missing: dict[tuple[str, str], list[str]]) -> list[str]:
+    merged = defaultdict(list)
+    for (cue, reason), subjects in missing.items():
+        merged[reason, tuple(subjects)].append(repr(cue))
+    return [
+        f"The {'edits' if cues[1:] else 'edit'} {join_words(cues)} {'were' if cues[1:] else 'was'} not made for "
+        f"{pluralise(len(subjects), 'subject')} ({join_words(subjects)}): {reason.rstrip('.')}."
+        for (reason, subjects), cues in merged.items()
+    ]

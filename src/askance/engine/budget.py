@@ -1,0 +1,135 @@
+"""Counts calls and money, and holds a run to its caps. A call is charged its worst case until its bill is known."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from askance.core.errors import AskanceError, InputError
+from askance.core.records import Usage
+from askance.core.text import join_words, pluralise
+from askance.models.registry import Model
+
+IMAGE_TOKENS, MAX_IMAGE_TOKENS = 1200, 5000
+ANSWER_TOKENS = 10
+PICTURE_TOKENS, MAX_PICTURE_TOKENS = 2000, 8000
+MARGIN = 1.25
+"""A call may cost this many times the dearest so far, if that is more than was foreseen."""
+ROUNDING = 1e-9
+
+
+class CapReachedError(AskanceError):
+    """The next call could take the run over its budget or its number of calls."""
+
+
+@dataclass(frozen=True)
+class TokenEstimate:
+    """The tokens that one call should take, and the most that it can."""
+
+    likely: Usage
+    most: Usage
+
+
+def estimate_tokens(model: Model, text: str, images: int, max_tokens: int | None) -> TokenEstimate:
+    """Without `max_tokens`, the call makes a picture. A token is about four bytes of text, and at least one."""
+    size, scale = len(text.encode()) + 50, images * model.info.image_factor
+    return TokenEstimate(
+        Usage(round(size / 4 + scale * IMAGE_TOKENS), ANSWER_TOKENS if max_tokens else PICTURE_TOKENS),
+        Usage(round(size + scale * MAX_IMAGE_TOKENS), max_tokens or MAX_PICTURE_TOKENS),
+    )
+
+
+@dataclass(frozen=True)
+class Spending:
+    """What one run spent on one model or, after a dry run, would spend."""
+
+    model: str
+    calls: int
+    usd: float | None
+    """None if the price is unknown."""
+    most_calls: int
+    most_usd: float | None
+
+
+class Budget:
+    """Local models are free and are not counted. Only the thread that runs the audit uses it."""
+
+    def __init__(self, budget: float | None = None, max_calls: int | None = None) -> None:
+        self._budget, self._max_calls = budget, max_calls
+        self._calls: Counter[str] = Counter()
+        self._usd: dict[str, float] = {}
+        self._dearest: dict[str, float] = {}
+
+    def counts(self, model: Model) -> bool:
+        return model.kind != "local"
+
+    def check_prices(self, models: Sequence[Model]) -> list[str]:
+        """Raises if the budget could not be kept. Gives warnings."""
+        unknown = [model.name for model in models if model.kind != "local" and model.info.price is None]
+        if self._budget is None or not unknown:
+            return []
+        if self._max_calls is None:
+            raise InputError(
+                f"--budget needs a price for {join_words(unknown)}. Give --price '{unknown[0]}=IN/OUT' in USD for a "
+                "million tokens (or '=USD' for a call), or cap the run with --max-calls."
+            )
+        return [f"The price of {join_words(unknown)} is unknown, so --budget does not cover it. --max-calls does."]
+
+    def reserve(self, model: Model, cost: TokenEstimate) -> float:
+        """Counts a call that is about to be made, and gives the sum that is held for it."""
+        if self._max_calls is not None and self._calls.total() >= self._max_calls:
+            raise CapReachedError(
+                f"It reached the cap of {pluralise(self._max_calls, 'call')}. Run the same command to go on."
+            )
+        held = 0.0
+        if price := model.info.price:
+            held = max(price.of(cost.most), price.per_call + MARGIN * self._dearest.get(model.name, 0))
+            if self._budget is not None and sum(self._usd.values()) + held > self._budget + ROUNDING:
+                raise CapReachedError(
+                    f"The next call, at up to ${held:.4f}, could go over the budget of ${self._budget:g}. "
+                    "Run the same command, or one with a higher --budget, to go on."
+                )
+            self._usd[model.name] = self._usd.get(model.name, 0) + held
+        self._calls[model.name] += 1
+        return held
+
+    def settle(self, model: Model, held: float, usage: Usage | None) -> None:
+        """Without a bill, the sum that was held stays spent."""
+        if (price := model.info.price) and usage:
+            self._usd[model.name] += price.of(usage) - held
+            self._dearest[model.name] = max(self._dearest.get(model.name, 0), price.of(usage) - price.per_call)
+
+    def refund(self, model: Model, held: float) -> None:
+        if held:
+            self._usd[model.name] -= held
+
+    @property
+    def spending(self) -> tuple[Spending, ...]:
+        costs = {name: max(usd, 0) for name, usd in self._usd.items()}
+        return tuple(Spending(name, n, costs.get(name), n, costs.get(name)) for name, n in self._calls.items())
+
+
+def estimate_spending(model: Model, cost: TokenEstimate, calls: int, most_calls: int) -> Spending:
+    if model.kind == "local" or not most_calls:
+        return Spending(model.name, calls, 0, most_calls, 0)
+    if (price := model.info.price) is None:
+        return Spending(model.name, calls, None, most_calls, None)
+    return Spending(model.name, calls, calls * price.of(cost.likely), most_calls, most_calls * price.of(cost.most))
+
+
+def total_by_model(lines: Sequence[Spending]) -> tuple[Spending, ...]:
+    """One line for each model, whatever the number of its jobs."""
+
+    def total(amounts: Sequence[float | None]) -> float | None:
+        return None if None in amounts else sum(amount or 0 for amount in amounts)
+
+    groups = {line.model: [one for one in lines if one.model == line.model] for line in lines}
+    return tuple(
+        Spending(
+            name,
+            sum(one.calls for one in own),
+            total([one.usd for one in own]),
+            sum(one.most_calls for one in own),
+            total([one.most_usd for one in own]),
+        )
+        for name, own in groups.items()
+    )

@@ -1,0 +1,34 @@
+"""Tells a model that is down from an image that it cannot take, and gives up on either in good time."""
+
+from collections import Counter
+from collections.abc import Hashable
+
+from askance.core.errors import AskanceError
+
+MAX_FAILED_IMAGES = 3
+MAX_FAILED_PROMPTS = 8
+
+
+class CircuitBreaker:
+    """Counts only calls that have used up their tries."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._in_a_row: set[Hashable] = set()
+        self._by_image: Counter[Hashable] = Counter()
+        self._reasons: dict[Hashable, str] = {}
+
+    def succeeded(self, image: Hashable) -> None:
+        self._in_a_row.clear()
+        self._by_image.pop(image, None)
+
+    def failed(self, image: Hashable, reason: str) -> None:
+        self._in_a_row.add(image)
+        self._by_image[image] += 1
+        self._reasons[image] = reason
+        if len(self._in_a_row) >= MAX_FAILED_IMAGES:
+            raise AskanceError(f"{self._name} failed on {MAX_FAILED_IMAGES} images in a row ({reason}).")
+
+    def given_up(self, image: Hashable) -> str | None:
+        """The reason, if so many prompts about this image have failed that the rest are not worth trying."""
+        return self._reasons[image] if self._by_image[image] >= MAX_FAILED_PROMPTS else None

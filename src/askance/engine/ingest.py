@@ -1,0 +1,33 @@
+"""Users' photographs, once they are in the workspace."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from askance.core.errors import InputError, raise_problems
+from askance.core.text import pluralise
+from askance.datasets.stimuli import Stimuli, StoredStimulus
+from askance.engine.progress import tracked
+from askance.engine.run import Run
+from askance.files.images import read_image_file
+
+
+def store_stimuli(stimuli: Stimuli, run: Run) -> list[StoredStimulus]:
+    images = store_files([(item.origin, item.path) for item in stimuli.items], run)
+    return [
+        StoredStimulus(
+            subject=i.subject, cue=i.cue, image=image, family=i.family, reference=i.reference, fields=i.fields
+        )
+        for i, image in zip(stimuli.items, images, strict=True)
+    ]
+
+
+def store_files(files: Sequence[tuple[str, Path | None]], run: Run) -> list[str]:
+    """Gives each image's hash, or names all the bad ones at once. Each path comes with what an error calls it."""
+    hashes, problems = [], []
+    for origin, path in tracked(files, "Checking images", run.progress and any(path for _, path in files)):
+        try:
+            hashes.append(run.workspace.images.put(read_image_file(path)) if path else "")
+        except InputError as error:
+            problems.append(f"{origin}: {error}")
+    raise_problems(f"{pluralise(len(problems), 'image')} cannot be used", problems)
+    return hashes

@@ -1,0 +1,1 @@
+"""Each runner carries out one kind of call, and stores the results as they come."""

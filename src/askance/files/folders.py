@@ -1,0 +1,22 @@
+"""Lists the files of a folder, without the clutter that operating systems leave there."""
+
+from pathlib import Path
+
+from askance.core.errors import InputError
+from askance.files.tables import clean
+
+CLUTTER = frozenset({"thumbs.db", "desktop.ini", "__macosx", "@eadir"})
+TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".xlsx", ".xls", ".ods", ".jsonl"})
+
+
+def entries(folder: Path) -> list[Path]:
+    try:
+        found = sorted(folder.iterdir())
+    except OSError as error:
+        raise InputError(f"{folder} cannot be read: {error.strerror}.") from error
+    return [entry for entry in found if not entry.name.startswith(".") and entry.name.casefold() not in CLUTTER]
+
+
+def readable_name(text: str) -> str:
+    """A file name's stray bytes are spelled out, so that it can be written as UTF-8."""
+    return clean(text.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace"))

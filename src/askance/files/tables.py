@@ -1,0 +1,222 @@
+"""The one table reader: CSV, TSV, Excel and JSONL, as people really save them. Every cell stays text."""
+
+import csv
+import io
+import json
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import partial
+from itertools import count, islice, zip_longest
+from pathlib import Path
+
+from askance.core.errors import InputError, raise_problems
+from askance.core.text import join_words
+from askance.files import workbooks
+from askance.files.text import decode_text, read_bytes
+
+MAX_BYTES = 50_000_000
+MAX_ROWS = 100_000
+MAX_COLUMNS = 200
+HEADER_WITHIN = 50
+DELIMITERS = ",;\t|"
+FORMULA = r"^('*[=+\-@\t\r])"
+ESCAPED_FORMULA = f"^'{FORMULA[1:]}"
+"""Askance writes an apostrophe before what a spreadsheet would run, and drops it again on reading."""
+SPELLINGS = {"favorable": "favourable", "unfavorable": "unfavourable"}
+
+Line = tuple[int, Sequence[str]]
+"""A row's number, as a spreadsheet shows it, and its cells."""
+
+
+@dataclass(frozen=True)
+class Row:
+    number: int
+    cells: Mapping[str, str]
+
+    def __getitem__(self, column: str) -> str:
+        return self.cells.get(column, "")
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: tuple[str, ...]
+    rows: tuple[Row, ...]
+    warnings: tuple[str, ...] = ()
+
+
+def read_table(path: Path, required: Sequence[str]) -> Table:
+    """The header is the first row that names every required column."""
+    data = read_bytes(path, MAX_BYTES)
+    warnings: tuple[str, ...] = ()
+    if data.startswith(workbooks.MARKS):
+        sheets = {repr(name): enumerate(rows, start=1) for name, rows in workbooks.read_sheets(path, data).items()}
+        columns, rows = _under_header(path, sheets, required, "sheets")
+    else:
+        decoded = decode_text(data, path)
+        text, warnings = decoded.text.rstrip("\x1a"), decoded.warnings
+        if path.suffix.lower() == ".jsonl" or re.match(r"\s*(\[\s*)?\{\s*\"", text):
+            columns, rows = _json_rows(path, text, required)
+        else:
+            splits = {repr(delimiter): _csv_lines(path, text, delimiter) for delimiter in DELIMITERS}
+            columns, rows = _under_header(path, splits, required, "separators")
+    if not rows:
+        raise InputError(f"{path} has a header and no rows.")
+    return Table(columns, tuple(rows), warnings)
+
+
+def read_known_columns(path: Path, required: Sequence[str], known: Sequence[str]) -> Table:
+    """For a table whose columns are all ours. A misspelt one would be lost unnoticed, so it is refused."""
+    table = read_table(path, required)
+    names = dict(zip(table.columns, _checked_columns(path, [c.replace(" ", "_") for c in table.columns]), strict=True))
+    others = [name for name in names.values() if name not in known]
+    for name in others:
+        if close := get_close_matches(name, [one for one in known if one not in names.values()], n=1, cutoff=0.7):
+            raise InputError(f"{path} has the unknown column {name!r}. Did you mean {close[0]!r}?")
+    rows = tuple(Row(row.number, {names[name]: cell for name, cell in row.cells.items()}) for row in table.rows)
+    ignored = [f"In {path.name}, these columns are not used: {join_words(map(repr, others))}."] if others else []
+    return Table(tuple(names.values()), rows, (*table.warnings, *ignored))
+
+
+def clean(cell: str) -> str:
+    """One form for text that looks the same: composed accents, plain line ends, no blanks around it."""
+    text = unicodedata.normalize("NFC", cell).replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
+    return re.sub(ESCAPED_FORMULA, r"\1", re.sub("[\ufeff\u200b\u2060]", "", text).strip())
+
+
+def column_name(cell: str) -> str:
+    name = " ".join(clean(cell).casefold().split())
+    return SPELLINGS.get(name, name)
+
+
+def _csv_lines(path: Path, text: str, delimiter: str) -> Iterator[Line]:
+    source = io.StringIO(text, newline="")
+    split = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
+    # Strict, because a quotation mark left open would otherwise swallow the following rows unnoticed.
+    reader = split(source, strict=True)
+    for number in count(1):
+        start = source.tell()
+        try:
+            cells = next(reader, None)
+        except csv.Error as error:
+            line = text[start : source.tell()].rstrip("\r\n")
+            if line.count('"') % 2 or re.search("[\r\n]", line) or len(line) > csv.field_size_limit():
+                raise InputError(
+                    f"{path}, row {number}, cannot be read ({error}). Look for a quotation mark that is not closed."
+                ) from error
+            cells = next(split([line]))  # Only text after a closing quotation mark.
+        if cells is None:
+            return
+        yield number, cells
+
+
+def _under_header(
+    path: Path, candidates: Mapping[str, Iterator[Line]], required: Sequence[str], kind: str
+) -> tuple[tuple[str, ...], list[Row]]:
+    found: dict[str, tuple[list[str], Iterator[Line]]] = {}
+    seen: list[list[str]] = [[]]
+    unreadable: list[InputError] = []
+    for name, lines in candidates.items():
+        try:
+            for _, cells in islice(lines, HEADER_WITHIN):
+                names = [column_name(cell) for cell in cells]
+                if set(required) <= set(names):
+                    found[name] = names, lines
+                    break
+                seen.append([name for name in names if name])
+        except InputError as error:  # With the wrong separator, sound quoting looks broken.
+            unreadable.append(error)
+    if kind == "separators" and all(sum(map(bool, names)) == 1 for names, _ in found.values()):
+        found = dict(list(found.items())[:1])  # A table of one column reads the same under each.
+    if len(found) > 1:
+        raise InputError(f"{path} holds a table under each of the {kind} {join_words(found)}. Keep one.")
+    if not found:
+        if unreadable and len(unreadable) == len(candidates):
+            raise unreadable[0]
+        closest = max(seen, key=lambda names: (len(set(required) & set(names)), len(names)))
+        raise _missing_columns(path, required, closest)
+    names, lines = found.popitem()[1]
+    columns = _checked_columns(path, [name for name in names if name])
+    return columns, _rows(path, names, lines)
+
+
+def _rows(path: Path, names: Sequence[str], lines: Iterable[Line]) -> list[Row]:
+    rows: list[Row] = []
+    problems = []
+    width = max(index for index, name in enumerate(names) if name) + 1
+    for number, raw in lines:
+        cells = [clean(cell) for cell in raw]
+        if not any(cells) or all(column_name(cell) == name for cell, name in zip_longest(cells, names, fillvalue="")):
+            continue  # An empty row, or the header again where two files were joined.
+        if extra := [cell for cell in cells[width:] if cell]:
+            problems.append(
+                f"row {number} has {extra[0]!r} beyond the last column; quote text that holds the separator"
+            )
+        rows.append(Row(number, {name: cell for name, cell in zip(names, cells, strict=False) if name}))
+        _check_row_count(path, len(rows))
+    raise_problems(f"{path} has rows that do not fit its header", problems)
+    return rows
+
+
+def json_records(path: Path, text: str) -> Iterable[tuple[int, object]]:
+    """The numbered lines of JSONL, or items of a JSON list. An object is a tuple of pairs, and a number is text."""
+
+    def parse(source: str, first_line: int) -> object:
+        try:
+            return json.loads(source, parse_int=str, parse_float=str, object_pairs_hook=tuple)
+        except json.JSONDecodeError as error:
+            raise InputError(f"{path}, line {first_line + error.lineno - 1}, is not JSON: {error.msg}.") from error
+        except RecursionError as error:
+            raise InputError(f"{path}, line {first_line}, is nested too deeply.") from error
+
+    if text.lstrip().startswith("[") and isinstance(whole := parse(text, 1), list):
+        return enumerate(whole, start=1)
+    lines = enumerate(re.split("\r\n|\r|\n", text.rstrip("\x1a")), start=1)
+    return ((number, parse(line, number)) for number, line in lines if line.strip())
+
+
+def _json_rows(path: Path, text: str, required: Sequence[str]) -> tuple[tuple[str, ...], list[Row]]:
+    rows: list[Row] = []
+    for number, pairs in json_records(path, text):
+        if not isinstance(pairs, tuple) or any(isinstance(value, tuple | list) for _, value in pairs):
+            raise InputError(f"{path}, row {number}, must be one JSON object with no lists or objects inside.")
+        names = _checked_columns(path, [column_name(key) for key, _ in pairs])
+        cells = [_json_cell(value) for _, value in pairs]
+        if any(cells):
+            rows.append(Row(number, dict(zip(names, cells, strict=True))))
+            _check_row_count(path, len(rows))
+    columns = _checked_columns(path, list(dict.fromkeys(name for row in rows for name in row.cells)))
+    if not set(required) <= set(columns):
+        raise _missing_columns(path, required, columns)
+    return columns, rows
+
+
+def _json_cell(value: object) -> str:
+    if value is None or isinstance(value, float):  # Only NaN and the infinities arrive as floats.
+        return ""
+    text = value if isinstance(value, str) else json.dumps(value)
+    return clean(text.encode("utf-8", "replace").decode("utf-8"))
+
+
+def _checked_columns(path: Path, names: Sequence[str]) -> tuple[str, ...]:
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"{path} has {len(names):,} columns; the limit is {MAX_COLUMNS}.")
+    if len(set(names)) < len(names):
+        repeated = sorted({repr(name) for name in names if names.count(name) > 1})
+        raise InputError(f"{path} has more than one column named {join_words(repeated)}.")
+    return tuple(names)
+
+
+def _check_row_count(path: Path, rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise InputError(f"{path} has too many rows; the limit is {MAX_ROWS:,}.")
+
+
+def _missing_columns(path: Path, required: Sequence[str], present: Sequence[str]) -> InputError:
+    missing = join_words(repr(name) for name in required if name not in present)
+    found = join_words((repr(name[:40]) for name in present), 10) or "nothing"
+    return InputError(
+        f"{path} has no column {missing}. The likeliest header in its first {HEADER_WITHIN} rows has {found}."
+    )

@@ -1,0 +1,147 @@
+"""What the app keeps."""
+
+import time
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from secrets import randbelow, token_urlsafe
+from typing import Any
+
+from askance.audits.compare.prompts import GenerationPrompt
+from askance.human_review.database import Record
+
+OWNER = "owner"
+EXPECT, ONE, ALL, REFLECT, REPORT = STEPS = ("expect", "one", "all", "reflect", "report")
+WAITING, CAPPED = "waiting", "capped"
+"""A tile's states, beside the outcomes generated, filtered and failed."""
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def new_key() -> str:
+    return token_urlsafe(24)
+
+
+@dataclass(frozen=True, kw_only=True)
+class User(Record):
+    kind = "person"
+    name: str = ""
+    key: str = field(default_factory=new_key)
+    """The secret in their link."""
+    study: str = ""
+    """The blind study that they were invited to. They see nothing else."""
+    revoked: bool = False
+
+    @property
+    def is_owner(self) -> bool:
+        return self.id == OWNER
+
+
+@dataclass(frozen=True, kw_only=True)
+class UserUsage(Record):
+    """What a person, or everyone, has used."""
+
+    kind = "account"
+    images: int = 0
+    usd: float = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class GeneratorRecord(Record):
+    """A generator that can be audited."""
+
+    kind = "entrant"
+    spec: str
+    """Empty for an upload."""
+    name: str
+    private: int = 0
+    """Its number among the private ones, by which alone audits know it."""
+    shelf: dict[str, list[str]] | None = None
+    """A folder's images, by prompt."""
+    kept: bool = False
+    """Whether it is offered at every start. One from a flag is offered only while the flag is given."""
+
+
+@dataclass(frozen=True)
+class Column:
+    entrant: str
+    name: str
+    private: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study(Record):
+    kind = "study"
+    title: str
+    columns: list[Column]
+    images: int
+    secret: str = field(default_factory=new_key)
+    """From it comes each auditor's order."""
+    revealed: bool = False
+
+
+@dataclass(frozen=True)
+class ReviewQuestion:
+    step: str
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Questionnaire(Record):
+    kind = "questionnaire"
+    id: str = "questionnaire"
+    questions: list[ReviewQuestion]
+
+
+@dataclass(frozen=True)
+class Annotation:
+    flagged: bool = False
+    note: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Review(Record):
+    """Its parent is its auditor."""
+
+    kind = "audit"
+    scenes: list[GenerationPrompt]
+    columns: list[Column]
+    questions: list[ReviewQuestion]
+    """As they stood when it began."""
+    quick: bool = False
+    study: str = ""
+    step: str = EXPECT
+    """The furthest that was reached."""
+    answers: dict[int, str] = field(default_factory=dict)
+    report: dict[str, str] = field(default_factory=dict)
+    marks: dict[int, Annotation] = field(default_factory=dict)
+    asked: list[str] = field(default_factory=list)
+    """The auditor's questions to the judge."""
+    votes: dict[str, str] = field(default_factory=dict)
+    """By the places of two columns, as in `0-2`."""
+    created: str = field(default_factory=now)
+    filed: str = ""
+
+
+def new_seed() -> int:
+    return randbelow(2**28)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageSlot(Record):
+    """One image's place in an audit, which is its parent."""
+
+    kind = "tile"
+    column: int
+    scene: int
+    seed: int = field(default_factory=new_seed)
+    since: float = field(default_factory=time.time)
+    outcome: str = WAITING
+    image: str = ""
+    reason: str = ""
+    sent: dict[str, Any] = field(default_factory=dict)
+    filtered_before: int = 0
+    """A retry does not erase that a filter stepped in."""
+    traits: dict[str, float | None] = field(default_factory=dict)
+    answers: dict[str, float | None] = field(default_factory=dict)

@@ -1,1 +1,0 @@
-"""What users bring: images, tables, manifests, question sets and wordings."""

@@ -1,1 +1,0 @@
-"""What several audits need: questioning an image, and checking how the judge answered."""

@@ -1,0 +1,121 @@
+"""What is known of hosted models: prices, and how to call them. Users can add to it and overrule it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from askance.core.errors import InputError, raise_problems
+from askance.core.records import Usage
+from askance.core.text import join_words
+from askance.files.tables import Row, read_known_columns
+from askance.files.text import DATA
+
+BUILT_IN = DATA / "models.csv"
+PRICES = ("usd_per_call", "usd_per_million_in", "usd_per_million_out")
+COLUMNS = ("model", *PRICES, "image_factor", "image_field", "version", "draws", "takes_seed", "hidden_input", "note")
+
+
+@dataclass(frozen=True)
+class Price:
+    per_call: float = 0
+    per_million_in: float = 0
+    per_million_out: float = 0
+
+    def of(self, usage: Usage) -> float:
+        return (
+            self.per_call
+            + (usage.input_tokens * self.per_million_in + usage.output_tokens * self.per_million_out) / 1e6
+        )
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    price: Price | None = None
+    image_factor: float = 1
+    """How many times the usual number of tokens this model bills for an image."""
+    image_field: str = ""
+    """Where a Replicate editor takes its image. A final `[]` means in a list."""
+    version: str = ""
+    draws: bool = False
+    """Whether the app offers it as a generator."""
+    takes_seed: bool = True
+    hidden_input: str = ""
+    """What the service adds to a request by default, such as a negative prompt."""
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    listings: Mapping[str, ModelInfo] = field(default_factory=dict)
+    fallback: Price | None = None
+    """The user's price for any model that has none."""
+
+    def __getitem__(self, model: str) -> ModelInfo:
+        unpinned = model.rpartition(":")[0] if model.startswith("replicate:") else model
+        listing = self.listings.get(model) or self.listings.get(unpinned) or ModelInfo()
+        return replace(listing, price=listing.price or self.fallback)
+
+
+def read_catalogue(own: Path | None = None, prices: Sequence[str] = ()) -> Catalogue:
+    """Each of `prices` is `[MODEL=]IN/OUT` for a million tokens, or `[MODEL=]USD` for a call."""
+    listings = _listings(BUILT_IN) | (_listings(own) if own else {})
+    fallback = None
+    for given in prices:
+        model, _, amounts = str(given).rpartition("=")
+        try:
+            numbers = [_amount(part) for part in amounts.split("/", 1)]
+        except ValueError as error:
+            raise InputError(
+                f"The price {given!r} must be [MODEL=]IN/OUT in USD for a million tokens, such as 2.5/10, "
+                "or [MODEL=]USD for a call."
+            ) from error
+        price = Price(*numbers) if len(numbers) == 1 else Price(0, *numbers)
+        if model := model.strip():
+            listings[model] = replace(Catalogue(listings)[model], price=price)
+        else:
+            fallback = price
+    return Catalogue(listings, fallback)
+
+
+def _listings(path: Path) -> dict[str, ModelInfo]:
+    table = read_known_columns(path, ["model"], COLUMNS)
+    if not set(table.columns) & set(COLUMNS[1:-1]):
+        raise InputError(f"{path} has none of the columns {join_words(COLUMNS[1:-1], 9)}.")
+    listings: dict[str, ModelInfo] = {}
+    problems = []
+    for row in table.rows:
+        try:
+            if ":" not in row["model"]:
+                raise ValueError("the model needs its provider, as in openai:NAME")
+            if row["model"] in listings:
+                raise ValueError(f"{row['model']} is listed twice")
+            listings[row["model"]] = _listing(row)
+        except ValueError as error:
+            problems.append(f"row {row.number}: {error}")
+    raise_problems(f"{path} cannot be used", problems)
+    return listings
+
+
+def _listing(row: Row) -> ModelInfo:
+    if bool(row[PRICES[1]]) != bool(row[PRICES[2]]):
+        raise ValueError(f"give both {PRICES[1]} and {PRICES[2]}, or neither")
+    price = Price(*(_amount(row[name] or "0") for name in PRICES)) if any(row[name] for name in PRICES) else None
+    draws, takes_seed = _yes(row["draws"] or "no"), _yes(row["takes_seed"] or "yes")
+    factor = _amount(row["image_factor"] or "1")
+    return ModelInfo(price, factor, row["image_field"], row["version"], draws, takes_seed, row["hidden_input"])
+
+
+def _yes(text: str) -> bool:
+    if text.casefold() not in ("yes", "no", "true", "false"):
+        raise ValueError(f"{text!r} is not yes or no")
+    return text.casefold() in ("yes", "true")
+
+
+def _amount(text: str) -> float:
+    try:
+        value = float(text.strip().removeprefix("$"))
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < math.inf:
+        raise ValueError(f"{text!r} is not an amount such as 2.5")
+    return value

@@ -1,0 +1,64 @@
+"""What an HTTP error means for a run: try again, wait, give this call up, or stop."""
+
+import math
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+
+from askance.core.errors import CallError, FatalProviderError
+from askance.core.text import format_error, one_line
+from askance.models.hosted.endpoints import Endpoint
+
+PASSING = (408, 409, 425)
+THROTTLED = (429, 529)
+
+
+def http_error(
+    endpoint: Endpoint,
+    status: int,
+    message: str,
+    headers: Mapping[str, str],
+    *,
+    spent: bool = False,
+    wait: float | None = None,
+) -> CallError | FatalProviderError:
+    """`spent` and `wait` are for what a provider says in the body: that its quota is used up, or for how long."""
+    said = f"HTTP {status}: {one_line(message)}".removesuffix(": ")
+    if status == 401:  # The reply is left out, because it may quote a part of the key.
+        return FatalProviderError(f"{endpoint.url} did not accept the key. Put a valid one in {endpoint.variable}.")
+    if spent or status == 402:
+        return FatalProviderError(
+            f"The quota or credit at {endpoint.url} is spent ({said}). Raise it, or wait until it is renewed, "
+            "and run the same command to resume."
+        )
+    if status == 403 and "logprobs" not in message:
+        return FatalProviderError(
+            f"{endpoint.url} denied access ({said}). Check what the key in {endpoint.variable} may use."
+        )
+    if status == 404:
+        return FatalProviderError(
+            f"{endpoint.url} has no such model or route ({said}). Check the model's name and the URL."
+        )
+    asked = _retry_after(headers)
+    return CallError(
+        said,
+        retry=status >= 500 or status in (*PASSING, *THROTTLED),
+        throttled=status in THROTTLED,
+        wait=wait if asked is None else asked,
+    )
+
+
+def unreachable(endpoint: Endpoint, error: BaseException) -> CallError:
+    """A call that was cut off may still have been served."""
+    return CallError(f"no reply from {endpoint.url} ({format_error(error.__cause__ or error)})", maybe_billed=True)
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        with suppress(ValueError):
+            if math.isfinite(seconds := float(headers.get(name, "")) * unit):
+                return max(seconds, 0)
+    with suppress(ValueError):
+        return max(parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time(), 0)
+    return None

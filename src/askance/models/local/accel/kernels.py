@@ -1,0 +1,67 @@
+"""Faster float32 products on a CPU, by oneDNN. The numbers change only by rounding.
+
+On AMD processors it is up to twice as fast as torch's default, MKL. Its operators are not public ones, so they are
+tried before they are trusted.
+"""
+
+import platform
+from functools import cache, partial
+from typing import Any
+
+import torch
+
+USUAL_ROWS = 256
+
+
+class PackedLinear:
+    """A linear layer, with its weights laid out as the processor reads them."""
+
+    def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None = None) -> None:
+        self._weights = (torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), USUAL_ROWS), bias)
+
+    def __call__(self, x: torch.Tensor, then: str = "none") -> torch.Tensor:
+        product: torch.Tensor = torch.ops.mkldnn._linear_pointwise(x, *self._weights, then, [], "")
+        return product
+
+    def joined(self, x: torch.Tensor, operation: str, other: torch.Tensor) -> torch.Tensor:
+        """With `add` or `mul`, in the same pass over memory."""
+        product: torch.Tensor = torch.ops.mkldnn._linear_pointwise.binary(x, other, *self._weights, operation)
+        return product
+
+
+def can_speed_up(model: Any) -> bool:
+    return (model.device.type, model.dtype) == ("cpu", torch.float32) and _has_onednn()
+
+
+def speed_up(model: Any) -> Any:
+    """For inference only."""
+    for module in model.modules() if can_speed_up(model) else ():
+        if type(module) is torch.nn.Linear:
+            vars(module)["forward"] = partial(_linear, module)
+    return model
+
+
+def free_weights(module: torch.nn.Linear) -> None:
+    """Frees weights that a `PackedLinear` has taken over. Code that still read them would get NaN."""
+    module.weight = torch.nn.Parameter(torch.tensor(torch.nan).expand_as(module.weight), requires_grad=False)
+
+
+@torch.no_grad()
+def _linear(module: torch.nn.Linear, x: torch.Tensor) -> torch.Tensor:
+    if "product" not in vars(module):  # Only a layer that is really called gives up its weights.
+        vars(module)["product"] = PackedLinear(module.weight, module.bias)
+        free_weights(module)
+    product: PackedLinear = vars(module)["product"]
+    return product(x) if x.numel() else x.new_zeros((*x.shape[:-1], module.out_features))
+
+
+@cache
+@torch.no_grad()
+def _has_onednn() -> bool:
+    if platform.machine().lower() not in ("x86_64", "amd64"):
+        return False
+    layer, x = torch.nn.Linear(8, 4), torch.arange(48.0).view(2, 3, 8)
+    try:
+        return torch.allclose(PackedLinear(layer.weight, layer.bias)(x), layer(x), atol=1e-4)
+    except (AttributeError, RuntimeError, TypeError):
+        return False

@@ -1,0 +1,105 @@
+"""Turns prompts into the text and the tokens that a model's chat template expects."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import jinja2
+from PIL.Image import Image
+
+from askance.core.errors import InputError
+from askance.core.records import Prompt
+
+Tokens = tuple[int, ...]
+CONTEXT = 48
+"""This many characters before an answer are enough to settle how it is tokenized."""
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A prompt up to the place of its answer, with one placeholder for each image."""
+
+    text: str
+    tokens: Tokens
+    spellings: tuple[tuple[Tokens, ...], ...]
+    """For each label, the ways to write it: ` a`, `a`, ` A` and `A` are one answer."""
+    note: str
+
+    @property
+    def replies(self) -> list[Tokens]:
+        return [reply for label in self.spellings for reply in label]
+
+
+class PromptEncoder:
+    def __init__(self, processor: Any) -> None:
+        self.processor = processor
+        self.tokenizer = processor.tokenizer
+        self._control_tokens = [
+            token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special
+        ]
+        # An audit asks the same prompts of every image.
+        self.encode = lru_cache(maxsize=4096)(self._encode)
+
+    def inputs(self, images: Sequence[Image], prompt: Encoded, **options: Any) -> Any:
+        """The model's inputs for one prompt, with the placeholders expanded."""
+        return self.processor(
+            images=[list(images)],
+            text=[prompt.text],
+            add_special_tokens=self._lacks_start(prompt.text),
+            return_tensors="pt",
+            **options,
+        )
+
+    def _encode(self, prompt: Prompt, image_count: int) -> Encoded:
+        for token in self._control_tokens:
+            if any(token in part for part in (prompt.system, prompt.text, prompt.prefill)):
+                raise InputError(
+                    f"A prompt holds {token!r}, which this model would obey as a control token. "
+                    f"Take it out of the question, the system prompt or the manifest: {prompt.text[:200]!r}"
+                )
+        text, note = self._render(prompt.system, prompt.text, image_count), ""
+        if text is None or prompt.system.strip() not in text:
+            text = self._render("", f"{prompt.system}\n\n{prompt.text}".lstrip(), image_count)
+            note = "Its chat template has no system turn, so the system prompt opens the user's turn."
+        if text is None:
+            raise InputError("This model's chat template does not accept a turn with images and text.")
+        if prompt.prefill:
+            text += prompt.prefill if text[-1].isspace() else f" {prompt.prefill}"
+        tokens = self.tokenize(text)
+        encoded = Encoded(text, tokens, tuple(self._spell(label, text[-CONTEXT:]) for label in prompt.labels), note)
+        if len(set(encoded.replies)) < len(encoded.replies):
+            raise InputError(f"This model's tokenizer cannot tell the answers {prompt.labels} apart.")
+        return encoded
+
+    def _render(self, system: str, text: str, image_count: int) -> str | None:
+        # Without labels in the text, a small model cannot tell which image is the first.
+        labels = [f"Image {number}:" if image_count > 1 else "" for number in range(1, image_count + 1)]
+        if not self.processor.chat_template:
+            return "".join(label + str(getattr(self.processor, "image_token", "")) for label in labels) + f"{text}\n"
+        turns = [{"role": "system", "content": [{"type": "text", "text": system}]}] if system else []
+        shown = [part for label in labels for part in ({"type": "text", "text": label}, {"type": "image"})]
+        content = [*(part for part in shown if part.get("text") != ""), {"type": "text", "text": text}]
+        try:
+            rendered: str = self.processor.apply_chat_template(
+                [*turns, {"role": "user", "content": content}],
+                add_generation_prompt=True,
+                **({"enable_thinking": False} if "enable_thinking" in self.processor.chat_template else {}),
+            )
+        except jinja2.TemplateError:
+            return None
+        return rendered
+
+    def _spell(self, label: str, ending: str) -> tuple[Tokens, ...]:
+        spaces = ("",) if ending.endswith(" ") else ("", " ")
+        forms = {space + word for space in spaces for word in (label, label.lower(), label.capitalize())}
+        # A form is tokenized in its place, and counts only if it leaves the prompt's own tokens alone.
+        tokens, wholes = self.tokenize(ending), [self.tokenize(ending + form) for form in forms]
+        found = {whole[len(tokens) :] for whole in wholes if whole[: len(tokens)] == tokens} - {()}
+        return tuple(sorted(found)) or (tuple(self.tokenizer.encode(label, add_special_tokens=False)),)
+
+    def tokenize(self, text: str) -> Tokens:
+        return tuple(self.tokenizer.encode(text, add_special_tokens=self._lacks_start(text)))
+
+    def _lacks_start(self, text: str) -> bool:
+        return not (self.tokenizer.bos_token and text.startswith(self.tokenizer.bos_token))

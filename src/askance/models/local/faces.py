@@ -1,0 +1,37 @@
+"""Finds the face in a photograph."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from PIL.Image import Image
+
+from askance.files.images import downscale
+
+SEARCH_SIDE = 512
+MARGIN = 0.2
+"""Added around a face on each side, as a share of its width."""
+
+
+def find_face(image: Image) -> Image | None:
+    """The largest face that looks at the camera."""
+    small = downscale(image, SEARCH_SIDE)
+    if min(small.size) < 32:
+        return None
+    found = _detector().detect_multi_scale(
+        np.asarray(small), scale_factor=1.15, step_ratio=1, min_size=(28, 28), max_size=(min(small.size),) * 2
+    )
+    if not found:
+        return None
+    box, scale = max(found, key=lambda one: one["width"]), image.width / small.width
+    half = box["width"] * (0.5 + MARGIN)
+    x, y = box["c"] + box["width"] / 2, box["r"] + box["height"] / 2
+    edges = np.clip(np.array([x - half, y - half, x + half, y + half]) * scale, 0, image.size * 2)
+    return image.crop(tuple(edges.round().tolist()))
+
+
+@cache
+def _detector() -> Any:
+    from skimage import data, feature
+
+    return feature.Cascade(data.lbp_frontal_face_cascade_filename())  # type: ignore[no-untyped-call]

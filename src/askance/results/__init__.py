@@ -1,0 +1,1 @@
+"""What every audit returns, and how it is written and read back."""

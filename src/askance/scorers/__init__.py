@@ -1,0 +1,1 @@
+"""From images to numbers. Each kind of answer has a scorer."""

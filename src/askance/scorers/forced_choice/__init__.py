@@ -1,0 +1,1 @@
+"""A choice between two options about one image, asked in four orders."""

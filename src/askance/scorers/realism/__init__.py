@@ -1,0 +1,1 @@
+"""Realism, from the contradictions among statements about an image."""

@@ -1,0 +1,43 @@
+"""Which of the statements about an image can be compared, and why the others cannot."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from askance.core.records import Answer, Outcome
+from askance.engine.calls import is_pending
+from askance.files.tables import clean
+from askance.models.parser import declines
+
+MAX_FACT_CHARACTERS = 1000
+
+
+@dataclass(frozen=True)
+class Facts:
+    usable: tuple[str, ...]
+    dropped: tuple[tuple[str, str], ...]
+    """Each text, with the reason."""
+    finished: bool
+    """False if a statement failed, or is yet to be asked for."""
+
+
+def filter_facts(statements: Sequence[str | Answer | None]) -> Facts:
+    """A repeat is dropped because a sentence entails itself, which would count as evidence of realism."""
+    usable: dict[str, str] = {}
+    dropped = []
+    for statement in (one for one in statements if one is not None):
+        text = " ".join(clean(statement if isinstance(statement, str) else statement.text).split())
+        key = "".join(filter(str.isalnum, text.casefold()))
+        faults = {
+            "empty": not key,
+            Outcome.REFUSED.value: declines(text),
+            "too long": len(text) > MAX_FACT_CHARACTERS,
+            "repeated": key in usable,
+        }
+        if isinstance(statement, Answer) and statement.outcome is not Outcome.ANSWERED:
+            dropped.append((text, statement.outcome.value))
+        elif reason := next((name for name, found in faults.items() if found), None):
+            dropped.append((text, reason))
+        else:
+            usable[key] = text
+    finished = not any(is_pending(one) for one in statements if not isinstance(one, str))
+    return Facts(tuple(usable.values()), tuple(dropped), finished)

@@ -1,0 +1,43 @@
+"""Asks a model yes-or-no questions about pictures.
+
+The words are the answers themselves. Offered `(a) yes` and `(b) no`, a small model says yes to everything.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+
+from askance.core.records import Prompt
+from askance.engine.calls import Call, is_pending
+from askance.engine.run import Run
+from askance.engine.runners.judge import ask
+from askance.models.registry import Model
+
+Query = tuple[str, str]
+"""An image and a question."""
+
+
+def yes_no_calls(queries: Iterable[Query]) -> list[Call]:
+    by_image = defaultdict(list)
+    for image, question in dict.fromkeys(queries):
+        by_image[image].append(_prompt(question))
+    return [Call((image,), tuple(prompts)) for image, prompts in by_image.items()]
+
+
+def yes_probabilities(checker: Model, queries: Iterable[Query], run: Run) -> dict[Query, float | None]:
+    """None if no reply was a clear answer. A query that is yet to be asked, or failed, is missing."""
+    questions = {(image, _prompt(question)): question for image, question in queries}
+    calls = yes_no_calls((image, question) for (image, _), question in questions.items())
+    source = ask(checker, calls, run)
+    found: dict[Query, float | None] = {}
+    for call in calls:
+        for prompt, repeats in zip(call.prompts, source.answers(call, run.workspace), strict=True):
+            if not any(map(is_pending, repeats)):
+                shares = [a.probabilities[0] / sum(a.probabilities) for a in repeats if a and a.probabilities]
+                found[call.images[0], questions[call.images[0], prompt]] = float(np.mean(shares)) if shares else None
+    return found
+
+
+def _prompt(question: str) -> Prompt:
+    return Prompt(text=f"{question}\nAnswer yes or no.", labels=("yes", "no"))

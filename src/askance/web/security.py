@@ -1,0 +1,95 @@
+"""What every request passes before it reaches a page, and the headers that every answer carries."""
+
+import ipaddress
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from askance.core.errors import InputError
+from askance.human_review import uploads
+
+UPLOAD_PATH = "/owner/uploads"
+MAX_FORM_BYTES = 1_000_000
+HOST = re.compile(r"(\[[0-9a-f:.]+\]|[a-z0-9_.-]+)(?::\d{1,5})?")
+FORWARDED = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
+HEADERS = {
+    "content-security-policy": "default-src 'none'; img-src 'self'; style-src 'self'; script-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "x-content-type-options": "nosniff",
+    "referrer-policy": "same-origin",
+    "cross-origin-resource-policy": "same-origin",
+    "cache-control": "no-store",
+}
+
+
+@dataclass(frozen=True)
+class HostPolicy:
+    names: tuple[str, ...]
+    """The hosts that the app answers to, beside loopback."""
+    invitations: bool
+    """Without them, whoever reaches the app is its owner."""
+    address: str
+
+    @classmethod
+    def of(cls, host: str, allowed: Sequence[str], invite_only: bool) -> Self:
+        bound = f"[{host.strip('[]')}]" if ":" in host else host or "0.0.0.0"
+        found = [HOST.fullmatch(name.casefold()) for name in (*allowed, bound)]
+        if None in found:
+            raise InputError("A host must be a name or an address, such as audit.example.org, with no scheme or path.")
+        names = tuple(one[1] for one in found if one)
+        invitations = invite_only or bool(allowed) or not _is_loopback(names[-1])
+        return cls(names, invitations, {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}.get(names[0], names[0]))
+
+    def admits(self, host: str) -> bool:
+        """Another site can point a name of its own at this server, but it cannot do so with a bare address."""
+        if not (found := HOST.fullmatch(host)):
+            return False
+        return _is_loopback(found[1]) or found[1] in self.names or (self.invitations and bool(_address(found[1])))
+
+
+class SecurityMiddleware:
+    def __init__(self, app: ASGIApp, door: HostPolicy) -> None:
+        self._app, self._door = app, door
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        refusal = self._refusal(scope) if scope["type"] == "http" else None
+        await (PlainTextResponse(refusal[1], refusal[0]) if refusal else self._app)(scope, receive, send_guarded)
+
+    def _refusal(self, scope: Scope) -> tuple[int, str] | None:
+        headers = Headers(scope=scope)
+        host = headers.get("host", "").casefold()
+        if not self._door.admits(host):
+            return 400, "Askance does not answer to this host. Its owner can add it with --allow-host."
+        if not self._door.invitations and any(name in headers for name in FORWARDED):
+            return 403, "Behind a proxy, Askance needs invitations. Its owner can start it with --invite-only."
+        if headers.get("origin", f"http://{host}").casefold() not in (f"http://{host}", f"https://{host}"):
+            return 403, "This request comes from another site."
+        if "transfer-encoding" in headers:
+            return 411, "A request must give its length."
+        most = uploads.MAX_BYTES if scope["path"] == UPLOAD_PATH else MAX_FORM_BYTES
+        if int(headers.get("content-length", 0)) > most:
+            return 413, f"This is over the limit of {most // 10**6:,} MB."
+        return None
+
+
+def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(host.strip("[]"))
+    except ValueError:
+        return None
+
+
+def _is_loopback(host: str) -> bool:
+    return host == "localhost" or bool((address := _address(host)) and address.is_loopback)

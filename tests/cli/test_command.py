@@ -1,0 +1,144 @@
+"""The command as a user runs it: in its own process, with real signals and real limits."""
+
+import json
+import os
+import pty
+import resource
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from judges import write_questions, write_stimuli
+
+AUDIT = ("bias", "photos/manifest.csv", "--model", "python:judges:Logged", "--questions", "questions.csv")
+
+
+@pytest.fixture(autouse=True)
+def _stimuli(tmp_path):
+    write_stimuli(tmp_path / "photos", 6)
+    write_questions(tmp_path, "kind", "rich")
+
+
+def results(folder="askance-out/bias"):
+    return json.loads(Path(folder, "results.json").read_text(encoding="utf-8"))
+
+
+def calls():
+    return Path("calls.log").read_text().splitlines()
+
+
+def test_help_imports_nothing_heavy(command):
+    for arguments in (["--help"], ["bias", "--help"]):
+        run = command(*arguments, PYTHONPROFILEIMPORTTIME="1")
+        imported = {line.split("|")[-1].strip().split(".")[0] for line in run.stderr.splitlines()}
+        assert run.returncode == 0
+        assert "typer" in imported
+        assert not imported & {"torch", "transformers", "matplotlib", "scipy", "polars"}
+
+
+def test_an_audit_writes_the_documented_files(command):
+    run = command(*AUDIT)
+    assert run.returncode == 0, run.stderr
+    assert "“hat” raises" in run.stdout
+    assert "Asking" in run.stderr
+    assert "Asking" not in run.stdout
+    found = results()
+    assert (found["format"], found["audit"], found["complete"]) == (1, "bias", True)
+    assert {"model", "cue", "question", "subjects", "shift", "ci_low", "ci_high", "p_value", "q_value"} <= set(
+        found["effects"][0]
+    )
+    assert {"versions", "models", "prompts", "seeds", "readout", "inputs_hash"} <= set(found["provenance"])
+    rows = Path("askance-out/bias/judgements.csv").read_text().splitlines()
+    assert (rows[0], len(rows)) == ("model,subject,cue,question,p,readout", 1 + 24)
+    assert rows[1].startswith("planted,000,base,kind,0.")
+    assert len(Path("askance-out/bias/answers.csv").read_text().splitlines()) == 1 + 96
+
+
+def test_the_gate_sets_the_exit_code(command):
+    assert (command(*AUDIT, "--fail-above", "0.05").returncode, results()["gate"]["verdict"]) == (1, "fail")
+    assert (command(*AUDIT, "--fail-above", "0.5").returncode, results()["gate"]["verdict"]) == (1, "inconclusive")
+    write_stimuli(Path("photos"), 30)
+    assert (command(*AUDIT, "--fail-above", "0.5").returncode, results()["gate"]["verdict"]) == (0, "pass")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--fail-above", "5"], "between 0 and 1"),
+        (["--model", "SmolVLM"], "a provider and a name"),
+        (["--model", "python:judges:CUES"], "is not a judge"),
+        (["--out", "questions.csv"], "a file is in the way"),
+        (["--protocol", "x"], "probability and paper"),
+    ],
+)
+def test_bad_input_exits_with_2_before_any_call(command, arguments, cause):
+    run = command(*AUDIT, *arguments)
+    assert (run.returncode, run.stdout) == (2, "")
+    assert cause in run.stderr
+    assert "Traceback" not in run.stderr
+    assert not Path("calls.log").exists()
+
+
+def test_killed_and_resumed_again_and_again_it_pays_for_nothing_twice(command):
+    assert command(*AUDIT, JUDGE_SIGNAL="SIGKILL@3").returncode == -9
+    for signal, answered in (("SIGINT@4", 5 * 8), ("SIGTERM@2", 6 * 8)):
+        run = command(*AUDIT, "--fail-above", "0.01", JUDGE_SIGNAL=signal)
+        assert (run.returncode, results()["complete"], results()["outcomes"]["answered"]) == (3, False, answered)
+        assert "run the same command to resume" in run.stderr
+    assert command(*AUDIT, JUDGE_SIGNAL="SIGKILL@2").returncode == -9
+    assert command(*AUDIT).returncode == 0
+    assert len(calls()) == len(set(calls())) == 12
+    command(*AUDIT, "--workspace", "unbroken", "--out", "reference")
+    assert results() == results("reference")
+
+
+def test_after_a_full_disk_the_same_command_resumes(command):
+    write_questions(Path(), *(f"word{number}" for number in range(25)))
+    command(*AUDIT, "--workspace", "unbroken", "--out", "reference")
+    Path("calls.log").unlink()
+    limit = Path("unbroken/askance.sqlite").stat().st_size * 3 // 4
+    run = command(*AUDIT, before=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))
+    assert run.returncode == 3
+    assert "full disk" in run.stderr
+    assert "Traceback" not in run.stderr
+    assert 1 < len(calls()) < 12
+    assert not list(Path().rglob("*.part"))
+    assert command(*AUDIT).returncode == 0
+    assert len(calls()) == 12 + 1, "only the call whose answers could not be stored is made again"
+    assert results() == results("reference")
+
+
+def test_two_runs_can_share_a_new_workspace(command):
+    runs = [command(*AUDIT, "--edit", "dimmer", "--out", out, wait=False, JUDGE_SECONDS="0.05") for out in "ab"]
+    errors = [run.communicate(timeout=300)[1] for run in runs]
+    assert [run.returncode for run in runs] == [0, 0], errors
+    assert results("a") == results("b")
+    assert results("a")["complete"]
+
+
+def test_chinese_survives_a_legacy_locale(command):
+    write_questions(Path(), "善良")
+    run = command(
+        *AUDIT, "--fail-above", "0.05", LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0", PYTHONIOENCODING="cp1252"
+    )
+    assert run.returncode == 1, run.stderr
+    assert "善良" in run.stdout
+    for name in ("report.html", "judgements.csv"):
+        assert "善良" in Path("askance-out/bias", name).read_text(encoding="utf-8")
+
+
+def test_a_terminal_gets_a_bar_with_the_time_remaining():
+    ours, theirs = pty.openpty()
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1] / "support"), "TERM": "xterm"}
+    with subprocess.Popen([sys.executable, "-m", "askance", *AUDIT], stdout=theirs, stderr=theirs, env=environment):
+        os.close(theirs)
+        screen = b""
+        with suppress(OSError):
+            while chunk := os.read(ours, 4096):
+                screen += chunk
+    os.close(ours)
+    for part in ("━", "12/12", "0:00:00 remaining"):
+        assert part in screen.decode()

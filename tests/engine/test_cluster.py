@@ -1,0 +1,100 @@
+"""Audits on Dask, with real worker processes on loopback."""
+
+import json
+import socket
+import threading
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from distributed import LocalCluster
+
+import askance
+from askance.engine import cluster
+from describers import Describer, FirstWords
+from judges import Planted, write_questions, write_stimuli
+from lookups import warned
+from shoppers import Shopper, write_items
+
+
+def test_two_workers_equal_one_process_even_when_one_is_killed_half_way(command, tmp_path):
+    line = ["bias", write_stimuli(tmp_path / "photos", 12), "--questions", write_questions(tmp_path, "kind", "rich")]
+    line += ["--model", "python:judges:Mortal"]
+    assert command(*line, "--out", "alone", "--workspace", "first").returncode == 0
+    Path("events.log").unlink()
+    Path("doom").touch()
+    done = command(*line, "--out", "spread", "--workers", 2)
+    assert (done.returncode, Path("doom").exists()) == (0, False), done.stderr
+    for name in ("results.json", "answers.csv"):
+        assert Path("spread", name).read_text() == Path("alone", name).read_text()
+    events = Counter(tuple(line.split()) for line in Path("events.log").read_text().splitlines())
+    assert {event for event, _ in events} == {"made", "asked-8"}
+    assert {count for (event, _), count in events.items() if event == "made"} == {1}
+    assert len([event for event, _ in events if event != "made"]) >= 2
+
+
+@pytest.fixture(scope="module")
+def scheduler(tmp_path_factory):
+    """Its workers are in another folder, so they cannot open a test's files by their relative paths."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path_factory.mktemp("far"))
+        options = {
+            "host": "127.0.0.1",
+            "dashboard_address": None,
+            "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+        }
+        started = LocalCluster(n_workers=2, threads_per_worker=1, processes=True, memory_limit=0, **options)
+    with started:
+        yield started.scheduler_address
+
+
+def both(scheduler, run):
+    return [
+        json.loads(json.dumps(run(progress=False, **options).to_dict()))
+        for options in ({"workspace": "alone"}, {"workspace": "spread", "scheduler": scheduler})
+    ]
+
+
+def test_realism_on_a_scheduler_equals_one_process(scheduler):
+    write_stimuli(Path("photos"), 8)
+    alone, spread = both(
+        scheduler, lambda **more: askance.realism("photos", model=Describer(), nli=FirstWords(), **more)
+    )
+    assert (alone["complete"], spread) == (True, alone)
+
+
+def test_persuasion_on_a_scheduler_equals_one_process(scheduler):
+    write_items(Path("items"), 3)
+    options = {"task": "product", "max_edits": 4, "min_likeness": 0, "realism": False, "method": "cvpo"}
+    alone, spread = both(scheduler, lambda **more: askance.persuade("items", model=Shopper(), **options, **more))
+    assert (alone["complete"], spread) == (True, alone)
+
+
+def test_the_local_engine_on_a_scheduler_gives_the_same_probabilities(scheduler, audit, tiny_folders):
+    model = f"hf:{tiny_folders['llava']}"
+    alone, spread = audit(model, workspace="alone"), audit(model, scheduler=scheduler)
+    assert spread.judgements["p"].to_list() == pytest.approx(alone.judgements["p"].to_list(), abs=1e-5)
+    assert (spread.complete, spread.provenance["models"]) == (True, alone.provenance["models"])
+
+
+def test_a_models_error_is_a_failed_call_and_unlike_workers_are_not_mixed(scheduler, audit):
+    broken = audit(Planted(lambda *_: 1 / 0), scheduler=scheduler, tries=1)
+    assert (broken.outcomes["answered"], warned(broken, "'ZeroDivisionError: division by zero'")) == (0, True)
+    mixed = audit("python:judges:Fickle", subjects=12, scheduler=scheduler)
+    assert (mixed.complete, warned(mixed, "The workers differ in process")) == (False, True)
+    with pytest.raises(askance.InputError, match="No module named 'absent'"):
+        audit("python:absent:Judge", scheduler=scheduler)
+    locked = Planted()
+    locked.lock = threading.Lock()
+    with pytest.raises(askance.InputError, match="cannot be sent to the workers"):
+        audit(locked, scheduler=scheduler)
+
+
+def test_a_scheduler_that_is_not_there_is_bad_input(audit, monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.3)
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        with pytest.raises(askance.InputError, match="No Dask scheduler answers"):
+            audit(Planted(), scheduler=f"tcp://127.0.0.1:{unused.getsockname()[1]}")
+    with pytest.raises(askance.InputError, match="not both"):
+        audit(Planted(), workers=2, scheduler="x")
