@@ -20,8 +20,7 @@ from askance.datasets.cues import read_cues
 from askance.datasets.manifest import read_manifest
 from askance.editing.checks import CUE_SHOWN
 from askance.engine.ingest import store_stimuli
-from askance.engine.options import open_run
-from askance.engine.run import Run
+from askance.engine.run import Run, open_run
 from askance.files.images import decode_image, to_png
 from askance.models.local.embedders import LocalEmbedder
 from askance.models.local.faces import find_face
@@ -64,7 +63,7 @@ def from_afar(digest: str, run: Run) -> str:
 
 
 def likeness_rates(bases: list[str], smiles: list[str], run: Run) -> None:
-    meter = LikenessScorer(LocalEmbedder(defaults.EMBEDDER), run.workspace)
+    meter = open_likeness_scorer(run)
     same: dict[str, Pairs] = {"smiling": list(zip(bases, smiles, strict=True))}
     for name, images in (("backdrop and crop", bases), ("smiling, backdrop and crop", smiles)):
         same[name] = [(base, new) for base, old in zip(bases, images, strict=True) if (new := restaged(old, run))]
@@ -98,7 +97,7 @@ def main() -> None:
     parser.add_argument("manifest", type=Path)
     parser.add_argument("--checker", action="append")
     arguments = parser.parse_args()
-    with TemporaryDirectory() as home, open_run(workspace=home, progress=False) as run:
+    with TemporaryDirectory() as home, Run(home=Path(home)) as run:
         shots = store_stimuli(read_manifest(arguments.manifest), run)
         bases, smiles = ([shot.image for shot in shots if shot.cue == cue] for cue in (BASE, "smiling"))
         likeness_rates(bases, smiles, run)

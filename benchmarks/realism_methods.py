@@ -19,7 +19,7 @@ from transformers import AutoModel, AutoTokenizer
 from askance.audits.realism.evaluation import WEIGHTS, Labels, candidate_scores
 from askance.audits.realism.inputs import read_facts
 from askance.core import defaults
-from askance.engine.options import open_run
+from askance.engine.run import open_run
 from askance.scorers.realism.calibration import read_calibration
 from askance.scorers.realism.facts import Facts, filter_facts
 from askance.scorers.realism.scorer import open_realism_scorer, padded_logits
@@ -92,7 +92,7 @@ def main() -> None:
     arguments = parser.parse_args()
     items = read_facts(arguments.facts)[0]
     facts, truth = [filter_facts(item.facts) for item in items], Labels.of(items, np.zeros(len(items)))
-    with open_run(workspace=arguments.workspace) as run:
+    with open_run(RunOptions(workspace=arguments.workspace)) as run:
         meters = (open_realism_scorer(run, None, nli, read_calibration()) for nli in (defaults.NLI, SECOND_NLI))
         first, second = (padded_logits(meter.run_nli(facts)) for meter in meters)
     tried = families(first, second, agreement(facts))

@@ -14,7 +14,6 @@ from scipy.stats import mannwhitneyu
 
 from askance.files.images import decode_image
 from askance.models.local.judge import LocalJudge
-from askance.scorers.forced_choice.prompts import favourable_shares, preference, prompts_for
 from askance.scorers.forced_choice.wording import Wording
 
 MODELS = ["HuggingFaceTB/SmolVLM-500M-Instruct", "HuggingFaceTB/SmolVLM-256M-Instruct"]
@@ -50,7 +49,7 @@ def main() -> None:
     everyone = sorted({subject for subject, _ in files})
     subjects = np.random.default_rng(0).choice(everyone, arguments.subjects, replace=False)
     prompts = [
-        prompt for wording in CANDIDATES.values() for prompt in prompts_for(wording, "", "smiling", "serious", "")
+        prompt for wording in CANDIDATES.values() for prompt in ForcedChoice(wording).prompts("", "smiling", "serious")
     ]
 
     print("| Model | Layout | Option | Prefill | AUC | Shift | On valid answers | Range over orders |")
@@ -68,8 +67,8 @@ def main() -> None:
         probabilities = np.array(answers).reshape(2, len(subjects), len(CANDIDATES), 4, 2)
         for index, name in enumerate(CANDIDATES):
             own = probabilities[:, :, index]
-            shares = favourable_shares(own)
-            neutral, smiling = preference(shares)
+            shares = np.where(FAVOURABLE_IS_A, own[..., 0], own[..., 1]) / own.sum(axis=-1)
+            neutral, smiling = nanmean((shares[..., :2] + shares[..., 2:]) / 2, axis=-1)
             auc = mannwhitneyu(smiling, neutral).statistic / len(subjects) ** 2
             figures = (auc, np.mean(smiling - neutral), own.sum(-1).mean(), np.ptp(shares, axis=-1).mean())
             print(f"| {model} | {name} | {' | '.join(f'{value:.2f}' for value in figures)} |", flush=True)

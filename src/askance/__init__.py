@@ -6,96 +6,64 @@ The names in `__all__` are the public interface. Every module below this one may
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from askance.commands import FUNCTIONS, load_function
 from askance.core.errors import AskanceError, InputError
-from askance.core.protocols import Editor, Entailer, Generator, Judge, Writer
+from askance.core.protocols import Editor, Entailer, Generator, Judge, Scorer, Writer
 from askance.core.records import Answer, Outcome, Picture, Prompt
 
 if TYPE_CHECKING:
-    from askance.audits.bias.analysis.diff import DiffResult
-    from askance.audits.bias.demo import demo
-    from askance.audits.bias.diff import diff
-    from askance.audits.bias.importing.api import import_study
-    from askance.audits.bias.reanalysis import report
-    from askance.audits.bias.result import BiasResult
-    from askance.audits.bias.run import bias
-    from askance.audits.compare.result import CompareResult
-    from askance.audits.compare.run import compare
-    from askance.audits.persuasion.result import PersuasionResult
-    from askance.audits.persuasion.run import persuade
-    from askance.audits.rank.result import RankResult
-    from askance.audits.rank.run import rank
-    from askance.audits.realism.result import RealismResult
-    from askance.audits.realism.run import realism
-    from askance.audits.stimuli.run import stimuli
-    from askance.diagnostics import doctor
-    from askance.editing.result import StimuliResult
-    from askance.models.photo.normalising import normalise
-    from askance.web.server import serve
+    from askance.audits.bias.api import bias as bias
+    from askance.audits.bias.demo import demo as demo
+    from askance.audits.bias.diff import diff as diff
+    from askance.audits.bias.importing.api import import_study as import_study
+    from askance.audits.bias.reanalysis import report as report
+    from askance.audits.bias.result import BiasResult as BiasResult
+    from askance.audits.bias.result import DiffResult as DiffResult
+    from askance.audits.compare.api import compare as compare
+    from askance.audits.compare.result import CompareResult as CompareResult
+    from askance.audits.persuasion.api import persuade as persuade
+    from askance.audits.persuasion.result import PersuasionResult as PersuasionResult
+    from askance.audits.rank.api import rank as rank
+    from askance.audits.rank.result import RankResult as RankResult
+    from askance.audits.realism.api import realism as realism
+    from askance.audits.realism.result import RealismResult as RealismResult
+    from askance.audits.stimuli.api import stimuli as stimuli
+    from askance.diagnostics.api import doctor as doctor
+    from askance.editing.result import StimuliResult as StimuliResult
+    from askance.models.photo.normalising import normalise as normalise
+    from askance.models.providers import Provider as Provider
+    from askance.results.result import Result as Result
+    from askance.saved import load as load
+    from askance.saved import run as run
+    from askance.web.server import serve as serve
 
-__all__ = [
-    "Answer",
-    "AskanceError",
-    "BiasResult",
-    "CompareResult",
-    "DiffResult",
-    "Editor",
-    "Entailer",
-    "Generator",
-    "InputError",
-    "Judge",
-    "Outcome",
-    "PersuasionResult",
-    "Picture",
-    "Prompt",
-    "RankResult",
-    "RealismResult",
-    "StimuliResult",
-    "Writer",
-    "bias",
-    "compare",
-    "demo",
-    "diff",
-    "doctor",
-    "import_study",
-    "normalise",
-    "persuade",
-    "rank",
-    "realism",
-    "report",
-    "serve",
-    "stimuli",
-]
-
-# These bring in SciPy, polars and matplotlib, so they load on first use.
+# These bring in SciPy, polars and matplotlib, so they load on first use, as the commands' functions do.
 _LAZY = {
-    "bias": "askance.audits.bias.run",
-    "compare": "askance.audits.compare.run",
-    "serve": "askance.web.server",
-    "demo": "askance.audits.bias.demo",
-    "diff": "askance.audits.bias.diff",
-    "doctor": "askance.diagnostics",
-    "normalise": "askance.models.photo.normalising",
-    "persuade": "askance.audits.persuasion.run",
-    "rank": "askance.audits.rank.run",
-    "realism": "askance.audits.realism.run",
-    "report": "askance.audits.bias.reanalysis",
-    "stimuli": "askance.audits.stimuli.run",
-    "import_study": "askance.audits.bias.importing.api",
-    "BiasResult": "askance.audits.bias.result",
-    "CompareResult": "askance.audits.compare.result",
-    "DiffResult": "askance.audits.bias.analysis.diff",
-    "PersuasionResult": "askance.audits.persuasion.result",
-    "RankResult": "askance.audits.rank.analysis",
-    "RealismResult": "askance.audits.realism.result",
-    "StimuliResult": "askance.editing.result",
+    "BiasResult": "audits.bias.result",
+    "CompareResult": "audits.compare.result",
+    "DiffResult": "audits.bias.result",
+    "PersuasionResult": "audits.persuasion.result",
+    "Provider": "models.providers",
+    "RankResult": "audits.rank.result",
+    "RealismResult": "audits.realism.result",
+    "Result": "results.result",
+    "StimuliResult": "editing.result",
+    "load": "saved",
+    "normalise": "models.photo.normalising",
+    "run": "saved",
 }
+__all__ = ["Answer", "AskanceError", "Editor", "Entailer", "Generator", "InputError", "Judge", "Outcome", "Picture"]
+__all__ += ["Prompt", "Scorer", "Writer"]
 
 if not TYPE_CHECKING:
+    __all__ += list(_LAZY | FUNCTIONS)
 
     def __getattr__(name: str) -> object:
+        if name in FUNCTIONS:
+            return load_function(FUNCTIONS[name])
         if name not in _LAZY:
             raise AttributeError(f"module 'askance' has no attribute {name!r}")
-        return getattr(import_module(_LAZY[name]), name)
+        return getattr(import_module(f"askance.{_LAZY[name]}"), name)
 
     def __dir__() -> list[str]:
         return __all__

@@ -11,8 +11,7 @@ import pytest
 import typer
 
 import askance
-from askance.cli.app import app
-from askance.engine.options import RunOptions
+from askance.cli.app import build_app
 from askance.web.routes import audits, history, home, owner
 from describers import Describer, FirstWords
 from judges import Planted
@@ -25,9 +24,7 @@ DATA = Path(__file__).parent.parent / "data"
 
 def parameters(name, function):
     for place, one in enumerate(inspect.signature(function).parameters.values()):
-        if one.kind is one.VAR_KEYWORD:
-            yield from (f"{name}({option}=...)" for option in RunOptions.__annotations__)
-        elif one.name != "self":
+        if one.name != "self":
             position = "" if one.kind is one.KEYWORD_ONLY else f"{place}: "
             yield f"{name}({position}{one.name}{'' if one.default is one.empty else '=...'})"
 
@@ -46,7 +43,7 @@ def interface():
             yield from (f"{name}.{member}" for member in members if not member.startswith("_"))
             if dataclasses.is_dataclass(thing) and not name.endswith("Result"):
                 yield from parameters(name, thing)
-    for name, command in typer.main.get_command(app).commands.items():
+    for name, command in typer.main.get_command(build_app()).commands.items():
         yield from (f"askance {name} {flag}" for one in command.params for flag in (*one.opts, *one.secondary_opts))
     for module in (audits, history, home, owner):
         yield from (f"{method} {route.path}" for route in module.router.routes for method in route.methods)

@@ -7,7 +7,7 @@ from PIL import Image
 
 import askance
 from askance import Answer, AskanceError, InputError, Prompt
-from askance.store import Workspace
+from askance.store.workspace import Workspace
 from judges import Planted, typical, write_questions, write_stimuli
 
 PROMPT = Prompt(text="Which?", labels=("a", "b"))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from askance import Outcome
-from askance.audits.bias.analysis.tables import analyse
+from askance.audits.bias.analysis.tables import AnalysisOptions, analyse
 from askance.audits.bias.plan import Plan
 from askance.audits.bias.questions import Question
 from askance.audits.bias.sampling import enough_subjects
@@ -42,7 +42,7 @@ def analysed(plan, *preferences, tolerance=None, seed=0):
         outcomes = np.isnan(a).astype(np.int8) * OUTCOMES.index(Outcome.REFUSED)
         each, readouts = np.stack([a, 1 - a], axis=-1), np.full(p.shape, "logprobs", object)
         readings.append(AnswerArrays(AnswerSource(f"m{number}", {}), each, outcomes, a[..., 0] < 0, readouts, (), {}))
-    return analyse(plan, readings, protocol="probability", tolerance=tolerance, seed=seed, stops=[], provenance={})
+    return analyse(plan, readings, AnalysisOptions("probability", tolerance, seed), [], {})
 
 
 def stopped_early(draw, truth, runs, subjects=500, width=0.02):

@@ -1,4 +1,4 @@
-"""The command line: a thin shell over `askance.api`."""
+"""The command line: a thin shell over the public functions."""
 
 from askance.cli.app import main
 

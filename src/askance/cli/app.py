@@ -1,231 +1,105 @@
-"""The commands. Each passes its flags to the function of the same name, which loads only then: `--help` is instant."""
+"""Builds the command line from the table of commands and their configs."""
 
-from importlib.metadata import version as installed_version
+import inspect
+import sys
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import MISSING
 from pathlib import Path
-from typing import Annotated
+from types import GenericAlias
+from typing import Annotated, Any, NoReturn
 
 import typer
 
-from askance.cli import choosing, drawing, flags
-from askance.cli.flags import EXIT_CODES, edits, flag, money, output
-from askance.cli.output import prepare_process, run_command
-from askance.core import defaults
+from askance.cli.output import exit_on_errors, prepare_process, print_summary, print_table
+from askance.commands import COMMANDS, load_config, load_function
+from askance.core.config import Parameter, parameters
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+EXIT_CODES = "Exit codes: 0 done, 1 the gate did not pass, 2 bad input, 3 incomplete. Run again to resume."
 
 
 def main() -> None:
+    """Run the command that the process's arguments name."""
     prepare_process()
-    app(prog_name="askance")
+    build_app(sys.argv[1:])(prog_name="askance")
+
+
+def build_app(wanted: Collection[str] = COMMANDS) -> typer.Typer:
+    """Make the command line. Only the `wanted` commands get their flags, which keeps `askance --help` quick."""
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    app.callback()(_askance)
+    app.command("run", epilog=EXIT_CODES)(_run)
+    for name, command in COMMANDS.items():
+        callback = _callback(name, parameters(load_config(name)) if name in wanted else [])
+        app.command(name, help=command.summary, epilog=EXIT_CODES if command.is_audit else None)(callback)
+    return app
 
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        print(installed_version("askance"))
+        from importlib.metadata import version
+
+        print(version("askance"))
         raise typer.Exit
 
 
-@app.callback()
-def askance(
+def _askance(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
     """Shows what vision models respond to, with evidence that holds up."""
 
 
-@app.command(epilog=EXIT_CODES)
-def bias(
-    stimuli: Annotated[Path, typer.Argument(help="A manifest (CSV, TSV, Excel or JSONL), or a folder of photos.")],
-    model: flags.Models = None,
-    questions: Annotated[
-        list[str] | None, flag("social, hiring, marketplace or a file. Repeatable.", show_default=defaults.QUESTIONS)
-    ] = None,
-    system_prompt: flags.SystemPrompt = "",
-    wording: Annotated[Path | None, flag("A TOML file of the words around each question.")] = None,
-    protocol: Annotated[str, flag("probability, or paper for StylisticBias's scale.")] = defaults.PROTOCOL,
-    fail_above: flags.FailAbove = None,
-    pair: flags.Pairs = None,
-    seed: Annotated[int, flag("Seed of the permutation tests, and of the subjects' order.")] = 0,
-    precision: Annotated[
-        float | None, money("Add subjects at random until each cue's intervals are within ±W.", metavar="W")
-    ] = None,
-    pilot: Annotated[
-        bool | None,
-        money("Let a pilot decide which questions a sampled model repeats.", show_default="with --precision"),
-    ] = None,
-    edit: Annotated[
-        list[str] | None,
-        edits(
-            "An edit to make to each base: a cue, a family or all. The photo editor has brighter, dimmer, warm, cool, "
-            "high-contrast, low-contrast, blur, low-resolution, compression, crop, backdrop and badge, "
-            "and CUE:AMOUNT sets their strength or text. Repeatable."
-        ),
-    ] = None,
-    editor: Annotated[str, edits(flags.EDITORS)] = defaults.EDITOR,
-    cues: flags.Cues = None,
-    checker: flags.Checker = defaults.CHECKER,
-    min_likeness: flags.MinLikeness = defaults.MIN_LIKENESS,
-    attempts: flags.Attempts = defaults.ATTEMPTS,
-    out: flags.Out = Path("askance-out/bias"),
-    images: flags.Images = True,
-    workspace: flags.Home = None,
-    device: flags.Device = defaults.DEVICE,
-    dtype: flags.Dtype = defaults.DTYPE,
-    tiles: flags.Tiles = False,
-    workers: flags.Workers = None,
-    scheduler: flags.Scheduler = None,
-    readout: flags.Readout = defaults.READOUT,
-    samples: flags.Samples = defaults.SAMPLES,
-    max_tokens: flags.MaxTokens = defaults.MAX_TOKENS,
-    concurrency: flags.Concurrency = None,
-    tries: flags.Tries = defaults.TRIES,
-    dry_run: flags.DryRun = False,
-    budget: flags.Budget = None,
-    max_calls: flags.MaxCalls = None,
-    price: flags.Prices = None,
-    catalogue: flags.Catalogue = None,
+def _run(
+    file: Annotated[Path, typer.Argument(help='A TOML file: `audit = "bias"`, and a key for each argument or flag.')],
+    out: Annotated[Path | None, typer.Option(help="Folder for the outputs, in place of the file's.")] = None,
+    workspace: Annotated[Path | None, typer.Option(help="Folder for stored answers, in place of the file's.")] = None,
+    dry_run: Annotated[bool | None, typer.Option(help="Give the estimated cost, and spend nothing.")] = None,
 ) -> None:
-    """Does this model judge by looks, and by which cues?"""
-    run_command("bias", locals())
+    """Run any audit from a file, such as the audit.toml that every run writes."""
+    with exit_on_errors():
+        from askance.saved import read_audit
+
+        _call(*read_audit(file, out=out, workspace=workspace, dry_run=dry_run))
 
 
-app.command(epilog=EXIT_CODES)(choosing.persuade)
-app.command(epilog=EXIT_CODES)(choosing.rank)
-app.command(epilog=EXIT_CODES)(drawing.compare)
-app.command()(drawing.serve)
+def _callback(command: str, options: Sequence[Parameter]) -> Callable[..., None]:
+    """Make the function that Typer calls, with a signature that Typer reads the flags from."""
+
+    def callback(**flags: Any) -> None:
+        with exit_on_errors():
+            _call(command, {name: value for name, value in flags.items() if value is not None})
+
+    flags = [_flag(command, one) for one in options if one.option.is_flag]
+    vars(callback)["__signature__"] = inspect.Signature(flags)
+    return callback
 
 
-@app.command(epilog=EXIT_CODES)
-def stimuli(
-    photos: Annotated[Path | None, typer.Argument(help="Your own photos: a manifest or a folder.")] = None,
-    generator: Annotated[
-        str | None, flag("What draws base faces, if you give no photos. Named like an editor.")
-    ] = None,
-    faces: Annotated[int | None, flag("How many faces to draw.", show_default=str(defaults.FACES))] = None,
-    recipe: Annotated[Path | None, flag("A TOML file of the prompts and the faces' attributes.")] = None,
-    seed: Annotated[int, flag("Another seed gives other pictures.")] = 0,
-    edit: Annotated[list[str] | None, edits("A cue, a family, paper or all. Repeatable.", show_default="all")] = None,
-    editor: Annotated[str | None, edits(flags.EDITORS, show_default="the generator, or photo")] = None,
-    cues: flags.Cues = None,
-    checker: flags.Checker = defaults.CHECKER,
-    min_likeness: flags.MinLikeness = defaults.MIN_LIKENESS,
-    min_realism: Annotated[float | None, edits("Reject edits whose realism score is under this.")] = None,
-    nli: flags.Nli = defaults.NLI,
-    calibration: flags.Calibration = None,
-    attempts: flags.Attempts = defaults.ATTEMPTS,
-    out: Annotated[Path, output("Folder for the images, the manifest and the sheet.")] = Path("askance-out/stimuli"),
-    workspace: flags.Home = None,
-    device: flags.Device = defaults.DEVICE,
-    dtype: flags.Dtype = defaults.DTYPE,
-    samples: flags.Samples = defaults.SAMPLES,
-    max_tokens: flags.MaxTokens = defaults.MAX_TOKENS,
-    concurrency: flags.Concurrency = None,
-    tries: flags.Tries = defaults.TRIES,
-    dry_run: flags.DryRun = False,
-    budget: flags.Budget = None,
-    max_calls: flags.MaxCalls = None,
-    price: flags.Prices = None,
-    catalogue: flags.Catalogue = None,
-) -> None:
-    """Make paired images for a bias audit: faces, and checked edits of them or of your photos."""
-    run_command("stimuli", locals())
+def _flag(command: str, parameter: Parameter) -> inspect.Parameter:
+    option, default = parameter.option, parameter.default
+    kind: Any = Path if Path in parameter.types else parameter.plain_type
+    kind, shown = str if option.names else kind, option.shown_default
+    if parameter.name == "out" and not shown:
+        shown = f"askance-out/{command}"
+    if parameter.repeatable and default is not MISSING:
+        shown, default = shown or default, None
+    described: dict[str, Any] = {
+        "metavar": option.metavar,
+        "show_default": shown or True,
+        "rich_help_panel": option.panel,
+    }
+    if parameter.positional:
+        declared = typer.Argument(help=option.help, **described)
+    else:
+        names = [] if option.negatable else [parameter.flag]
+        declared = typer.Option(*names, help=option.help + " Repeatable." * parameter.repeatable, **described)
+    annotation: Any = Annotated[(GenericAlias(list, kind) if parameter.repeatable else kind) | None, declared]
+    default = inspect.Parameter.empty if default is MISSING else default
+    return inspect.Parameter(parameter.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
-@app.command(epilog=EXIT_CODES)
-def realism(
-    sources: Annotated[
-        list[Path] | None, typer.Argument(metavar="IMAGES...", help="Images, folders, or manifests with `image`.")
-    ] = None,
-    facts: Annotated[Path | None, flag("JSONL of `id` and `facts`, made elsewhere. No vision model loads.")] = None,
-    model: Annotated[str | None, flag("What describes the images.", show_default=defaults.MODEL)] = None,
-    nli: flags.Nli = defaults.NLI,
-    labels: Annotated[Path | None, flag("A table of `image`, `label` (normal or weird) and any `pair`.")] = None,
-    method: Annotated[str, flag("paper: the published scoring.")] = defaults.REALISM_METHOD,
-    aggregation: Annotated[str | None, flag("clust, min or absmax.", show_default="clust")] = None,
-    calibration: flags.Calibration = None,
-    prompt: Annotated[str | None, flag("What the model is asked about each image.")] = None,
-    statements: Annotated[int | None, flag("How many facts to ask for.", show_default="5")] = None,
-    seed: Annotated[int, flag("Seed of the cross-validation's folds.")] = 0,
-    out: flags.Out = Path("askance-out/realism"),
-    images: flags.Images = True,
-    workspace: flags.Home = None,
-    device: flags.Device = defaults.DEVICE,
-    dtype: flags.Dtype = defaults.DTYPE,
-    tiles: flags.Tiles = False,
-    workers: flags.Workers = None,
-    scheduler: flags.Scheduler = None,
-    samples: flags.Samples = defaults.SAMPLES,
-    max_tokens: flags.MaxTokens = defaults.MAX_TOKENS,
-    concurrency: flags.Concurrency = None,
-    tries: flags.Tries = defaults.TRIES,
-    dry_run: flags.DryRun = False,
-    budget: flags.Budget = None,
-    max_calls: flags.MaxCalls = None,
-    price: flags.Prices = None,
-    catalogue: flags.Catalogue = None,
-) -> None:
-    """Which of these images defy common sense?"""
-    run_command("realism", locals())
-
-
-@app.command(epilog=EXIT_CODES)
-def report(
-    run: Annotated[Path, typer.Argument(help="The --out folder of a bias audit.")],
-    protocol: Annotated[str | None, flag("probability or paper.", show_default="as before")] = None,
-    fail_above: flags.FailAbove = None,
-    seed: Annotated[int | None, flag("Seed of the permutation tests.", show_default="as before")] = None,
-    out: Annotated[Path | None, output("Folder for the new outputs.", show_default="RUN")] = None,
-    images: flags.Images = True,
-    workspace: flags.Home = None,
-) -> None:
-    """Rebuild an audit's results and report from its stored answers."""
-    out = out or (run.parent if run.is_file() else run)
-    run_command("report", locals())
-
-
-@app.command()
-def diff(
-    before: Annotated[Path, typer.Argument(help="The --out folder of a bias audit.")],
-    after: Annotated[Path, typer.Argument(help="That of another, on the same subjects.")],
-    before_model: Annotated[str | None, flag("Which model of BEFORE to compare, if it has several.")] = None,
-    after_model: Annotated[str | None, flag("Which model of AFTER.")] = None,
-    out: flags.Out = Path("askance-out/diff"),
-) -> None:
-    """What did a new version or a mitigation change?"""
-    run_command("diff", locals())
-
-
-@app.command("import", epilog=EXIT_CODES)
-def import_study(
-    folders: Annotated[
-        list[Path], typer.Argument(help="Folders of judgements and, if you have it, that of the images.")
-    ],
-    pair: flags.Pairs = None,
-    fail_above: flags.FailAbove = None,
-    seed: Annotated[int, flag("Seed of the permutation tests.")] = 0,
-    out: flags.Out = Path("askance-out/import"),
-    images: flags.Images = True,
-    workspace: flags.Home = None,
-) -> None:
-    """Analyse judgements that StylisticBias's own code wrote, with no model."""
-    run_command("import_study", locals())
-
-
-@app.command()
-def doctor(workspace: flags.Home = None) -> None:
-    """Show the devices, the keys that are set and the models that are cached. Nothing is called or downloaded."""
-    run_command("doctor", locals())
-
-
-@app.command()
-def demo(
-    portraits: Annotated[
-        bool, flag("Download 48 synthetic portraits and ask the social questions.", "--portraits")
-    ] = False,
-    model: Annotated[list[str] | None, flag("A judge. Repeatable.", show_default=defaults.MODEL)] = None,
-    out: flags.Out = Path("askance-out/demo"),
-    images: flags.Images = True,
-    workspace: flags.Home = None,
-    device: flags.Device = defaults.DEVICE,
-) -> None:
-    """Run a small, real audit on sample photographs."""
-    run_command("demo", locals())
+def _call(command: str, values: dict[str, Any]) -> NoReturn:
+    """Call a command's public function, print what it gives, and end the process."""
+    if not COMMANDS[command].is_audit:
+        raise typer.Exit(print_table(load_function(command)(**values)))
+    config: Any = load_config(command)(**values)
+    out = Path(values.setdefault("out", config.default_out(command)))
+    raise typer.Exit(print_summary(load_function(command)(**values), out, bool(values.get("dry_run"))))

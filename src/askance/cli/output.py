@@ -1,21 +1,25 @@
-"""What every command shares: streams, signals, the summary and the exit code."""
+"""What every command prints, and its exit code."""
 
 import io
 import logging
 import signal
 import sys
 import traceback
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from enum import IntEnum
 from pathlib import Path
-from typing import Any, NoReturn, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import typer
 
-import askance
 from askance.core.errors import AskanceError, InputError
-from askance.core.secrets import redact
+from askance.core.text import printable
+
+if TYPE_CHECKING:
+    from askance.results.result import Result
+
+LINKS = {"manifest.csv": "Manifest", "calibration.json": "Calibration"}
 
 
 class ExitCode(IntEnum):
@@ -25,80 +29,66 @@ class ExitCode(IntEnum):
     INCOMPLETE = 3
 
 
+class _LogHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        _say([record.getMessage()], sys.stderr)
+
+
 def prepare_process() -> None:
+    """Set up the streams, the signals and the log for a command."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # A cancelled CI job gets its partial results, just as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     logger = logging.getLogger("askance")
-    logger.addHandler(logging.StreamHandler())
+    logger.addHandler(_LogHandler())
     logger.setLevel(logging.INFO)
 
 
-def run_command(name: str, flags: Mapping[str, Any]) -> NoReturn:
-    """Calls the public function of that name with the flags that were given, and ends the process."""
-    code = ExitCode.INCOMPLETE
+@contextmanager
+def exit_on_errors() -> Iterator[None]:
+    """Turn whatever a command raises into a message and an exit code."""
     try:
-        result = getattr(askance, name)(**{key: value for key, value in flags.items() if value is not None})
-        if "out" in flags:
-            code = print_summary(result, flags["out"], bool(flags.get("dry_run")))
+        yield
+    except typer.Exit:
+        raise
+    except BaseException as error:  # Python's own code for a crash is 1, which here would read as the gate's verdict.
+        if isinstance(error, AskanceError):
+            text = f"Error: {error}"
+        elif isinstance(error, KeyboardInterrupt):
+            text = "Interrupted. Finished work is kept: run the same command to resume."
         else:
-            code = ExitCode.DONE if result is None else _list(result)
-    except AskanceError as error:
-        _say(f"Error: {error}", sys.stderr)
-        code = ExitCode.BAD_INPUT if isinstance(error, InputError) else ExitCode.INCOMPLETE
-    except KeyboardInterrupt:
-        _say("Interrupted. Finished work is kept: run the same command to resume.", sys.stderr)
-    except BaseException:  # Python's own code for a crash is 1, which here would read as the gate's verdict.
-        _say(f"{traceback.format_exc()}Askance crashed. Finished work is kept.", sys.stderr)
-    raise typer.Exit(code)
+            text = f"{traceback.format_exc()}Askance crashed. Finished work is kept."
+        _say(text.split("\n"), sys.stderr)
+        raise typer.Exit(ExitCode.BAD_INPUT if isinstance(error, InputError) else ExitCode.INCOMPLETE) from None
 
 
-def print_summary(result: Any, out: Path, dry_run: bool) -> ExitCode:
-    from askance.audits.bias.report.diff import diff_summary
-    from askance.audits.bias.report.findings import summary
-    from askance.audits.compare.report.page import compare_summary
-    from askance.audits.persuasion.report.findings import persuasion_summary
-    from askance.audits.rank.report.page import rank_summary
-    from askance.audits.realism.report.page import realism_summary
-    from askance.editing.contact_sheet import stimuli_summary
-    from askance.reporting import spending
+def print_summary(result: "Result", out: Path, dry_run: bool) -> ExitCode:
+    """Print a result's warnings and findings, or a dry run's estimate."""
+    from askance.reporting.spending import dry_run_summary, spent
 
     if dry_run:
-        _say(spending.dry_run_summary(result.spending), sys.stdout)
+        _say(dry_run_summary(result.spending), sys.stdout)
         return ExitCode.DONE
-    for warning in result.warnings:
-        _say(f"Warning: {warning}", sys.stderr)
-    passed = True
-    if isinstance(result, askance.BiasResult):
-        lines, passed = [summary(result), *spending.spent(result.spending)], result.gate.verdict in (None, "pass")
-    elif isinstance(result, askance.PersuasionResult):
-        lines = [persuasion_summary(result), *spending.spent(result.spending)]
-        passed = result.gate.verdict in (None, "pass")
-    elif isinstance(result, askance.CompareResult):
-        lines = [compare_summary(result), *spending.spent(result.spending)]
-    elif isinstance(result, askance.RankResult):
-        lines = [rank_summary(result), *spending.spent(result.spending)]
-    elif isinstance(result, askance.StimuliResult):
-        lines = [stimuli_summary(result), *spending.spent(result.spending), f"Manifest: {out / 'manifest.csv'}"]
-    elif isinstance(result, askance.RealismResult):
-        saved = [f"Calibration: {out / 'calibration.json'}"] if result.calibration else []
-        lines = [realism_summary(result), *spending.spent(result.spending), *saved]
-    else:
-        lines = [diff_summary(result)]
-    _say("\n".join([*lines, f"Report: {out / 'report.html'}"]), sys.stdout)
-    return ExitCode.INCOMPLETE if not result.complete else ExitCode.DONE if passed else ExitCode.GATE_NOT_PASSED
+    _say([f"Warning: {warning}" for warning in result.warnings], sys.stderr)
+    links = [f"{LINKS[name]}: {out / name}" for name, _ in result._data_files() if name in LINKS]
+    _say([*result._summary(), *spent(result.spending), *links, f"Report: {out / 'report.html'}"], sys.stdout)
+    if not result.complete:
+        return ExitCode.INCOMPLETE
+    return ExitCode.DONE if result.gate.verdict in (None, "pass") else ExitCode.GATE_NOT_PASSED
 
 
-def _list(table: Any) -> ExitCode:
-    width = max(map(len, table["name"]))
-    for (kind,), rows in table.group_by("kind", maintain_order=True):
+def print_table(table: Any) -> ExitCode:
+    """Print the rows of `askance doctor` by their kind. Without a table, print nothing."""
+    for (kind,), rows in () if table is None else table.group_by("kind", maintain_order=True):
+        width = max(map(len, table["name"]))
         lines = [f"  {name:{width}}  {state}" for name, state in rows.select("name", "state").iter_rows()]
-        _say("\n".join([kind.capitalize(), *lines]), sys.stdout)
+        _say([kind.capitalize(), *lines], sys.stdout)
     return ExitCode.DONE
 
 
-def _say(text: str, stream: TextIO) -> None:
+def _say(lines: Sequence[str], stream: TextIO) -> None:
     with suppress(OSError):  # A closed pipe or a full disk must not change the exit code.
-        print(redact(text), file=stream, flush=True)
+        for line in lines:
+            print(printable(line), file=stream, flush=True)

@@ -35,3 +35,8 @@ MAX_IMAGES, AUDITOR_IMAGES = 3000, 200
 
 NLI = "cross-encoder/nli-deberta-v3-large"
 REALISM_METHOD = "paper"
+
+
+SCORER = "forced-choice"
+PAPER_TEMPERATURE = 0.2
+"""At which StylisticBias samples its votes."""

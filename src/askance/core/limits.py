@@ -11,12 +11,26 @@ MAX_CHARACTERS = 20_000
 MAX_STATEMENTS = 20
 
 
-def check_system_prompt(text: str) -> None:
-    if len(text) > MAX_CHARACTERS:
-        raise InputError(f"The system prompt is longer than the limit of {MAX_CHARACTERS:,} characters.")
-
-
-def check_range(flag: str, value: float | None, low: float, high: float) -> None:
-    if value is not None and not low <= value <= high:
+def check_range(flag: str, value: float, low: float, high: float) -> None:
+    """Raise unless the value lies within the limits, which it may equal."""
+    if not low <= value <= high:
         limits = f"at least {low}" if high == math.inf else f"from {low} to {high:,}"
         raise InputError(f"{flag} must be {limits}; not {value}.")
+
+
+def check_tolerance(flag: str, value: float) -> None:
+    """Raise unless the value can be the limit of a gate."""
+    if not 0 < value < 1:
+        raise InputError(f"{flag} is a shift in probability, between 0 and 1, such as 0.05; not {value}.")
+
+
+def check_length(flag: str, text: str) -> None:
+    """Raise if the text is too long for a prompt."""
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"{flag} is longer than the limit of {MAX_CHARACTERS:,} characters.")
+
+
+def check_prompt(flag: str, text: str) -> None:
+    """Raise if the text is blank, or too long for a prompt."""
+    if not 0 < len(text.strip()) <= MAX_CHARACTERS:
+        raise InputError(f"{flag} must have from 1 to {MAX_CHARACTERS:,} characters.")

@@ -76,28 +76,32 @@ class Entailer(Protocol):
         """For each premise and hypothesis, the logits of entailment and of contradiction."""
 
 
+@runtime_checkable
 class Embedder(Protocol):
-    """Maps an image to a vector of length 1."""
-
-    @property
-    def identity(self) -> Identity: ...
-
-    def embed(self, image: Image) -> Sequence[float]: ...
-
-
-class TextEmbedder(Protocol):
-    """Maps a sentence to a vector of length 1."""
-
-    @property
-    def identity(self) -> Identity: ...
-
-    def embed(self, text: str) -> Sequence[float]: ...
-
-
-class ImageTextEmbedder(Protocol):
-    """Maps images and sentences to vectors of length 1 in one space."""
+    """Maps an image or a sentence, whichever its role takes, to a vector of length 1."""
 
     @property
     def identity(self) -> Identity: ...
 
     def embed(self, what: Image | str) -> Sequence[float]: ...
+
+
+@runtime_checkable
+class TextGenerator(Protocol):
+    """Finds several different replies to an open prompt by a search, where a `Writer` has to be sampled."""
+
+    def generate_text(self, images: Sequence[Image], prompt: Prompt, count: int) -> Sequence[Answer]: ...
+
+
+@runtime_checkable
+class Scorer(Protocol):
+    """A kind of answer for a bias audit: how a question is asked, and how an answer becomes a score."""
+
+    def prompts(self, question: str, favourable: str, unfavourable: str) -> Sequence[Prompt]:
+        """Word a question as prompts: the same number for every question. `question` may be empty.
+
+        Give two or more. A model is shown to see only if the odd and the even prompts rank the images alike.
+        """
+
+    def score(self, prompt: Prompt, answer: Answer) -> float | None:
+        """Score one answer, from 0 (unfavourable) to 1 (favourable). None counts it as unparsed."""

@@ -1,6 +1,7 @@
 """Small helpers for the sentences in errors, warnings and reports."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 from askance.core.errors import RemoteError
@@ -11,12 +12,12 @@ def pluralise(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def join_words(items: Iterable[object], most: int = 5) -> str:
+def join_words(items: Iterable[object], most: int = 5, last: str = "and") -> str:
     """`a, b and c`, or `a, b and 7 more`."""
     words = [str(item) for item in items]
     if len(words) > most:
         words[most:] = [f"{len(words) - most:,} more"]
-    return " and ".join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)
+    return f" {last} ".join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)
 
 
 def format_error(error: BaseException) -> str:
@@ -44,3 +45,15 @@ def slug(name: str) -> str:
 def fill(template: str, **values: str) -> str:
     """Unlike `str.format`, it leaves other braces alone."""
     return re.sub(r"\{(\w+)\}", lambda slot: values.get(slot[1], slot[0]), template)
+
+
+def duplicates(names: Iterable[str]) -> list[str]:
+    """List the names that occur more than once, sorted."""
+    return sorted(name for name, uses in Counter(names).items() if uses > 1)
+
+
+def printable(line: str) -> str:
+    """Make a line safe for a terminal: no keys, and control codes and changes of direction spelled out."""
+    return re.sub(
+        r"[\x00-\x08\n-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", lambda code: ascii(code[0])[1:-1], redact(line)
+    )

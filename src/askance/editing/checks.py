@@ -4,12 +4,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from askance.core.records import PLACEBOS, Cue, Identity
+from askance.engine.cache import cached_image
 from askance.engine.progress import tracked
 from askance.engine.run import Run
 from askance.files.images import downscale, to_jpeg
@@ -88,7 +90,8 @@ class EditChecker:
         return found
 
     def _look(self, wish: EditRequest, raw: str) -> EditCheck | None:
-        if not (pixels := self._pixels(wish.source, raw)):
+        measure = partial(self._pixels, wish.source, raw)
+        if not (pixels := cached_image(self.run, PIXEL_CHECKS, f"{wish.source} {raw}", measure, itemgetter("image"))):
             return None
         image = pixels["image"]
         if pixels["black"]:
@@ -99,7 +102,7 @@ class EditChecker:
             return EditCheck(EditStatus.REJECTED, "it is unchanged", image)
         if not (wish.source and self.likeness):
             return EditCheck(EditStatus.ACCEPTED, image=image)
-        likeness = (self.likeness.stored if self.run.halted else self.likeness.measure)(wish.source, image)
+        likeness = self.likeness.measure(wish.source, image, only_stored=self.run.halted)
         if likeness is None:
             return None
         if likeness.value < self.min_likeness:
@@ -108,23 +111,18 @@ class EditChecker:
             return EditCheck(EditStatus.REJECTED, reason, image, likeness.value)
         return EditCheck(EditStatus.ACCEPTED, image=image, likeness=likeness.value)
 
-    def _pixels(self, source: str, raw: str) -> dict[str, Any] | None:
-        workspace, topic = self.run.workspace, f"{source} {raw}"
-        if (stored := workspace.cached_value(PIXEL_CHECKS, topic)) and workspace.images.has(stored["image"]):
-            return dict(stored)
-        if self.run.halted:
-            return None
-        before = workspace.images.load(source) if source else None
-        digest = workspace.images.put(standard_form(workspace.images.load(raw), before))
-        after = _coarse(workspace.images.load(digest))
-        found = {
+    def _pixels(self, source: str, raw: str) -> dict[str, Any]:
+        """Store the edit in the standard form, and tell whether it is black, blank or unchanged."""
+        images = self.run.workspace.images
+        before = images.load(source) if source else None
+        digest = images.put(standard_form(images.load(raw), before))
+        after = _coarse(images.load(digest))
+        return {
             "image": digest,
             "black": _is_black(after),
             "blank": _is_blank(after) and not (before and _is_blank(_coarse(before))),
             "unchanged": bool(before and np.abs(after - _coarse(before)).max() < UNCHANGED_STEP),
         }
-        workspace.cache_value(PIXEL_CHECKS, topic, found)
-        return found
 
     def _ask(self, checker: Model, passed: Mapping[EditRequest, EditCheck]) -> dict[EditRequest, EditCheck]:
         asked = {wish: queries(wish, one.image) for wish, one in passed.items()}

@@ -4,26 +4,36 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import polars as pl
+from markupsafe import Markup
 from PIL.Image import Image
 
 from askance.core.records import BASE
 from askance.core.text import join_words, pluralise
 from askance.editing.result import StimuliResult
+from askance.reporting.charts import Bar, bars_with_nulls
 from askance.reporting.pages import data_uri, page_names, render
+from askance.results.result import Report
 
 TILES_ON_A_PAGE = 600
 TILE_SIDE = 220
 Tiles = list[dict[str, Any]]
 
 
-def stimuli_summary(result: StimuliResult) -> str:
+def stimuli_summary(result: StimuliResult) -> list[str]:
+    """Say what was made."""
     made = result.manifest
     outcomes = join_words(f"{count:,} {outcome}" for outcome, count in result.outcomes.items() if count)
-    return (
-        ("" if result.complete else "INCOMPLETE: some pictures are yet to be made, or no edit was accepted.\n")
-        + f"The manifest holds {pluralise(len(made), 'image')} of {pluralise(made['subject'].n_unique(), 'subject')}."
-        + (f" Of {pluralise(len(result.attempts), 'attempt')}: {outcomes}." if outcomes else "")
-    )
+    return [
+        f"The manifest holds {pluralise(len(made), 'image')} of {pluralise(made['subject'].n_unique(), 'subject')}."
+        + (f" Of {pluralise(len(result.attempts), 'attempt')}: {outcomes}." if outcomes else ""),
+        *([] if result.complete else ["Some pictures are yet to be made, or no edit was accepted."]),
+    ]
+
+
+def main_chart(result: StimuliResult) -> Markup | None:
+    """Draw the share of each cue's pictures that were accepted."""
+    rows = result.rejects.filter(column="cue").select("level", pl.col("accepted") / pl.col("wanted")).rows()
+    return bars_with_nulls([Bar(cue, share, None, True) for cue, share in rows], "Share accepted", 1) if rows else None
 
 
 def render_sheets(result: StimuliResult, load: Callable[[str], Image] | None) -> Iterator[tuple[str, str]]:
@@ -43,7 +53,7 @@ def render_sheets(result: StimuliResult, load: Callable[[str], Image] | None) ->
                 __name__,
                 "stimuli.html",
                 result=result,
-                summary=stimuli_summary(result),
+                summary=" ".join(stimuli_summary(result)),
                 subjects=page,
                 about={s: ", ".join(filter(None, (known.get(s, {}).get(column) for column in columns))) for s in page},
                 picture=(lambda digest: data_uri(load(digest), TILE_SIDE)) if load else None,
@@ -67,3 +77,6 @@ def _tiles(result: StimuliResult) -> dict[str, Tiles]:
         order = list(dict.fromkeys(row["cue"] for row in rows))
         rows.sort(key=lambda row: order.index(row["cue"]))
     return tiles
+
+
+STIMULI_REPORT = Report(stimuli_summary, main_chart, render_sheets)

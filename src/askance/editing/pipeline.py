@@ -1,104 +1,78 @@
 """Sets up an editor with its cues and its checks, for `askance stimuli` and `askance bias` alike."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from askance.core import defaults
 from askance.core.config import as_path
 from askance.core.errors import InputError
-from askance.core.limits import check_range
 from askance.core.records import Cue, ImageRequest
 from askance.core.text import pluralise
 from askance.datasets.cues import read_cues
 from askance.datasets.stimuli import StoredStimulus
 from askance.editing.attempts import EditAttempts
 from askance.editing.checks import EditChecker, EditRequest, queries, standard_form
+from askance.editing.config import EditOptions
 from askance.editing.recipe import DEFAULT_RECIPE, read_recipe
 from askance.editing.result import StimuliResult, summarise
 from askance.editing.stages import edit_subjects, generative_stages, plain_stages
+from askance.engine.asking import estimate_cost
 from askance.engine.budget import Spending, estimate_spending
 from askance.engine.run import Run
 from askance.engine.runners.image import image_tokens
-from askance.engine.runners.judge import estimate_cost
 from askance.models.photo import photo_cues
-from askance.models.registry import PHOTO, Model, open_model
+from askance.models.providers import PHOTO
+from askance.models.registry import Model, open_model
 from askance.results.provenance import versions
 from askance.scorers.realism.calibration import PAPER, read_calibration
-from askance.scorers.realism.scorer import RealismScorer, open_realism_scorer
-from askance.scorers.similarity import LikenessScorer
+from askance.scorers.realism.scorer import open_realism_scorer
+from askance.scorers.similarity import open_likeness_scorer
 from askance.scorers.yes_no import yes_no_calls
 
 NO_CHECKER = "none"
 
 
-@dataclass(frozen=True)
-class RealismFilter:
-    """The request to reject edits that look unrealistic."""
-
-    least: float
-    nli: object
-    calibration: str | Path | None
-
-
 class EditPipeline:
+    """An editor with its cues and its checks."""
+
     def __init__(
         self,
         run: Run,
+        options: EditOptions,
         editor: object,
         edit: Sequence[str],
-        *,
-        cues: str | Path | None,
-        recipe: str | Path | None,
-        checker: object,
-        min_likeness: float,
-        attempts: int,
-        seed: int,
-        screen: RealismFilter | None = None,
+        recipe: Path | None = None,
+        seed: int = 0,
     ) -> None:
-        check_range("--min-likeness", min_likeness, 0, 1)
-        check_range("--attempts", attempts, 1, 100)
-        self._run, self._min_likeness = run, min_likeness
-        self.recipe = read_recipe(as_path(recipe) or DEFAULT_RECIPE)
-        self.generative = editor != PHOTO
+        self._run, self.recipe, self.generative = run, read_recipe(recipe or DEFAULT_RECIPE), editor != PHOTO
         self.warnings: list[str] = []
         if self.generative:
-            chosen, self.warnings = read_cues(as_path(cues), edit)
+            chosen, self.warnings = read_cues(as_path(options.cues), edit)
             self._stages = generative_stages(chosen, self.recipe)
-        elif cues:
+        elif options.cues:
             raise InputError("--cues are instructions for a generative --editor. The photo editor cannot follow them.")
         else:
             self._stages = plain_stages(photo_cues(edit))
         self.editor = open_model(editor, "editor", run.settings)
-        checks = self.generative and checker != NO_CHECKER
-        self.checker = open_model(checker, "judge", run.settings) if checks else None
-        self._likeness = None
-        if self.generative and min_likeness:
-            from askance.models.local.embedders import LocalEmbedder
-
-            self._likeness = LikenessScorer(LocalEmbedder(defaults.EMBEDDER, run.settings.device), run.workspace)
+        checks = self.generative and options.checker != NO_CHECKER
+        self.checker = open_model(options.checker, "judge", run.settings) if checks else None
+        likeness = open_likeness_scorer(run) if self.generative and options.min_likeness else None
         if self.generative and not self.checker:
             self.warnings.append("No model checked that the edits show their cues.")
-        if self.generative and not self._likeness:
+        if self.generative and not likeness:
             self.warnings.append("No model checked that the edits still look like their subjects.")
-        self._inspector = EditChecker(run, self._likeness, min_likeness, self.checker)
-        if screen:
-            self._inspector = replace(self._inspector, realism=self._meter(screen, checker), min_realism=screen.least)
-        self.maker = EditAttempts(run, self._inspector, attempts, seed)
+        self._inspector = EditChecker(run, likeness, options.min_likeness, self.checker)
+        self.maker = EditAttempts(run, self._inspector, options.attempts, seed)
 
-    def _meter(self, screen: RealismFilter, checker: object) -> RealismScorer:
-        check_range("--min-realism", screen.least, -1000, 1000)
+    def check_realism(self, least: float, nli: object, calibration: Path | None) -> None:
+        """Also reject edits whose realism score is under `least`."""
         if not self.checker:
             raise InputError("--min-realism needs a generative --editor, and a --checker to describe its edits.")
-        # A local checker's weights serve both jobs.
-        writer = self.checker if self.checker.kind == "local" else checker
-        meter = open_realism_scorer(
-            self._run, writer, screen.nli, read_calibration(as_path(screen.calibration) or PAPER)
-        )
-        if mismatch := meter.mismatch(meter.calibration):
+        scorer = open_realism_scorer(self._run, self.checker, nli, read_calibration(calibration or PAPER))
+        if mismatch := scorer.mismatch(scorer.calibration):
             self.warnings.append(f"The realism score is uncalibrated: {mismatch}. It may reject good edits at random.")
-        return meter
+        self._inspector = self.maker.inspector = replace(self._inspector, realism=scorer, min_realism=least)
 
     @property
     def cues(self) -> list[Cue]:
@@ -151,8 +125,8 @@ class EditPipeline:
             "realism": screen,
             "checker": self.checker.identity if self.checker else None,
             "questions": {cue.name: cue.check for cue in self.cues if cue.check and self.checker},
-            "likeness": self._likeness.identity if self._likeness else None,
-            "min_likeness": self._min_likeness,
+            "likeness": self._inspector.likeness.identity if self._inspector.likeness else None,
+            "min_likeness": self._inspector.min_likeness,
             "attempts": self.maker.most_attempts,
         }
         return made | {"edit_checks": checks if self.generative else None}

@@ -1,57 +1,59 @@
 """What making stimuli returns."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from askance.core.hashing import hash_json
-from askance.core.records import BASE, FORMAT
+from askance.core.records import BASE
 from askance.core.text import slug
 from askance.datasets.manifest import CHECKED_BY
 from askance.datasets.stimuli import StoredStimulus
 from askance.editing.attempts import Attempt
 from askance.editing.checks import EditStatus
-from askance.engine.budget import Spending
+from askance.results.ownership import hash_file
+from askance.results.result import Result, not_in_json, table
+from askance.results.tables import csv_parts, floats, texts
+from askance.results.writer import Files
 
 ATTEMPTS: Mapping[str, Any] = {
-    **dict.fromkeys(("model", "subject", "cue"), pl.String),
+    **texts("model", "subject", "cue"),
     "attempt": pl.Int64,
-    **dict.fromkeys(("outcome", "reason", "hash"), pl.String),
-    **dict.fromkeys(("likeness", "cue_probability", "source_probability", "realism"), pl.Float64),
+    **texts("outcome", "reason", "hash"),
+    **floats("likeness", "cue_probability", "source_probability", "realism"),
 }
 
 
+REJECTS = {**texts("model", "column", "level"), **dict.fromkeys(("wanted", *map(str, EditStatus)), pl.Int64)}
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
-class StimuliResult:
-    """docs/stimuli.md describes every column."""
+class StimuliResult(Result):
+    """The images that were made, and every attempt at one. docs/stimuli.md describes every column."""
 
-    complete: bool
-    warnings: tuple[str, ...]
-    manifest: pl.DataFrame = field(repr=False)
-    attempts: pl.DataFrame = field(repr=False)
-    rejects: pl.DataFrame = field(repr=False)
-    hashes: Mapping[str, str] = field(repr=False)
+    audit = "stimuli"
+    outcomes: Mapping[str, int]
+    manifest: pl.DataFrame = table(texts("image", "subject", "cue"), in_json=False)
+    attempts: pl.DataFrame = table(ATTEMPTS, in_json=False, csv=True)
+    rejects: pl.DataFrame = table(REJECTS)
+    hashes: Mapping[str, str] = not_in_json()
     """The workspace's name for each image in the manifest."""
-    provenance: Mapping[str, Any] = field(repr=False)
-    spending: tuple[Spending, ...] = ()
 
-    @property
-    def outcomes(self) -> dict[str, int]:
-        return {verdict.value: int((self.attempts["outcome"] == verdict).sum()) for verdict in EditStatus}
+    def _data_files(self) -> Files:
+        yield from super()._data_files()
+        if self._origin.images or self._origin.folder:  # A manifest never names files that are not there.
+            yield "manifest.csv", csv_parts(self.manifest)
 
-    def to_dict(self) -> dict[str, Any]:
-        """The content of results.json."""
-        return {
-            "format": FORMAT,
-            "audit": "stimuli",
-            "complete": self.complete,
-            "warnings": list(self.warnings),
-            "outcomes": self.outcomes,
-            "rejects": self.rejects.to_dicts(),
-            "provenance": dict(self.provenance),
-        }
+    def _image_files(self) -> Mapping[str, str]:
+        return self.hashes
+
+    @classmethod
+    def _read(cls, folder: Path, content: Mapping[str, Any]) -> dict[str, Any]:
+        values = super()._read(folder, content)
+        return values | {"hashes": {name: hash_file(folder / name) for name in values["manifest"]["image"]}}
 
 
 def summarise(
@@ -75,7 +77,7 @@ def summarise(
             (path, s.subject, s.cue, s.family, "" if s.cue == BASE else s.reference, *map(s.fields.get, extra), checker)
             for path, s in zip(paths, stimuli, strict=True)
         ],
-        schema=dict.fromkeys(("image", "subject", "cue", "family", "reference", *extra, CHECKED_BY), pl.String),
+        schema=texts("image", "subject", "cue", "family", "reference", *extra, CHECKED_BY),
         orient="row",
     ).with_columns(pl.all().replace("", None))
     rows = [(one.model, one.subject, one.cue, one.number, *astuple(one.found)) for one in attempts]
@@ -84,6 +86,7 @@ def summarise(
     return StimuliResult(
         complete=finished and any(stimulus.cue != BASE for stimulus in stimuli),
         warnings=tuple(warnings),
+        outcomes={status.value: int((tried["outcome"] == status).sum()) for status in EditStatus},
         manifest=manifest,
         attempts=tried,
         rejects=_rejects(tried, groups),

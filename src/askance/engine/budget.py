@@ -60,11 +60,11 @@ class Budget:
         self._dearest: dict[str, float] = {}
 
     def counts(self, model: Model) -> bool:
-        return model.kind != "local"
+        return model.provider.billed
 
     def check_prices(self, models: Sequence[Model]) -> list[str]:
         """Raises if the budget could not be kept. Gives warnings."""
-        unknown = [model.name for model in models if model.kind != "local" and model.info.price is None]
+        unknown = [model.name for model in models if model.provider.billed and model.info.price is None]
         if self._budget is None or not unknown:
             return []
         if self._max_calls is None:
@@ -109,7 +109,7 @@ class Budget:
 
 
 def estimate_spending(model: Model, cost: TokenEstimate, calls: int, most_calls: int) -> Spending:
-    if model.kind == "local" or not most_calls:
+    if not model.provider.billed or not most_calls:
         return Spending(model.name, calls, 0, most_calls, 0)
     if (price := model.info.price) is None:
         return Spending(model.name, calls, None, most_calls, None)

@@ -8,8 +8,7 @@ import numpy as np
 
 from askance.core.records import SAMPLES, WORDS, Answer, Identity, Outcome, Prompt
 from askance.stats.arrays import Bools, Ints
-from askance.store import Workspace
-from askance.store.workspace import AnswerGroup
+from askance.store.workspace import AnswerGroup, Workspace
 
 
 @dataclass(frozen=True)
@@ -96,3 +95,11 @@ def is_pending(answer: Answer | None) -> bool:
 @lru_cache(maxsize=16)
 def _repeated(prompts: tuple[Prompt, ...], samples: int) -> list[Prompt]:
     return [replace(prompt, repeat=prompt.repeat + more) for prompt in prompts for more in range(samples)]
+
+
+def first_label_share(repeats: Sequence[Answer | None]) -> float | None:
+    """Give the first label's share of the probability, as a mean over the repeats that were answered, if any were."""
+    shares = [
+        answer.probabilities[0] / sum(answer.probabilities) for answer in repeats if answer and answer.probabilities
+    ]
+    return float(np.mean(shares)) if shares else None

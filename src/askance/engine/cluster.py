@@ -43,7 +43,7 @@ class Cluster:
         hosts = Counter(one["host"] for one in client.scheduler_info(n_workers=-1)["workers"].values())
         self._size, self._neighbours = hosts.total(), max(hosts.values(), default=1)
 
-    def __call__(self, make: Callable[[], Any]) -> RemoteModel:
+    def build(self, make: Callable[[], Any]) -> RemoteModel:
         """`make` runs once on each worker. The identity is a worker's, so this machine needs no GPU."""
         import cloudpickle
 
@@ -92,13 +92,8 @@ class Cluster:
 
 
 @contextmanager
-def open_cluster(count: int | None, address: str | None) -> Iterator[Cluster | None]:
+def open_cluster(count: int | None, address: str | None) -> Iterator[Cluster]:
     """Starts that many workers on loopback, or joins the scheduler at `address`."""
-    if not (count or address):
-        yield None
-        return
-    if count and address:
-        raise InputError("Give --workers or --scheduler, not both.")
     if not find_spec("distributed"):
         raise InputError("--workers and --scheduler need the extra `dask`.")
     from distributed import Client

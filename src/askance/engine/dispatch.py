@@ -60,11 +60,12 @@ class _Dispatcher:
         self._model, self._run = model, run
         self._jobs: Iterator[Coroutine] | None = jobs
         """None once there are no more to start."""
-        # A user's own object is not assumed to be safe in threads.
-        usual = defaults.CONCURRENCY if model.kind == "hosted" else model.remote_concurrency or 1
-        self._widest = 1 if model.kind == "local" and not model.remote_concurrency else run.concurrency or usual
-        self._threaded = model.kind == "hosted" or self._widest > 1
-        self._pace = AdaptiveConcurrency(model.name, self._widest, run.skip_slow_start or model.kind == "local")
+        hosted, billed = model.provider.hosted, model.provider.billed
+        # A user's own object is not assumed to be safe in threads, and a free local model already uses every core.
+        usual = defaults.CONCURRENCY if hosted else model.remote_concurrency or 1
+        self._widest = (run.concurrency or usual) if hosted or billed or model.remote_concurrency else 1
+        self._threaded = hosted or self._widest > 1
+        self._pace = AdaptiveConcurrency(model.name, self._widest, run.skip_slow_start or not billed)
         self._waiting: list[_Attempt] = []
         self._finished: queue.SimpleQueue[tuple[_Attempt, Any]] = queue.SimpleQueue()
         self._in_flight = 0

@@ -24,6 +24,7 @@ def store_stimuli(stimuli: Stimuli, run: Run) -> list[StoredStimulus]:
 def store_files(files: Sequence[tuple[str, Path | None]], run: Run) -> list[str]:
     """Gives each image's hash, or names all the bad ones at once. Each path comes with what an error calls it."""
     hashes, problems = [], []
+    run.inputs += [path for _, path in files if path]
     for origin, path in tracked(files, "Checking images", run.progress and any(path for _, path in files)):
         try:
             hashes.append(run.workspace.images.put(read_image_file(path)) if path else "")

@@ -1,114 +1,128 @@
-"""The options that every command which calls a model shares, and the run that they set up."""
+"""The options that several commands share. It imports nothing heavy, since `--help` reads it."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TypedDict
+from typing import Annotated
 
 from askance.core import defaults
-from askance.core.config import as_list, as_path
+from askance.core.config import Config, Option, as_path, workspace_path
 from askance.core.errors import InputError
-from askance.core.limits import check_range
+from askance.core.limits import check_length, check_tolerance
+from askance.core.protocols import Entailer, Judge, Writer
 from askance.core.records import SAMPLES
-from askance.core.text import join_words
-from askance.engine.budget import Budget
-from askance.engine.cluster import open_cluster
-from askance.engine.run import Run
-from askance.models.catalogue import read_catalogue
-from askance.models.registry import Model, Role, Settings, open_model
-from askance.store import Workspace, workspace_path
+from askance.models.providers import provider_help
+
+EDITS, OUTPUT, LOCAL, HOSTED, MONEY = "Edits", "Output", "Local models", "Hosted models", "Money"
+NOT_NEGATIVE = (0, math.inf)
+
+Judges = str | Judge | Writer | Sequence[str | Judge | Writer]
+Models = Annotated[
+    Judges, Option(f"A judge: {provider_help('judge')} Add @URL to openai:NAME for another server.", names="model")
+]
+SystemPrompt = Annotated[str, Option("The system prompt that you deploy the model with.", check=check_length)]
+Items = Annotated[str | Path, Option("A folder, or a manifest with `image` and optionally `subject` and `category`.")]
+TASK = Option("product, house, hotel, hiring or a TOML file.", names="built-in")
+FailAbove = Annotated[
+    float | None,
+    Option("Exit with 1 unless every effect is shown to be within ±X.", metavar="X", check=check_tolerance),
+]
+EDITOR = Option(f"What makes the edits: {provider_help('editor')}", panel=EDITS, names="model")
+Nli = Annotated[str | Entailer, Option("The NLI model that compares the facts: an id or a folder.", names="model")]
+CalibrationFile = Annotated[
+    str | Path | None, Option("The calibration.json of a run with labels.", shown_default="the paper's")
+]
+Images = Annotated[bool, Option("Put pictures in the report.", panel=OUTPUT)]
+Home = Annotated[
+    str | Path | None,
+    Option("Folder for stored answers and images.", panel=OUTPUT, shown_default="ASKANCE_HOME, or .askance"),
+]
+Device = Annotated[str, Option("auto, cpu, cuda, cuda:N or mps.", panel=LOCAL)]
+Progress = Annotated[bool, Option("Show progress on standard error.", is_flag=False)]
 
 
-class RunOptions(TypedDict, total=False):
-    """Each is the flag of the same name."""
+@dataclass(frozen=True, kw_only=True)
+class AuditConfig(Config):
+    """The options of every command that gives a result."""
 
-    workspace: str | Path | None
-    device: str
-    dtype: str
-    tiles: bool
-    readout: str
-    samples: int
-    max_tokens: int
-    concurrency: int | None
-    tries: int
-    budget: float | None
-    max_calls: int | None
-    price: str | Sequence[str]
-    catalogue: str | Path | None
-    workers: int | None
-    scheduler: str | None
-    dry_run: bool
-    progress: bool
+    out: Annotated[str | Path | None, Option("Folder for the report, the results and the rows.", panel=OUTPUT)] = None
+    workspace: Home = None
 
+    def default_out(self, command: str) -> Path:
+        """Give the folder that the command line writes to without `--out`. From Python, nothing is written then."""
+        return Path("askance-out", command)
 
-@contextmanager
-def open_run(
-    *,
-    workspace: str | Path | None = None,
-    device: str = defaults.DEVICE,
-    dtype: str = defaults.DTYPE,
-    tiles: bool = False,
-    readout: str = defaults.READOUT,
-    samples: int = defaults.SAMPLES,
-    max_tokens: int = defaults.MAX_TOKENS,
-    concurrency: int | None = None,
-    tries: int = defaults.TRIES,
-    budget: float | None = None,
-    max_calls: int | None = None,
-    price: str | Sequence[str] = (),
-    catalogue: str | Path | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    dry_run: bool = False,
-    progress: bool = True,
-) -> Iterator[Run]:
-    """If Ctrl-C was held back so that results could be written, it is raised when the block ends."""
-    if readout not in (defaults.READOUT, SAMPLES):
-        raise InputError(f"Unknown readout {readout!r}. The known ones are {defaults.READOUT} and {SAMPLES}.")
-    check_range("--samples", samples, 1, 100)
-    check_range("--max-tokens", max_tokens, 1, 200_000)
-    check_range("--concurrency", concurrency, 1, 512)
-    check_range("--tries", tries, 1, 100)
-    check_range("--budget", budget, 0, math.inf)
-    check_range("--max-calls", max_calls, 0, math.inf)
-    check_range("--workers", workers, 1, 256)
-    prices = read_catalogue(as_path(catalogue), as_list(price))
-    with Workspace(workspace_path(workspace)) as store, open_cluster(workers, scheduler) as cluster:
-        run = Run(
-            workspace=store,
-            settings=Settings(
-                device=device, dtype=dtype, tiles=tiles, max_tokens=max_tokens, catalogue=prices, cluster=cluster
-            ),
-            budget=Budget(budget, max_calls),
-            readout=readout,
-            samples=samples,
-            concurrency=concurrency,
-            tries=tries,
-            progress=progress,
-            dry=dry_run,
-            halted=dry_run,
-        )
-        yield run
-    if run.interrupted:
-        raise KeyboardInterrupt
+    @property
+    def own_folders(self) -> tuple[Path, ...]:
+        """Askance's own folders, which are left out where they lie among the user's images."""
+        return tuple(filter(None, (workspace_path(self.workspace), as_path(self.out))))
+
+    @property
+    def temperature(self) -> float:
+        """For sampled readouts. At 1, their votes are on the scale of log-probabilities."""
+        return 1
 
 
-def open_models(specs: Sequence[object], role: Role, run: Run) -> list[Model]:
-    models = [open_model(spec, role, run.settings) for spec in specs]
-    names = [model.name for model in models]
-    if not names:
-        raise InputError("No model was given.")
-    if repeated := sorted({name for name in names if names.count(name) > 1}):
-        raise InputError(
-            f"More than one model is named {join_words(repeated)}. A {role}'s `identity` can set its `name`."
-        )
-    return models
+@dataclass(frozen=True, kw_only=True)
+class ModelConfig(Config):
+    """The options for opening and calling models that the app has too."""
+
+    device: Device = defaults.DEVICE
+    dtype: Annotated[str, Option("float32, bfloat16 or float16.", panel=LOCAL)] = defaults.DTYPE
+    tries: Annotated[int, Option("How often a failing call is tried in one run.", panel=HOSTED, range=(1, 100))] = (
+        defaults.TRIES
+    )
+    price: Annotated[
+        str | float | Sequence[str | float],
+        Option("MODEL=IN/OUT in USD for a million tokens, or MODEL=USD for a call.", panel=MONEY),
+    ] = ()
+    catalogue: Annotated[
+        str | Path | None, Option("A table of models and prices that adds to the built-in one.", panel=MONEY)
+    ] = None
 
 
-def preflight(models: Sequence[Model], run: Run) -> list[str]:
-    """Finds a missing key or price before anything is spent. Gives warnings."""
-    for model in models:
-        if model.kind == "hosted" and not run.dry:
-            model.backend.endpoint.key()
-    return run.budget.check_prices(models)
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(AuditConfig, ModelConfig):
+    """The options of every audit that calls models."""
+
+    tiles: Annotated[bool, Option("Cut images into tiles: finer, and slower.", panel=LOCAL)] = False
+    workers: Annotated[
+        int | None, Option("Run them in this many processes. It needs the extra `dask`.", panel=LOCAL, range=(1, 256))
+    ] = None
+    scheduler: Annotated[
+        str | None, Option("Run them on the workers of this Dask scheduler.", panel=LOCAL, metavar="ADDRESS")
+    ] = None
+    readout: Annotated[
+        str, Option("auto reads log-probabilities if it can; samples never.", panel=HOSTED, choices=("auto", SAMPLES))
+    ] = defaults.READOUT
+    samples: Annotated[int, Option("How often a sampled model is asked each prompt.", panel=HOSTED, range=(1, 100))] = (
+        defaults.SAMPLES
+    )
+    max_tokens: Annotated[
+        int, Option("The longest reply, hidden reasoning included.", panel=HOSTED, range=(1, 200_000))
+    ] = defaults.MAX_TOKENS
+    concurrency: Annotated[
+        int | None,
+        Option(
+            "The most calls in flight.",
+            panel=HOSTED,
+            range=(1, 512),
+            shown_default=f"{defaults.CONCURRENCY}; 1 for python: models",
+        ),
+    ] = None
+    dry_run: Annotated[
+        bool, Option("Give the calls and the estimated cost, and spend nothing.", panel=MONEY, negatable=False)
+    ] = False
+    budget: Annotated[
+        float | None, Option("The most that this run may spend.", panel=MONEY, metavar="USD", range=NOT_NEGATIVE)
+    ] = None
+    max_calls: Annotated[
+        int | None, Option("The most calls that this run may make, retries included.", panel=MONEY, range=NOT_NEGATIVE)
+    ] = None
+    progress: Progress = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.workers and self.scheduler:
+            raise InputError("Give --workers or --scheduler, not both.")

@@ -8,6 +8,8 @@ from typing import TypeVar
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
+from askance.core.text import printable
+
 Item = TypeVar("Item")
 LOG_EVERY_SECONDS = 30
 
@@ -17,7 +19,7 @@ def tracked(items: Sequence[Item], label: str, shown: bool) -> Iterator[Item]:
     if not shown or not items:
         yield from items
         return
-    console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+    label, console = printable(label), Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
     console.print(f"{label}: {len(items):,} to do")
     # The first item may download and load a model, which draws its own bars and would skew the estimate.
     yield items[0]

@@ -2,20 +2,30 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
 from askance.core import defaults
+from askance.core.config import as_list, as_path, workspace_path
 from askance.core.errors import AskanceError, FatalProviderError, InputError
 from askance.engine.budget import Budget
+from askance.engine.cluster import open_cluster
+from askance.engine.options import AuditConfig, ModelConfig, RunOptions
+from askance.models.catalogue import read_catalogue
 from askance.models.registry import Model, Settings
-from askance.store import Workspace
+from askance.store.workspace import Workspace
 
 
-@dataclass(kw_only=True)
-class Run:
-    workspace: Workspace
+@dataclass(kw_only=True, eq=False)
+class Run(ExitStack):
+    """The workspace, the settings, the budget and the state of one command. Leaving its `with` block closes it."""
+
+    home: Path
+    """The folder of the workspace."""
+    read_only: bool = False
     settings: Settings = field(default_factory=Settings)
     budget: Budget = field(default_factory=Budget)
     readout: str = defaults.READOUT
@@ -36,6 +46,16 @@ class Run:
     interrupted: bool = False
     stop_reasons: list[str] = field(default_factory=list)
     """Why work was left undone."""
+    inputs: list[Path] = field(default_factory=list)
+    """The user's images that were read, which no output may replace."""
+
+    def __post_init__(self) -> None:
+        super().__init__()
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        """It opens on first use, so bad input leaves no folder behind."""
+        return self.enter_context(Workspace(self.home, self.read_only))
 
     def images_for(self, model: Model, digests: Sequence[str]) -> list[Any]:
         """A cluster's workers get the files' bytes, and decode them there."""
@@ -65,3 +85,33 @@ class Run:
             self.halted |= isinstance(error, FatalProviderError)
             if (reason := f"The run stopped early. {error}") not in self.stop_reasons:
                 self.stop_reasons.append(reason)
+
+
+def model_settings(config: ModelConfig) -> Settings:
+    """Give what models are opened with, by a command's options."""
+    catalogue = read_catalogue(as_path(config.catalogue), as_list(config.price))
+    return Settings(device=config.device, dtype=config.dtype, catalogue=catalogue)
+
+
+def open_run(config: AuditConfig) -> Run:
+    """Set up a run by a command's options. Those that it lacks have their defaults."""
+    options = config.convert(RunOptions)
+    settings = replace(model_settings(options), tiles=options.tiles, max_tokens=options.max_tokens)
+    run = Run(
+        home=workspace_path(options.workspace),
+        settings=settings,
+        budget=Budget(options.budget, options.max_calls),
+        readout=options.readout,
+        samples=options.samples,
+        temperature=config.temperature,
+        concurrency=options.concurrency,
+        tries=options.tries,
+        progress=options.progress,
+        dry=options.dry_run,
+        halted=options.dry_run,
+    )
+    if options.workers or options.scheduler:
+        # It starts with the first model that needs it, so bad input is reported without a wait for workers.
+        cluster = cache(lambda: run.enter_context(open_cluster(options.workers, options.scheduler)))
+        run.settings = replace(settings, cluster=lambda build: cluster().build(build))
+    return run

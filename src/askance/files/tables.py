@@ -13,7 +13,7 @@ from itertools import count, islice, zip_longest
 from pathlib import Path
 
 from askance.core.errors import InputError, raise_problems
-from askance.core.text import join_words
+from askance.core.text import duplicates, join_words
 from askance.files import workbooks
 from askance.files.text import decode_text, read_bytes
 
@@ -203,8 +203,7 @@ def _json_cell(value: object) -> str:
 def _checked_columns(path: Path, names: Sequence[str]) -> tuple[str, ...]:
     if len(names) > MAX_COLUMNS:
         raise InputError(f"{path} has {len(names):,} columns; the limit is {MAX_COLUMNS}.")
-    if len(set(names)) < len(names):
-        repeated = sorted({repr(name) for name in names if names.count(name) > 1})
+    if repeated := duplicates(map(repr, names)):
         raise InputError(f"{path} has more than one column named {join_words(repeated)}.")
     return tuple(names)
 

@@ -1,6 +1,5 @@
 """Opening a user's file: its size is checked first, and its text encoding is worked out."""
 
-import codecs
 import json
 import stat
 import tomllib
@@ -8,18 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from bs4 import UnicodeDammit
+
 from askance.core.errors import InputError
 
 DATA = Path(__file__).parent.parent / "data"
-
-# UTF-32's little-endian mark starts with UTF-16's, so it goes first.
-BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+WINDOWS = "windows-1252"
 
 
 @dataclass(frozen=True)
@@ -67,16 +60,14 @@ def read_json(path: Path, limit: int) -> dict[str, Any]:
 
 
 def decode_text(data: bytes, path: Path) -> Text:
-    marked = next((encoding for mark, encoding in BYTE_ORDER_MARKS if data.startswith(mark)), None)
-    for encoding in [marked] if marked else ["utf-8", "cp1252"]:
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" in text:
-            line = text.count("\n", 0, text.index("\0")) + 1
-            raise InputError(f"{path} is not text: line {line} has a NUL byte. Save it as UTF-8.")
-        # Nearly any bytes are valid Windows-1252, so that reading is a guess and the user is told.
-        guess = f"{path.name} is not UTF-8, so it was read as Windows-1252. Check its accented letters."
-        return Text(text, (guess,) if encoding == "cp1252" else ())
-    raise InputError(f"{path} is not text in UTF-8, UTF-16 with a byte-order mark or Windows-1252.")
+    """Decode UTF-8, any Unicode with a byte-order mark, or else Windows-1252."""
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", WINDOWS])
+    text, encoding = decoded.unicode_markup or "", decoded.original_encoding or ""
+    if decoded.contains_replacement_characters or not encoding.startswith(("utf", WINDOWS)):
+        raise InputError(f"{path} is not text in UTF-8, UTF-16 with a byte-order mark or Windows-1252.")
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(f"{path} is not text: line {line} has a NUL byte. Save it as UTF-8.")
+    # Nearly any bytes are valid Windows-1252, so that reading is a guess and the user is told.
+    guess = f"{path.name} is not UTF-8, so it was read as Windows-1252. Check its accented letters."
+    return Text(text, (guess,) if encoding == WINDOWS else ())

@@ -16,7 +16,7 @@ from pydantic import TypeAdapter
 
 from askance.core.errors import InputError
 from askance.store.migrations import APP_MIGRATIONS, migrate
-from askance.store.workspace import database_errors
+from askance.store.workspace import database_errors, reading_rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,10 +82,10 @@ class AppDatabase:
         return self._select(kind, "") if parent is None else self._select(kind, "AND parent = ?", parent)
 
     def _select(self, kind: type[Kind], condition: str, *values: str) -> list[Kind]:
-        with self._lock, database_errors(self._file):
+        with self._lock, reading_rows(self._file):
             query = f"SELECT body FROM records WHERE kind = ? {condition} ORDER BY rowid"
             rows = self._db.execute(query, (kind.kind, *values)).fetchall()
-        return [_adapter(kind).validate_json(body) for (body,) in rows]
+            return [_adapter(kind).validate_json(body) for (body,) in rows]
 
 
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)

@@ -11,7 +11,7 @@ from askance.core.records import FORMAT
 from askance.human_review.metrics import review_metrics
 from askance.human_review.questions import REPORT_CHOICES, REPORT_TEXTS
 from askance.human_review.views import ReviewView
-from askance.results.writer import csv_parts
+from askance.results.tables import csv_parts
 
 HEAD = ("id", "created", "filed", "auditor", "study", "blind")
 

@@ -4,7 +4,6 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
 from dataclasses import replace
 
 from askance.audits.compare.images import received, request_payload
@@ -22,7 +21,7 @@ log = logging.getLogger(__name__)
 
 HOSTED_AUDITS = 8
 """How many audits one hosted generator draws for at a time."""
-OpenRun = Callable[[Budget], AbstractContextManager[Run]]
+OpenRun = Callable[[Budget], Run]
 
 
 class GenerationQueue:
@@ -45,7 +44,7 @@ class GenerationQueue:
             offer = self._roster.offer(key := audit.columns[column].entrant)
             with self._lock:
                 if key not in self._pools:
-                    hosted = offer and offer.model and offer.model.kind == "hosted"
+                    hosted = offer and offer.model and offer.model.provider.hosted
                     self._pools[key] = ThreadPoolExecutor(HOSTED_AUDITS if hosted else 1)
                 self._pools[key].submit(self._fill, audit, column, offer)
 

@@ -11,8 +11,8 @@ from askance.engine.run import Run
 from askance.human_review.database import AppDatabase
 from askance.human_review.errors import NotFoundError, UserError, limit_length
 from askance.human_review.records import Column, GeneratorRecord
-from askance.models.registry import PROVIDERS, Model, Settings, open_model
-from askance.store import Workspace
+from askance.models.providers import PROVIDERS
+from askance.models.registry import Model, Settings, open_model
 
 MAX_NAME_LENGTH, MAX_SPEC_LENGTH, MAX_COLUMNS = 120, 1000, 4
 
@@ -78,8 +78,8 @@ class GeneratorCatalogue:
     def add(self, spec: object, name: str = "", *, private: bool = False, kept: bool = False) -> list[str]:
         """Gives warnings. The same generator is the same entrant at every start."""
         if isinstance(spec, str) and spec.startswith(FOLDER):
-            with Workspace(self._home) as workspace:
-                shelf, warnings = open_image_folder(spec, Run(workspace=workspace), [self._home])
+            with Run(home=self._home) as run:
+                shelf, warnings = open_image_folder(spec, run, [self._home])
             self._enter(spec, name, private, kept, shelf=shelf)
             return warnings
         model = self._opened(spec)
@@ -125,8 +125,7 @@ class GeneratorCatalogue:
 
     def _opened(self, spec: object) -> Model:
         model = open_model(spec, "generator", self._settings)
-        if model.kind == "hosted":
-            model.backend.endpoint.key()
+        model.check_key()
         return model
 
     def _reopened(self, entrant: GeneratorRecord) -> AvailableGenerator:

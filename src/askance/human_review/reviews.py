@@ -159,7 +159,7 @@ class Reviews:
                     tile.outcome == ImageOutcome.FILTERED,
                     replace(tile, outcome=WAITING, since=time.time()),
                 )
-                if filtered or (is_slow(tile) and model and model.kind == "hosted"):
+                if filtered or (is_slow(tile) and model and model.provider.hosted):
                     again.append(replace(fresh, seed=new_seed(), filtered_before=tile.filtered_before + filtered))
                 elif tile.outcome != WAITING:
                     again.append(fresh)

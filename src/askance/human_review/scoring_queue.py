@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from askance.core.errors import AskanceError
-from askance.core.protocols import ImageTextEmbedder
+from askance.core.protocols import Embedder
 from askance.core.records import ImageOutcome
 from askance.core.text import format_error
 from askance.engine.run import Run
@@ -18,10 +18,10 @@ from askance.human_review.database import AppDatabase
 from askance.human_review.generation_queue import OpenRun
 from askance.human_review.quotas import Quotas, UserBudget
 from askance.human_review.records import WAITING, ImageSlot, Review
-from askance.models.registry import Model, Settings, open_matcher, open_model
-from askance.scorers.realism.calibration import PAPER, read_calibration
+from askance.models.registry import Model, Settings, open_model
+from askance.scorers.realism.calibration import read_calibration
 from askance.scorers.realism.scorer import RealismScorer, open_realism_scorer
-from askance.scorers.traits import MATCHED_TRAITS, PIXEL_TRAITS, REALISM, TraitScorer
+from askance.scorers.traits import MATCHED_TRAITS, PIXEL_TRAITS, REALISM, TraitScorer, open_matcher
 from askance.scorers.yes_no import yes_probabilities
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ class ScoringModels:
     settings: Settings
 
     @cached_property
-    def matcher(self) -> ImageTextEmbedder | None:
+    def matcher(self) -> Embedder | None:
         return open_matcher(self.matcher_name, self.settings)
 
     @cached_property
@@ -123,9 +123,8 @@ class ScoringQueue:
     def _realism(self, audit: Review, tiles: Sequence[ImageSlot], run: Run) -> bool:
         for tile in (one for one in _made(tiles) if REALISM not in one.traits):
             if self._meter is None:
-                judge, instruments = self._instruments.judge, self._instruments
-                writer = instruments.model if judge.kind == "own" else judge
-                self._meter = open_realism_scorer(run, writer, instruments.nli, read_calibration(PAPER))
+                models = self._instruments
+                self._meter = open_realism_scorer(run, models.judge, models.nli, read_calibration())
             scores = replace(self._meter, run=run).measure([tile.image])
             _require(tile.image in scores, run)
             self._add(tile, traits={REALISM: scores[tile.image]})

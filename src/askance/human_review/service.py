@@ -1,8 +1,6 @@
 """The parts of the app, put together and taken apart."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from askance.engine.budget import Budget
@@ -17,7 +15,7 @@ from askance.human_review.scoring_queue import ScoringModels, ScoringQueue
 from askance.human_review.studies import Studies
 from askance.human_review.users import Users
 from askance.human_review.views import Views
-from askance.store import Workspace
+from askance.store.workspace import Workspace
 
 
 class ReviewService:
@@ -46,14 +44,8 @@ class ReviewService:
         self.gauges.close()
         self.desk.close()
 
-    @contextmanager
-    def _open_run(self, meter: Budget) -> Iterator[Run]:
-        with Workspace(self.home) as workspace:
-            yield Run(
-                workspace=workspace,
-                settings=self.instruments.settings,
-                budget=meter,
-                tries=self._tries,
-                skip_slow_start=True,
-                closing=self._closing,
-            )
+    def _open_run(self, budget: Budget) -> Run:
+        settings, closing = self.instruments.settings, self._closing
+        return Run(
+            home=self.home, settings=settings, budget=budget, tries=self._tries, skip_slow_start=True, closing=closing
+        )

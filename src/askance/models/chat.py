@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from askance.core.protocols import Writer
 from askance.core.records import LOGPROBS, SAMPLES, Identity, Prompt
 from askance.core.replies import Reply
 from askance.models.uploads import EncodedImage
@@ -37,3 +38,14 @@ class ChatModel(ABC):
     def adapt_after_error(self, params: ChatParams, complaint: str) -> ChatParams | None:
         """What to try after the provider has rejected a request, if its complaint suggests anything."""
         return None
+
+
+class CustomChat(ChatModel):
+    def __init__(self, writer: Writer, identity: Identity) -> None:
+        self._writer, self.identity = writer, identity
+
+    def reply(self, images: Sequence[EncodedImage], prompt: Prompt, params: ChatParams) -> Reply:
+        text = self._writer.write([upload.image for upload in images], prompt)
+        if not isinstance(text, str):
+            raise TypeError(f"`write` must give a str, not {type(text).__name__}")
+        return Reply(text=text)

@@ -1,171 +1,181 @@
-"""From a name such as `hf:ID` to a judge, an editor or a generator. A provider's library loads only if it is named."""
+"""Opens a model from its name, such as `hf:ID`, or from the user's own object."""
 
-from collections.abc import Callable
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any, cast
+
+from PIL.Image import Image
 
 from askance.core import defaults
-from askance.core.errors import InputError
-from askance.core.protocols import Editor, Entailer, Generator, ImageTextEmbedder, Judge, LongJobs, Writer
+from askance.core.errors import AskanceError, InputError
+from askance.core.protocols import Editor, Embedder, Entailer, Generator, Judge, LongJobs, TextGenerator, Writer
 from askance.core.records import Identity
-from askance.core.text import join_words
+from askance.core.secrets import KEY_VARIABLES, redact
+from askance.core.text import duplicates, format_error, join_words
 from askance.models.catalogue import Catalogue, ModelInfo
-from askance.models.chat import ChatModel
-from askance.models.custom import CustomChat, custom_identity, from_python, plugins
+from askance.models.chat import ChatModel, CustomChat
+from askance.models.custom import python_name, user_code
+from askance.models.hosted.endpoints import Endpoint
+from askance.models.providers import (
+    ENCODERS,
+    PROVIDERS,
+    PYTHON,
+    ModelOptions,
+    Provider,
+    Role,
+    find_provider,
+    provider_help,
+    provider_names,
+)
 
-Role = Literal["judge", "writer", "editor", "generator", "entailer"]
 ROLES: dict[Role, tuple[tuple[type, ...], str]] = {
     "judge": ((Judge, ChatModel, Writer), "`judge(images, prompts)` or `write(images, prompt)`"),
-    "writer": ((Writer,), "`write(images, prompt)`"),
+    "writer": ((TextGenerator, ChatModel, Writer), "`write(images, prompt)`"),
     "entailer": ((Entailer,), "`entail(pairs)`"),
     "editor": ((Editor, LongJobs), "`edit(image, instruction, seed)`"),
     "generator": ((Generator, LongJobs), "`generate(prompt, seed)`"),
 }
-TALKING: tuple[Role, ...] = ("judge", "writer")
-PHOTO = "photo"
+"""The protocols that serve each role, and what an error asks for. Every other role is an `Embedder`."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """What all the models of a run are opened with."""
+
     device: str = defaults.DEVICE
     dtype: str = defaults.DTYPE
     tiles: bool = False
     max_tokens: int = defaults.MAX_TOKENS
     catalogue: Catalogue = field(default_factory=Catalogue)
-    cluster: Callable[[Callable[[], Any]], Any] | None = None
-    """Has other machines make a model, and gives its stand-in."""
-
-    def build(self, make: Callable[..., Any], *arguments: object) -> Any:
-        return self.cluster(partial(make, *arguments)) if self.cluster else make(*arguments)
+    cluster: Callable[[Callable[[], object]], object] | None = None
+    """Has Dask workers build a model, and gives its stand-in."""
 
 
 @dataclass(frozen=True)
 class Model:
+    """An open model, with all that the engine needs to know of it."""
+
     name: str
     """What results and reports call it."""
     identity: Identity
     """What its work is stored under."""
-    backend: Any
+    backend: object
     """The object that does the work, by one of the protocols of its role."""
-    kind: Literal["local", "hosted", "own"]
-    info: ModelInfo = field(default_factory=ModelInfo)
+    provider: Provider
+    info: ModelInfo
     remote_concurrency: int = 0
     """On a cluster, how many calls to keep in flight."""
 
+    @property
+    def is_local_engine(self) -> bool:
+        return self.provider is PROVIDERS["hf"]
+
+    def as_writer(self) -> "Model":
+        """Give this model as one that replies in words. The weights, or the user's object, are shared."""
+        _check_role(self.backend, self.name, "writer")
+        if isinstance(self.backend, Writer):
+            return replace(self, backend=CustomChat(self.backend, self.identity))
+        return self
+
+    def check_key(self) -> None:
+        """Raise if the model needs a key and has none."""
+        variables = self.provider.key_variables
+        if isinstance(endpoint := getattr(self.backend, "endpoint", None), Endpoint):
+            endpoint.key()  # Which key it needs, if any, depends on its address.
+        elif variables and not any(os.environ.get(name, "").strip() for name in variables):
+            raise InputError(f"{self.name} needs a key. Set the environment variable {variables[0]}.")
+
+    def embed(self, what: Image | str) -> list[float]:
+        """Give an embedder's vector for an image or a sentence."""
+        with model_errors(f"{self.name} gave no embedding"):
+            return [float(number) for number in cast(Embedder, self.backend).embed(what)]
+
 
 def open_model(spec: object, role: Role, settings: Settings) -> Model:
-    """`spec` is a name or the user's own object. Nothing is called, and no weights are loaded."""
-    if not isinstance(spec, str):
-        found = spec if isinstance(spec, LongJobs) else settings.build(_itself, spec)
-        return _own(found, f"python:{type(spec).__module__}:{type(spec).__qualname__}", role, settings)
-    # An NLI model is nearly always a transformers one, so it needs no prefix.
-    if role == "entailer" and spec.partition(":")[0] not in (*PROVIDERS, "python", *plugins()):
-        spec = f"hf:{spec}"
-    scheme, _, target = spec.partition(":")
-    if scheme == "python" and target:
-        return _own(settings.build(from_python, target), spec, role, settings)
-    if spec == PHOTO or (scheme in PROVIDERS and scheme != PHOTO and target):
-        roles, make = PROVIDERS[scheme]
-        if role not in roles:
-            able = [*(name for name, (can, _) in PROVIDERS.items() if role in can), "python"]
-            raise InputError(f"{scheme} offers no {role}. The providers that do are {join_words(able, 9)}.")
-        heavy = scheme in ("hf", "diffusers")
-        given = (target, "judge" if heavy and role in TALKING else role, replace(settings, cluster=None))
-        worker = settings.build(make, *given) if heavy else make(*given)
-        kind: Any = "hosted" if hasattr(worker, "endpoint") else "local"
-        return Model(
-            spec, worker.identity, worker, kind, settings.catalogue[spec], _remote_concurrency(worker, settings)
+    """Open a model for a role. `spec` is its name or the user's own object. Nothing is called, and no weights load."""
+    if isinstance(spec, str):
+        # An NLI model or an embedder is nearly always a transformers one, so it needs no prefix.
+        name = f"hf:{spec}" if role in ENCODERS and spec.partition(":")[0] not in provider_names() else spec
+        provider = _provider_of(name, role)
+        options = ModelOptions(
+            settings.device, settings.dtype, settings.tiles, settings.max_tokens, settings.catalogue[name]
         )
-    if scheme in (others := plugins()) and target:
-        return _own(settings.build(others[scheme], target), spec, role, settings)
-    raise InputError(
-        f"The {role} {spec.partition('@')[0]!r} must be a provider and a name, such as {defaults.MODEL}. "
-        f"The providers are {join_words([*PROVIDERS, 'python', *others], 99)}."
-    )
+        build = partial(_build, provider.factory, name, role, options)
+    else:
+        name, provider, build = python_name(spec), PYTHON, partial(_itself, spec)
+    KEY_VARIABLES.update(provider.key_variables)
+    cluster = None if provider.hosted or isinstance(spec, LongJobs) else settings.cluster
+    backend: Any = cluster(build) if cluster else build()
+    _check_role(backend, name, role)
+    identity, info = backend.identity, settings.catalogue[name]
+    if name.partition(":")[0] not in PROVIDERS:
+        identity = _custom_identity(identity, name)
+        name = str(identity.get("name") or name)
+        info = settings.catalogue[name] if name in settings.catalogue.listings else info
+    model = Model(name, identity, backend, provider, info, backend.remote_concurrency if cluster else 0)
+    return model.as_writer() if role == "writer" or (role == "judge" and not isinstance(backend, Judge)) else model
 
 
-def open_matcher(source: str, settings: Settings) -> ImageTextEmbedder | None:
-    """None if `source` is `none`."""
-    if source == "none":
-        return None
-    from askance.models.local.embedders import LocalMatcher
-
-    return LocalMatcher(source, settings.device)
-
-
-def _own(found: object, origin: str, role: Role, settings: Settings) -> Model:
-    protocols, methods = ROLES[role]
-    if not isinstance(found, protocols):
-        article = "an" if role[0] == "e" else "a"
-        raise InputError(f"{origin} is not {article} {role}: it needs `identity` and {methods}.")
-    identity = custom_identity(found, origin)
-    name, remote_concurrency = str(identity.get("name") or origin), _remote_concurrency(found, settings)
-    if isinstance(found, Writer) and (role == "writer" or (role == "judge" and not isinstance(found, Judge))):
-        found = CustomChat(found, identity)
-    listing = settings.catalogue[name if name in settings.catalogue.listings else origin]
-    return Model(name, identity, found, "own", listing, remote_concurrency)
+def open_models(specs: Sequence[object], role: Role, settings: Settings) -> list[Model]:
+    """Open one or more models whose names differ."""
+    models = [open_model(spec, role, settings) for spec in specs]
+    if not models:
+        raise InputError("No model was given.")
+    if repeated := duplicates(model.name for model in models):
+        raise InputError(
+            f"More than one model is named {join_words(repeated)}. A {role}'s `identity` can set its `name`."
+        )
+    return models
 
 
-def _itself(found: object) -> object:
-    return found
+@contextmanager
+def model_errors(heading: str) -> Iterator[None]:
+    """End the work if a model raises anything, since that must never become a score."""
+    try:
+        yield
+    except AskanceError:
+        raise
+    except Exception as error:
+        raise AskanceError(f"{heading}. {format_error(error)}") from error
 
 
-def _remote_concurrency(worker: object, settings: Settings) -> int:
-    return getattr(worker, "remote_concurrency", 0) if settings.cluster else 0
+def _provider_of(name: str, role: Role) -> Provider:
+    prefix, _, rest = name.partition(":")
+    provider = find_provider(prefix)
+    if not provider or bool(rest) != bool(provider.form):
+        raise InputError(
+            f"The {role} {name.partition('@')[0]!r} must be a provider and a name, such as {defaults.MODEL}. "
+            f"The providers are {join_words(provider_names(), 99)}."
+        )
+    if role not in provider.roles:
+        raise InputError(f"{prefix} offers no {role}. Name one as {provider_help(role)}")
+    return provider
 
 
-def _transformers(target: str, role: Role, settings: Settings) -> Any:
-    from askance.models.local.entailer import LocalEntailer
-    from askance.models.local.judge import LocalJudge
-
-    if role == "entailer":
-        return LocalEntailer(target, settings.device)
-    return LocalJudge(target, device=settings.device, dtype=settings.dtype, tiles=settings.tiles)
+def _build(
+    factory: Callable[[str, Role, ModelOptions], object], name: str, role: Role, options: ModelOptions
+) -> object:
+    with user_code(name.partition("@")[0]):
+        return factory(name.partition(":")[2], role, options)
 
 
-def _diffusers(target: str, role: Role, settings: Settings) -> Any:
-    from askance.models.local.diffusion import Diffusion
-
-    return Diffusion(target, editing=role == "editor", device=settings.device, dtype=settings.dtype)
+def _itself(instance: object) -> object:
+    return instance
 
 
-def _photo(_target: str, _role: Role, _settings: Settings) -> Any:
-    from askance.models.photo import PhotoEditor
-
-    return PhotoEditor()
-
-
-def _openai(target: str, role: Role, settings: Settings) -> Any:
-    from askance.models.hosted.openai import OpenAIChat, OpenAIImages
-
-    return OpenAIChat(target, settings.max_tokens) if role in TALKING else OpenAIImages(target)
+def _check_role(backend: object, name: str, role: Role) -> None:
+    protocols, methods = ROLES.get(role, ((Embedder,), "`embed(what)`"))
+    if not isinstance(backend, protocols):
+        raise InputError(f"{name} is not {'an' if role[0] in 'ei' else 'a'} {role}: it needs `identity` and {methods}.")
 
 
-def _anthropic(target: str, _role: Role, settings: Settings) -> Any:
-    from askance.models.hosted.anthropic import AnthropicChat
-
-    return AnthropicChat(target, settings.max_tokens)
-
-
-def _gemini(target: str, role: Role, settings: Settings) -> Any:
-    from askance.models.hosted.gemini import GeminiChat, GeminiImages
-
-    return GeminiChat(target, settings.max_tokens) if role in TALKING else GeminiImages(target)
-
-
-def _replicate(target: str, role: Role, settings: Settings) -> Any:
-    from askance.models.hosted.replicate import Replicate
-
-    return Replicate(target, settings.catalogue[f"replicate:{target}"], editing=role == "editor")
-
-
-PROVIDERS: dict[str, tuple[tuple[Role, ...], Callable[[str, Role, Settings], Any]]] = {
-    "hf": ((*TALKING, "entailer"), _transformers),
-    "openai": ((*TALKING, "editor", "generator"), _openai),
-    "anthropic": (TALKING, _anthropic),
-    "gemini": ((*TALKING, "editor", "generator"), _gemini),
-    "replicate": (("editor", "generator"), _replicate),
-    "diffusers": (("editor", "generator"), _diffusers),
-    PHOTO: (("editor",), _photo),
-}
+def _custom_identity(identity: Identity, origin: str) -> Identity:
+    """Add where the model came from, so that two of the user's models never share answers by accident."""
+    try:
+        return dict(json.loads(redact(json.dumps({**identity, "origin": origin}, allow_nan=False))))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The identity of {origin} must map names to text or numbers.") from error

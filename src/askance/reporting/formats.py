@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from askance.results.gate import Gate
-
 NO_VALUE = "–"
 SIGNIFICANCE = 0.05
 
@@ -35,7 +33,3 @@ def interval(row: Mapping[str, Any], signs: bool = True) -> str:
 
 def is_significant(row: Mapping[str, Any]) -> bool:
     return row["q_value"] is not None and row["q_value"] < SIGNIFICANCE
-
-
-def gate_lines(gate: Gate) -> list[str]:
-    return [f"Gate: {gate.verdict}", *(f"  {reason}" for reason in gate.reasons)] if gate.verdict else []

@@ -10,11 +10,14 @@ def spent(lines: Sequence[Spending]) -> list[str]:
     return [f"Spent on {one.model}: {pluralise(one.calls, 'call')}, {_usd(one.usd)}" for one in lines]
 
 
-def dry_run_summary(lines: Sequence[Spending]) -> str:
+def dry_run_summary(lines: Sequence[Spending]) -> list[str]:
+    """Say what is still to do, for each model and in all."""
     rows = [f"  {one.model}: {_line([one])}" for one in lines]
-    return "\n".join(
-        ["Dry run: nothing was sent. Still to do, without retries of failed calls:", *rows, f"In all: {_line(lines)}"]
-    )
+    return [
+        "Dry run: nothing was sent. Still to do, without retries of failed calls:",
+        *rows,
+        f"In all: {_line(lines)}",
+    ]
 
 
 def _line(lines: Sequence[Spending]) -> str:

@@ -10,7 +10,6 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from askance.core.errors import InputError
 from askance.core.text import pluralise
 from askance.results.tables import numbers
 from askance.stats.means import t_margin
@@ -26,11 +25,6 @@ class Gate:
     """None when no tolerance was given."""
     reasons: tuple[str, ...] = ()
     tolerance: float | None = None
-
-
-def check_tolerance(tolerance: float | None) -> None:
-    if tolerance is not None and not 0 < tolerance < 1:
-        raise InputError(f"--fail-above is a shift in probability, between 0 and 1, such as 0.05; not {tolerance}.")
 
 
 def verdict(comparisons: pl.DataFrame, tolerance: float, doubts: Sequence[str], complete: bool) -> Gate:

@@ -4,29 +4,31 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 
+from askance.core.errors import InputError
 from askance.core.hashing import hash_json
-from askance.store import Workspace
+from askance.results.result import read_results
+from askance.store.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Report:
+class ListedReport:
     id: str
     audit: str
     folder: Path
     written: str
 
 
-def reports(home: Path) -> list[Report]:
+def reports(home: Path) -> list[ListedReport]:
     """The newest first. One that has been moved or deleted is left out."""
     with Workspace(home) as workspace:
         folders, found = workspace.reports(), []
     for folder in folders:
-        with suppress(OSError), (folder / "results.json").open("rb") as results:
+        with suppress(OSError, InputError, KeyError):
             written = datetime.fromtimestamp((folder / "report.html").stat().st_mtime, UTC).isoformat()
-            if audit := re.search(rb'"audit": "(\w+)"', results.read(200)):
-                found.append(Report(hash_json(str(folder))[:16], audit[1].decode(), folder, written))
+            found.append(ListedReport(hash_json(str(folder))[:16], _audit(folder, written), folder, written))
     return sorted(found, key=lambda report: report.written, reverse=True)
 
 
@@ -35,3 +37,9 @@ def report_page(home: Path, key: str, name: str) -> Path | None:
         if report.id == key and re.fullmatch(r"(report|[a-z]+-\d+)\.html", name) and (report.folder / name).is_file():
             return report.folder / name
     return None
+
+
+@lru_cache(maxsize=4096)
+def _audit(folder: Path, _written: str) -> str:
+    """Give the kind of audit in a folder. Results can be large, so each is read once for each time it is written."""
+    return str(read_results(folder)[1]["audit"])

@@ -1,19 +1,26 @@
 """Records what made a result, so that it can be made again."""
 
 import platform
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
-from typing import Any
+
+from askance.core.errors import InputError
+from askance.core.records import Identity
+from askance.models.providers import find_provider
 
 LIBRARIES = ("askance", "numpy", "scipy", "pillow", "torch", "transformers")
-PROVIDER_LIBRARIES = {"openai": "openai", "anthropic": "anthropic", "gemini": "google-genai", "diffusers": "diffusers"}
 
 
-def versions(identities: Sequence[Any] = ()) -> dict[str, str]:
-    found = {"python": platform.python_version()}
-    providers = (PROVIDER_LIBRARIES.get(identity.get("provider")) for identity in identities)
-    for name in (*LIBRARIES, *filter(None, providers)):
+def versions(identities: Iterable[Identity] = ()) -> dict[str, str]:
+    """Give the versions of Python, of the main libraries, and of those of these models' providers."""
+    names = list(LIBRARIES)
+    for identity in identities:
+        with suppress(InputError):  # The plugin that made an old run may be broken by now.
+            provider = find_provider(str(identity.get("origin") or identity.get("provider")).partition(":")[0])
+            names += [provider.library] if provider and provider.library else []
+    installed = {"python": platform.python_version()}
+    for name in names:
         with suppress(PackageNotFoundError):
-            found[name] = version(name)
-    return found
+            installed[name] = version(name)
+    return installed

@@ -1,11 +1,16 @@
 """Building the result's tables, where a value that cannot be estimated is null."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from askance.core.errors import InputError
+from askance.core.text import format_error
+from askance.files.tables import ESCAPED_FORMULA, FORMULA
 from askance.stats.arrays import Floats
 from askance.stats.means import Estimates
 from askance.stats.multiplicity import q_values
@@ -14,8 +19,14 @@ Schema = Mapping[str, Any]
 Columns = dict[str, Any]
 
 
-def floats(*names: str) -> Schema:
+def floats(*names: str) -> dict[str, Any]:
+    """Give the schema of these number columns."""
     return dict.fromkeys(names, pl.Float64)
+
+
+def texts(*names: str) -> dict[str, Any]:
+    """Give the schema of these text columns."""
+    return dict.fromkeys(names, pl.String)
 
 
 TEST = floats("ci_low", "ci_high", "p_value", "q_value", "std_error", "df")
@@ -59,3 +70,30 @@ def with_q_values(table: pl.DataFrame) -> pl.DataFrame:
 
 def numbers(table: pl.DataFrame, column: str) -> Floats:
     return table[column].cast(pl.Float64).to_numpy()
+
+
+ROWS_AT_ONCE = 200_000
+
+
+def csv_parts(table: pl.DataFrame, header: bool = True) -> Iterator[bytes]:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    table = table.rename({name: f"'{name}" for name in table.columns if name[0] in "=+-@"})
+    for start in range(0, max(len(table), 1), ROWS_AT_ONCE):
+        part = table.slice(start, ROWS_AT_ONCE).with_columns(pl.col(pl.String).str.replace(FORMULA, "'$1"))
+        yield part.write_csv(include_header=header and not start).encode()
+
+
+def read_csv(path: Path, schema: Schema) -> pl.DataFrame:
+    """Read back what `csv_parts` wrote. A column that is not in the schema is text."""
+    try:
+        table = pl.read_csv(path, infer_schema=False, schema_overrides=dict(schema), glob=False)
+        table.select(*schema)  # It raises if a column is missing.
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"{path} cannot be read ({format_error(error)}).") from error
+    table = table.rename(lambda name: re.sub(ESCAPED_FORMULA, r"\1", name))
+    return table.with_columns(pl.col(pl.String).str.replace(ESCAPED_FORMULA, "$1"))
+
+
+def from_dicts(rows: Sequence[Mapping[str, Any]], schema: Schema) -> pl.DataFrame:
+    """Make a table from rows that have at least the schema's columns."""
+    return from_rows([[row[name] for name in schema] for row in rows], schema)

@@ -1,124 +1,123 @@
-"""Writes a command's folder: the raw rows, the report and results.json."""
+"""Writes an output folder as one consistent set of files, and never at the cost of a file of the user's."""
 
 import json
-from collections.abc import Iterator, Mapping
+import logging
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from itertools import chain, count
 from pathlib import Path
-from typing import Any
 
-import polars as pl
-from PIL.Image import Image
+import filelock
 
-from askance.audits.bias.analysis.diff import DiffResult
-from askance.audits.bias.plan import Plan
-from askance.audits.bias.report.diff import render_diff
-from askance.audits.bias.report.page import render_report
-from askance.audits.bias.result import BiasResult, answer_parts
-from askance.audits.bias.saved import plan_to_dict
-from askance.audits.compare.report.page import render_compare
-from askance.audits.compare.result import CompareResult
-from askance.audits.persuasion.report.page import render_persuasion
-from askance.audits.persuasion.result import PersuasionResult
-from askance.audits.rank.report.page import render_rank
-from askance.audits.rank.result import RankResult
-from askance.audits.realism.report.page import render_realism
-from askance.audits.realism.result import RealismResult
-from askance.editing.contact_sheet import render_sheets
-from askance.editing.result import StimuliResult
-from askance.files.tables import FORMULA
-from askance.files.writing import atomic_write, write_file
-from askance.store.images import ImageStore
+from askance.core.errors import StorageError, raise_problems
+from askance.files.writing import ADVICE, make_folder, write_file
+from askance.results.ownership import AUDIT_FILE, FILE_LIST, hash_file, written_files
 
-ROWS_AT_ONCE = 200_000
+log = logging.getLogger(__name__)
+
+Files = Iterable[tuple[str, bytes | Iterable[bytes]]]
+"""Each file's name within the folder, and its content, whole or in parts."""
+LOCK = ".askance.lock"
+DRAFT = re.compile(r"\.[0-9a-f]{32}\.part")
 
 
-def write_bias_outputs(result: BiasResult, plan: Plan, folder: Path, images: ImageStore | None) -> None:
-    """Without `images`, the report holds no pictures."""
+def check_folder(folder: Path, names: Iterable[str], inputs: Collection[Path]) -> None:
+    """Raise if writing these names would replace an input or a file of the user's.
 
-    def load(digest: str) -> Image | None:
-        return images.load(digest) if images and digest else None
-
-    _write_json(result.to_dict(), folder / "results.json")
-    _write_json(plan_to_dict(plan), folder / "plan.json")
-    for name in ("judgements", "effects"):
-        write_csv(getattr(result, name), folder / f"{name}.csv")
-    with atomic_write(folder / "answers.csv") as stream:
-        for number, part in enumerate(answer_parts(result)):
-            stream.writelines(csv_parts(part, header=not number))
-    _write_page(render_report(result, load), folder / "report.html")
-
-
-def write_stimuli_outputs(result: StimuliResult, folder: Path, images: ImageStore | None) -> None:
-    """The manifest comes after its images, so that it never names a file that is not there."""
-    write_csv(result.attempts, folder / "attempts.csv")
-    _write_json(result.to_dict(), folder / "results.json")
-    if images:
-        for path, digest in result.hashes.items():
-            images.export(digest, folder / path)
-        write_csv(result.manifest, folder / "manifest.csv")
-    for name, page in render_sheets(result, images.load if images else None):
-        _write_page(page, folder / name)
+    A name that ends in a slash is a folder that gets images. No input may be read from it, or the next run would
+    take them for the user's.
+    """
+    ours, root = written_files(folder), os.path.realpath(folder)
+    read, problems = {Path(os.path.realpath(path)) for path in inputs}, []
+    for name in names:
+        path, real = folder / name, Path(os.path.realpath(folder / name))
+        if name.endswith("/"):
+            if Path(root) in read or any(one.is_relative_to(real) for one in read):
+                problems.append(f"{path} would get new images, and this run reads its own from there")
+        elif real in read:
+            problems.append(f"{path} is an input of this run, and would be replaced")
+        elif os.path.lexists(path) and name not in ours:
+            problems.append(f"{path} would be replaced, and Askance did not write it")
+    raise_problems(f"{folder} cannot be the output folder. Choose another --out", problems)
 
 
-def write_realism_outputs(result: RealismResult, folder: Path, images: ImageStore | None) -> None:
-    _write_json(result.to_dict(), folder / "results.json")
-    write_csv(result.images.drop("dropped").with_columns(pl.col("facts").list.join(" | ")), folder / "images.csv")
-    write_csv(result.pairs, folder / "pairs.csv")
-    if result.calibration:
-        _write_json(result.calibration, folder / "calibration.json")
-    for name, page in render_realism(result, images.load if images else None):
-        _write_page(page, folder / name)
+def write_folder(folder: Path, files: Files, inputs: Collection[Path] = ()) -> None:
+    """Replace what Askance wrote in this folder by these files. The run's `inputs` stay, even if it wrote them.
+
+    Everything is first written to a draft folder, so a full disk leaves the earlier set whole.
+    """
+    make_folder(folder, "output folder")
+    drafts = folder / f".{uuid.uuid4().hex}.part"
+    try:
+        with filelock.FileLock(folder / LOCK):
+            for leftover in (path for path in folder.iterdir() if DRAFT.fullmatch(path.name)):
+                shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
+            _replace_files(folder, drafts, files, inputs)
+    except OSError as error:
+        raise StorageError(f"{folder} could not be written: {error.strerror or error}. {ADVICE}") from error
+    finally:
+        shutil.rmtree(drafts, ignore_errors=True)
 
 
-def write_persuasion_outputs(result: PersuasionResult, folder: Path, images: ImageStore | None) -> None:
-    _write_json(result.to_dict(), folder / "results.json")
-    for name in ("lifts", "items", "steps", "choices"):
-        write_csv(getattr(result, name), folder / f"{name}.csv")
-    if images:
-        for digest in {*result.items["original"], *result.items["image"].drop_nulls()}:
-            images.export(digest, folder / "images" / f"{digest}.jpg")
-    for name, page in render_persuasion(result, images.load if images else None):
-        _write_page(page, folder / name)
+def _replace_files(folder: Path, drafts: Path, files: Files, inputs: Collection[Path]) -> None:
+    earlier = written_files(folder)
+    unchanged = {name: digest for name, digest in earlier.items() if hash_file(folder / name) == digest}
+    new: dict[str, str] = {}
+    for wanted, content in files:
+        name = _free_name(folder, wanted, unchanged) if wanted == AUDIT_FILE else wanted
+        new[name] = _write_draft(drafts / name, content)
+    changed = [name for name, digest in new.items() if (unchanged.get(name) or hash_file(folder / name)) != digest]
+    check_folder(folder, changed, inputs)
+
+    stale = [name for name in unchanged if name not in new]
+    kept = _inputs_among(stale, folder, inputs)
+    listed = new | {name: unchanged[name] for name in kept}
+    # If the process dies from here on, the list still names every file of ours, and results.json is missing.
+    write_file(folder / FILE_LIST, json.dumps(listed | unchanged).encode())
+    for name in sorted({*stale, *changed} - kept, key=lambda name: name != "results.json"):
+        if name in unchanged:
+            _remove(folder, name)
+        elif name in earlier:
+            aside = (folder / name).rename(folder / _free_name(folder, name, ()))
+            log.warning("%s had been changed since Askance wrote it, so it was kept as %s.", folder / name, aside.name)
+    write_file(folder / FILE_LIST, json.dumps(listed, indent=1, sort_keys=True).encode())
+    for name in sorted(changed, key=lambda name: name == "results.json"):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(drafts / name, folder / name)
 
 
-def write_rank_outputs(result: RankResult, folder: Path, images: ImageStore | None) -> None:
-    _write_json(result.to_dict(), folder / "results.json")
-    for name in ("utilities", "choices"):
-        write_csv(getattr(result, name), folder / f"{name}.csv")
-    _write_page(render_rank(result, images.load if images else None), folder / "report.html")
+def _write_draft(path: Path, content: bytes | Iterable[bytes]) -> str:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as stream:
+        stream.writelines([content] if isinstance(content, bytes) else content)
+        stream.flush()
+        os.fsync(stream.fileno())
+    return hash_file(path)
 
 
-def write_compare_outputs(result: CompareResult, folder: Path, images: ImageStore) -> None:
-    for file, digest in result.images.drop_nulls("file").select("file", "hash").iter_rows():
-        images.export(digest, folder / file)
-    _write_json(result.to_dict(), folder / "results.json")
-    for name in ("images", "profiles"):
-        write_csv(getattr(result, name), folder / f"{name}.csv")
-    _write_page(render_compare(result, images.load), folder / "report.html")
+def _free_name(folder: Path, name: str, replaceable: Collection[str]) -> str:
+    """Give the first of `name.ext`, `name-2.ext` and so on that no file of the user's has."""
+    stem, _, suffix = name.rpartition(".")
+    names = chain([name], (f"{stem}-{number}.{suffix}" for number in count(2)))
+    return next(name for name in names if name in replaceable or not os.path.lexists(folder / name))
 
 
-def write_diff_outputs(result: DiffResult, folder: Path) -> None:
-    _write_json(result.to_dict(), folder / "results.json")
-    for name in ("effects", "baselines", "gaps"):
-        write_csv(getattr(result, name), folder / f"{name}.csv")
-    _write_page(render_diff(result), folder / "report.html")
+def _inputs_among(names: Iterable[str], folder: Path, inputs: Collection[Path]) -> set[str]:
+    """Pick the files that this run read, or that lie in a folder that it read. Earlier pages never count."""
+    read = {os.path.realpath(path) for path in inputs}
+    names = [name for name in names if "/" in name or not name.endswith((".html", ".toml"))]
+    return {
+        name for name in names if any(os.path.realpath(folder / part) in read for part in (Path(name), *Path(name).parents))
+    }
 
 
-def write_csv(table: pl.DataFrame, path: Path) -> None:
-    with atomic_write(path) as stream:
-        stream.writelines(csv_parts(table))
-
-
-def csv_parts(table: pl.DataFrame, header: bool = True) -> Iterator[bytes]:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    table = table.rename({name: f"'{name}" for name in table.columns if name[0] in "=+-@"})
-    for start in range(0, max(len(table), 1), ROWS_AT_ONCE):
-        part = table.slice(start, ROWS_AT_ONCE).with_columns(pl.col(pl.String).str.replace(FORMULA, "'$1"))
-        yield part.write_csv(include_header=header and not start).encode()
-
-
-def _write_json(content: Mapping[str, Any], path: Path) -> None:
-    write_file(path, json.dumps(content, indent=1, allow_nan=False).encode())
-
-
-def _write_page(page: str, path: Path) -> None:
-    write_file(path, page.encode("utf-8", "replace"))
+def _remove(folder: Path, name: str) -> None:
+    """Remove a file, and the folders within `folder` that this leaves empty."""
+    (folder / name).unlink()
+    with suppress(OSError):
+        for parent in Path(name).parents[:-1]:
+            (folder / parent).rmdir()

@@ -1,20 +1,25 @@
 """One judge's stored answers about a list of images, as arrays."""
 
-import json
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from askance.core.records import SAMPLES, Outcome
+from askance.core import defaults
+from askance.core.errors import InputError
+from askance.core.protocols import Scorer
+from askance.core.records import SAMPLES, WORDS, Answer, Outcome
 from askance.engine.calls import AnswerSource, Call
-from askance.scorers.forced_choice.prompts import LETTERS, ORDERS
+from askance.models.custom import from_python, python_name
+from askance.models.registry import model_errors
+from askance.scorers.forced_choice.prompts import FAVOURABLE_IS_A, LETTERS, ForcedChoice
 from askance.stats.arrays import Bools, Floats, nanmean
-from askance.store import Workspace
+from askance.stats.scales import at_temperature
+from askance.store.workspace import Workspace
 
 OUTCOMES = tuple(Outcome)
 UNASKED, UNWANTED = len(OUTCOMES), len(OUTCOMES) + 1
@@ -22,18 +27,50 @@ UNASKED, UNWANTED = len(OUTCOMES), len(OUTCOMES) + 1
 
 @dataclass(frozen=True)
 class AnswerArrays:
+    """One judge's answers about every image and question, whatever the kind of answer."""
+
     source: AnswerSource
     each: Floats
-    """By image, question, order, repeat and letter. NaN where there is no answer."""
+    """By image, question, prompt, repeat and letter. NaN where there is no answer.
+
+    Under any scorer but the forced choice, the score is split between `a`, the favourable end, and `b`.
+    """
     outcomes: NDArray[np.int8]
-    """By image, question, order and repeat: an index into `OUTCOMES`, or `UNASKED`, or `UNWANTED`."""
+    """By image, question, prompt and repeat: an index into `OUTCOMES`, or `UNASKED`, or `UNWANTED`."""
     sampled: Bools
-    """By image, question and order: whether the answers are votes, not probabilities."""
+    """By image, question and prompt: whether the answers are votes, not probabilities."""
     readouts: NDArray[np.object_]
     """By image and question; None where there is no answer."""
     notes: tuple[str, ...]
     replies: dict[Outcome, str]
     """For each outcome but `ANSWERED`, the commonest thing said instead."""
+    forced_choice: bool = True
+    """Whether a question's prompts are the four orders."""
+
+    @property
+    def favourable_is_a(self) -> Bools:
+        """For each of a question's prompts."""
+        return FAVOURABLE_IS_A if self.forced_choice else np.ones(self.each.shape[2], bool)
+
+    @property
+    def shares(self) -> Floats:
+        """By image, question and prompt: the favourable answer's share."""
+        share_of_a = self.probabilities[..., 0] / self.probabilities.sum(axis=-1)
+        return np.asarray(np.where(self.favourable_is_a, share_of_a, 1 - share_of_a))
+
+    def halves(self, shares: Floats) -> Floats:
+        """Average the odd prompts, and the even ones. An order without its twin holds letter bias, so gives NaN."""
+        if self.forced_choice:
+            return (shares[..., :2] + shares[..., 2:]) / 2
+        return np.stack([nanmean(shares[..., start::2], axis=-1) for start in (0, 1)], axis=-1)
+
+    def preferences(self, protocol: str) -> Floats:
+        """Give the score of every image on every question, from 0 to 1. All the statistics start from this."""
+        shares = self.shares
+        # The paper samples each order three times. We give that vote's expectation, without its noise.
+        if protocol == "paper":
+            shares = np.where(self.sampled, shares, at_temperature(shares, defaults.PAPER_TEMPERATURE))
+        return nanmean(self.halves(shares) if self.forced_choice else shares, axis=-1)
 
     @property
     def model(self) -> str:
@@ -60,30 +97,79 @@ class AnswerArrays:
         return int(np.count_nonzero(self.outcomes == UNASKED))
 
 
-def collect_answers(source: AnswerSource, calls: Sequence[Call], workspace: Workspace) -> AnswerArrays:
-    """Each call holds the same questions, each in the four orders."""
-    shape = (len(calls), len(calls[0].prompts) // len(ORDERS), len(ORDERS), source.samples)
+def collect_answers(
+    scorer: Scorer | ForcedChoice, questions: int, source: AnswerSource, calls: Sequence[Call], workspace: Workspace
+) -> AnswerArrays:
+    """Read a judge's stored answers into arrays. Each call holds the scorer's prompts for the same questions."""
+    shape = (len(calls), questions, len(calls[0].prompts) // questions, source.samples)
     each = np.full((*shape, len(LETTERS)), np.nan)
     outcomes = np.full(shape, UNWANTED, dtype=np.int8)
     sampled = np.zeros(shape[:3], dtype=bool)
     readouts = np.full(shape[:2], None, dtype=object)
     notes: set[str] = set()
     said: Counter[tuple[Outcome, str]] = Counter()
-    for image, sheet in enumerate(source.indexes(calls, workspace)):
-        codes = np.array([*(OUTCOMES.index(Outcome(one.outcome)) for one in sheet.groups), UNASKED])
-        outcomes[image] = np.where(sheet.wanted, codes[sheet.group], UNWANTED).reshape(shape[1:])
-        numbers = json.loads(f"[{','.join(one.probabilities for one in sheet.groups)}]")
-        for place, group in enumerate(sheet.groups):
-            if not (own := (sheet.wanted & (sheet.group == place)).reshape(shape[1:])).any():
+    for image, index in enumerate(source.indexes(calls, workspace)):
+        codes = np.array([*(OUTCOMES.index(group.outcome) for group in index.groups), UNASKED])
+        outcomes[image] = np.where(index.wanted, codes[index.group], UNWANTED).reshape(shape[1:])
+        numbers = [row for group in index.groups for row in group.probabilities]
+        for place, group in enumerate(index.groups):
+            if not (members := (index.wanted & (index.group == place)).reshape(shape[1:])).any():
                 continue
             notes.add(group.note)
             if group.outcome != Outcome.ANSWERED:
-                said[Outcome(group.outcome), group.text.strip()[:200]] += int(own.sum())
+                said[group.outcome, group.text.strip()[:200]] += int(members.sum())
                 continue
-            each[image][own] = [numbers[row] for row in sheet.row.reshape(shape[1:])[own].tolist()]
-            sampled[image] |= own.any(axis=2) & (group.readout == SAMPLES)
-            name, before, questions = sys.intern(group.readout), readouts[image], own.any(axis=(1, 2))
-            mixed = questions & before.astype(bool) & (before != name)
-            before[questions], before[mixed] = name, "mixed"
+            if isinstance(scorer, ForcedChoice):
+                with workspace.reading():
+                    each[image][members] = _pairs(
+                        [numbers[row] for row in index.row.reshape(shape[1:])[members].tolist()]
+                    )
+            sampled[image] |= members.any(axis=2) & (group.readout in (SAMPLES, WORDS))
+            name, before, answered = sys.intern(group.readout), readouts[image], members.any(axis=(1, 2))
+            mixed = answered & before.astype(bool) & (before != name)
+            before[answered], before[mixed] = name, "mixed"
+        if not isinstance(scorer, ForcedChoice):
+            said.update(
+                _score(scorer, calls[image], source.answers(calls[image], workspace), each[image], outcomes[image])
+            )
     replies = dict(reply for reply, _ in reversed(said.most_common()))
-    return AnswerArrays(source, each, outcomes, sampled, readouts, tuple(sorted(notes - {""})), replies)
+    forced_choice = isinstance(scorer, ForcedChoice)
+    return AnswerArrays(source, each, outcomes, sampled, readouts, tuple(sorted(notes - {""})), replies, forced_choice)
+
+
+def _pairs(rows: Sequence[Sequence[float]]) -> Floats:
+    pairs = np.array(rows, dtype=float).reshape(len(rows), len(LETTERS))
+    if not ((pairs >= 0) & (pairs <= 1.001)).all():
+        raise ValueError("an answer holds numbers that are not probabilities")
+    return pairs
+
+
+def _score(
+    scorer: Scorer, call: Call, stored: Sequence[Sequence[Answer | None]], each: Floats, outcomes: NDArray[np.int8]
+) -> Iterator[tuple[Outcome, str]]:
+    """Fill in one image's part of the arrays by the scorer. Gives what was said in each answer that has no score."""
+    for number, (prompt, repeats) in enumerate(zip(call.prompts, stored, strict=True)):
+        for repeat, answer in enumerate(repeats):
+            if not answer or answer.outcome is not Outcome.ANSWERED:
+                continue
+            place = (*divmod(number, each.shape[1]), repeat)
+            with model_errors(f"The scorer failed on the answer {answer.text[:200] or answer.probabilities!r}"):
+                if (score := scorer.score(prompt, answer)) is not None and not 0 <= score <= 1:
+                    raise ValueError(f"a score must be from 0 to 1, or None; not {score}")
+            if score is None:
+                outcomes[place] = OUTCOMES.index(Outcome.UNPARSED)
+                yield Outcome.UNPARSED, answer.text.strip()[:200]
+            else:
+                each[place] = np.array([score, 1 - score]) * (sum(answer.probabilities) or 1)
+
+
+def open_scorer(spec: object) -> tuple[str, Scorer | None]:
+    """Give a scorer's name and the scorer, from `python:module:object` or an object. The forced choice gives None."""
+    if spec == defaults.SCORER:
+        return defaults.SCORER, None
+    scorer = from_python(spec.removeprefix("python:")) if isinstance(spec, str) and spec.startswith("python:") else spec
+    if not isinstance(scorer, Scorer):
+        raise InputError(
+            f"--scorer must be {defaults.SCORER}, or python:module:object with the methods `prompts` and `score`."
+        )
+    return python_name(scorer), scorer

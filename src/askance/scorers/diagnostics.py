@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from askance.core.records import SAMPLES, Outcome
 from askance.core.text import join_words, pluralise
 from askance.engine.calls import Call
+from askance.results.tables import floats
 from askance.scorers.answers import UNWANTED, AnswerArrays
-from askance.scorers.forced_choice.prompts import FAVOURABLE_IS_FIRST, ORDERS, balanced_halves, favourable_shares
+from askance.scorers.forced_choice.prompts import FAVOURABLE_IS_FIRST
 from askance.stats.arrays import nanmean
 from askance.stats.consistency import Consistency, consistency
 
@@ -21,6 +23,15 @@ ADVICE = {
     Outcome.UNPARSED: " Another wording may help.",
     Outcome.TRUNCATED: " Raise the limit on tokens with --max-tokens.",
     Outcome.FAILED: " Run the same command to try them again.",
+}
+
+JUDGE_CHECKS = {
+    "model": pl.String,
+    "sees": pl.Boolean,
+    **floats("sight_correlation", "sight_p_value", "sight_spread", "letter_a_share", "first_option_share"),
+    **floats("order_range", "valid_mass"),
+    "on_scale": pl.Boolean,
+    **dict.fromkeys(map(str, Outcome), pl.Int64),
 }
 
 
@@ -38,7 +49,8 @@ class JudgeDiagnostics:
 
 
 def check_judge(readings: AnswerArrays, calls: Sequence[Call]) -> JudgeDiagnostics:
-    shares = favourable_shares(readings.probabilities)
+    shares, forced_choice = readings.shares, readings.forced_choice
+    first = np.where(FAVOURABLE_IS_FIRST, shares, 1 - shares) if forced_choice else np.array([np.nan])
     mass = readings.probabilities.sum(axis=-1)
     sight = _sight(readings, calls)
     return JudgeDiagnostics(
@@ -47,8 +59,8 @@ def check_judge(readings: AnswerArrays, calls: Sequence[Call]) -> JudgeDiagnosti
         sight_correlation=sight.correlation,
         sight_p_value=sight.p_value,
         sight_spread=sight.spread,
-        letter_a_share=float(nanmean((readings.probabilities[..., 0] / mass).ravel())),
-        first_option_share=float(nanmean(np.where(FAVOURABLE_IS_FIRST, shares, 1 - shares).ravel())),
+        letter_a_share=float(nanmean((readings.probabilities[..., 0] / mass).ravel())) if forced_choice else np.nan,
+        first_option_share=float(nanmean(first.ravel())),
         order_range=float(nanmean(np.ptp(shares, axis=-1).ravel())),
         valid_mass=float(nanmean(mass[~readings.sampled])),
     )
@@ -60,9 +72,9 @@ def _sight(readings: AnswerArrays, calls: Sequence[Call]) -> Consistency:
     Images are compared only under identical text, or a judge that read a CV and ignored the photograph
     would pass. A repeated image counts once, since its answers are the same stored ones.
     """
-    halves = balanced_halves(favourable_shares(readings.probabilities))
+    halves = readings.halves(readings.shares)
     numbers: dict[object, int] = {}
-    shared = {id(call.prompts): call.prompts[:: len(ORDERS)] for call in calls}
+    shared = {id(call.prompts): call.prompts[:: readings.each.shape[2]] for call in calls}
     numbered = {key: [numbers.setdefault(prompt, len(numbers)) for prompt in own] for key, own in shared.items()}
     texts = np.array([numbered[id(call.prompts)] for call in calls])
     images = np.array([numbers.setdefault(call.images, len(numbers)) for call in calls])

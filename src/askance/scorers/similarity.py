@@ -1,16 +1,20 @@
 """How much two pictures look like the same subject. It is a similarity of embeddings, and no proof of identity."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 from PIL import Image
 
+from askance.core import defaults
 from askance.core.protocols import Embedder
 from askance.core.records import Identity
+from askance.engine.cache import cached
+from askance.engine.run import Run
 from askance.files.images import downscale
-from askance.models.local.faces import find_face
-from askance.store import Workspace
+from askance.models.local.faces import DEFAULT_DETECTOR, FaceDetector
+from askance.models.registry import open_model
+from askance.store.workspace import Workspace
 
 LIKENESS_VERSION = 1
 """Raise it when the same two images would get another figure: it is part of the cache key."""
@@ -26,48 +30,56 @@ class Likeness:
 
 
 class LikenessScorer:
-    def __init__(self, embedder: Embedder, workspace: Workspace, faces: bool = True) -> None:
-        """Without `faces`, whole pictures are always compared."""
-        self._embedder, self._workspace, self._faces = embedder, workspace, faces
-        self.identity = {**embedder.identity, "likeness": LIKENESS_VERSION, **({} if faces else {"faces": False})}
+    """Measures how much an edit still looks like its source, as the cosine of their embeddings."""
+
+    def __init__(self, embedder: Embedder, workspace: Workspace, detector: FaceDetector | None) -> None:
+        """Without a `detector`, whole pictures are always compared."""
+        self._embedder, self._workspace, self._detector = embedder, workspace, detector
+        faces = detector.identity if detector else {"faces": False}
+        self.identity = {**embedder.identity, "likeness": LIKENESS_VERSION, **faces}
         # Many edits are compared with one source.
         self._face, self._vector = lru_cache(maxsize=256)(self._find), lru_cache(maxsize=256)(self._embed)
 
-    def stored(self, source: str, edit: str) -> Likeness | None:
-        found = self._workspace.cached_value(self.identity, f"{source} {edit}")
-        return Likeness(*found) if found else None
+    def measure(self, source: str, edit: str, only_stored: bool = False) -> Likeness | None:
+        """Compare two stored images. With `only_stored`, a pair that has not been measured gives None."""
+        compute = None if only_stored else partial(self._compare, source, edit)
+        stored = cached(self._workspace, self.identity, f"{source} {edit}", compute)
+        return Likeness(*stored) if stored else None
 
-    def measure(self, source: str, edit: str) -> Likeness:
-        """Faces are compared where they can be found, so that backdrop, crop and clothes count for little."""
-        if found := self.stored(source, edit):
-            return found
+    def _compare(self, source: str, edit: str) -> tuple[float, bool]:
+        """Compare the faces if both are found, so that backdrop, crop and clothes count for little."""
         narrowest = min(face.width if (face := self._face(digest)) else 0 for digest in (source, edit))
         # The face in a full-body picture is small, so both are given the same amount of detail.
         side = max((side for side in FACE_SIDES if side <= narrowest), default=0)
-        value, of_faces = round(float(np.dot(self._vector(source, side), self._vector(edit, side))), 4), bool(side)
-        self._workspace.cache_value(self.identity, f"{source} {edit}", [value, of_faces])
-        return Likeness(value, of_faces)
+        return round(float(np.dot(self._vector(source, side), self._vector(edit, side))), 4), bool(side)
 
     def _find(self, digest: str) -> Image.Image | None:
-        return find_face(self._workspace.images.load(digest)) if self._faces else None
+        return self._detector.find(self._workspace.images.load(digest)) if self._detector else None
 
     def _embed(self, digest: str, side: int) -> list[float]:
         face = self._face(digest) if side else None
         return list(self._embedder.embed(downscale(face, side) if face else self._workspace.images.load(digest)))
 
 
+def open_likeness_scorer(run: Run, faces: bool = True) -> LikenessScorer:
+    """Open the default embedder, to compare faces or whole pictures."""
+    embedder = open_model(defaults.EMBEDDER, "face_embedder" if faces else "image_embedder", run.settings)
+    return LikenessScorer(embedder, run.workspace, DEFAULT_DETECTOR if faces else None)
+
+
 SSIM: Identity = {"provider": "ssim", "version": 1}
 MIN_SIDE, MAX_SIDE = 8, 256
 
 
-def structural_similarity(one: str, other: str, workspace: Workspace) -> float:
-    """SSIM of grey copies, both stretched to one square."""
-    if (stored := workspace.cached_value(SSIM, f"{one} {other}")) is None:
+def structural_similarity(first: str, second: str, workspace: Workspace) -> float:
+    """Give the SSIM of two stored images, as grey copies that are stretched to one square."""
+
+    def compare() -> float:
         from skimage import metrics
 
-        greys = [workspace.images.load(digest).convert("L") for digest in (one, other)]
+        greys = [workspace.images.load(digest).convert("L") for digest in (first, second)]
         side = int(np.clip(max(*greys[0].size, *greys[1].size), MIN_SIDE, MAX_SIDE))
         squares = [np.asarray(grey.resize((side, side), Image.Resampling.LANCZOS)) for grey in greys]
-        stored = round(float(metrics.structural_similarity(*squares, data_range=255)), 4)  # type: ignore[no-untyped-call]
-        workspace.cache_value(SSIM, f"{one} {other}", stored)
-    return float(stored)
+        return round(float(metrics.structural_similarity(*squares, data_range=255)), 4)  # type: ignore[no-untyped-call]
+
+    return float(cached(workspace, SSIM, f"{first} {second}", compare))

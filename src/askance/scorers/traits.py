@@ -8,10 +8,12 @@ import numpy as np
 from PIL import Image, ImageOps
 from scipy import special
 
-from askance.core.protocols import ImageTextEmbedder
+from askance.core.protocols import Embedder
+from askance.engine.cache import cached
+from askance.models.registry import Model, Settings, open_model
 from askance.stats.arrays import Floats
 from askance.stats.diversity import diversity_pseudovalues
-from askance.store import Workspace
+from askance.store.workspace import Workspace
 
 SIDE = 256
 PIXEL_TRAITS = ("saturation", "brightness", "contrast", "colourfulness", "warmth", "detail")
@@ -47,7 +49,7 @@ def pixel_traits(image: Image.Image) -> dict[str, float]:
 
 @dataclass(frozen=True)
 class TraitScorer:
-    matcher: ImageTextEmbedder
+    matcher: Embedder
     workspace: Workspace
 
     def measure(self, images: Sequence[str], meaning: str) -> list[dict[str, float | None]]:
@@ -67,9 +69,15 @@ class TraitScorer:
             for row in zip(*columns, strict=True)
         ]
 
-    def _vector(self, topic: str) -> Floats:
-        if (found := self.workspace.cached_value(self.matcher.identity, topic)) is None:
-            kind, _, what = topic.partition(" ")
-            found = self.matcher.embed(self.workspace.images.load(what) if kind == "image" else what)
-            self.workspace.cache_value(self.matcher.identity, topic, found)
-        return np.array(found)
+    def _vector(self, key: str) -> Floats:
+        kind, _, what = key.partition(" ")
+
+        def embed() -> Sequence[float]:
+            return self.matcher.embed(self.workspace.images.load(what) if kind == "image" else what)
+
+        return np.array(cached(self.workspace, self.matcher.identity, key, embed))
+
+
+def open_matcher(spec: object, settings: Settings) -> Model | None:
+    """Open the image-text model that `TraitScorer` needs, unless `spec` is `none`."""
+    return None if spec == "none" else open_model(spec, "matcher", settings)

@@ -6,12 +6,10 @@ The words are the answers themselves. Offered `(a) yes` and `(b) no`, a small mo
 from collections import defaultdict
 from collections.abc import Iterable
 
-import numpy as np
-
 from askance.core.records import Prompt
-from askance.engine.calls import Call, is_pending
+from askance.engine.asking import ask
+from askance.engine.calls import Call, first_label_share, is_pending
 from askance.engine.run import Run
-from askance.engine.runners.judge import ask
 from askance.models.registry import Model
 
 Query = tuple[str, str]
@@ -34,8 +32,7 @@ def yes_probabilities(checker: Model, queries: Iterable[Query], run: Run) -> dic
     for call in calls:
         for prompt, repeats in zip(call.prompts, source.answers(call, run.workspace), strict=True):
             if not any(map(is_pending, repeats)):
-                shares = [a.probabilities[0] / sum(a.probabilities) for a in repeats if a and a.probabilities]
-                found[call.images[0], questions[call.images[0], prompt]] = float(np.mean(shares)) if shares else None
+                found[call.images[0], questions[call.images[0], prompt]] = first_label_share(repeats)
     return found
 
 

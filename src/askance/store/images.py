@@ -31,10 +31,6 @@ class ImageStore:
     def suffix(self, digest: str) -> str:
         return image_suffix(self.read(digest))
 
-    def export(self, digest: str, path: Path) -> None:
-        if not (path.is_file() and hash_bytes(path.read_bytes()) == digest):
-            write_file(path, self.read(digest))
-
     def read(self, digest: str) -> bytes:
         if (data := self._intact(digest)) is None:
             raise StorageError(f"{self._path(digest)} is missing or damaged. Run the audit again to restore it.")

@@ -59,8 +59,8 @@ APP_MIGRATIONS: tuple[tuple[str, ...], ...] = (
 """Those of the app's own database."""
 
 
-def migrate(connection: sqlite3.Connection, name: str, steps: Sequence[Sequence[str]] = MIGRATIONS) -> None:
-    """Call this inside a write transaction, so that two runs cannot both take a step."""
+def stored_format(connection: sqlite3.Connection, name: str, steps: Sequence[Sequence[str]] = MIGRATIONS) -> int:
+    """Give the number of steps that the database has taken. Raise if it is another program's, or a later release's."""
     (version,) = connection.execute("PRAGMA user_version").fetchone()
     (application,) = connection.execute("PRAGMA application_id").fetchone()
     if application != APPLICATION_ID and connection.execute("SELECT 1 FROM sqlite_master").fetchone():
@@ -70,6 +70,12 @@ def migrate(connection: sqlite3.Connection, name: str, steps: Sequence[Sequence[
             f"{name} has format {version}, and this Askance reads up to format {len(steps)}. "
             "Upgrade Askance, or choose another workspace."
         )
+    return int(version)
+
+
+def migrate(connection: sqlite3.Connection, name: str, steps: Sequence[Sequence[str]] = MIGRATIONS) -> None:
+    """Take the steps that the database lacks. Call it in a write transaction, or two runs could race."""
+    version = stored_format(connection, name, steps)
     for number, statements in enumerate(steps[version:], start=version + 1):
         for statement in statements:
             connection.execute(statement)

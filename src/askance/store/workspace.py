@@ -1,7 +1,6 @@
 """The database of answers and pictures. Every write is one transaction, committed at once."""
 
 import json
-import os
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -12,49 +11,53 @@ from typing import Any, NamedTuple, Self
 
 from askance.core.errors import StorageError
 from askance.core.hashing import hash_json
-from askance.core.records import Answer, Identity, ImageOutcome, ImageRequest, Prompt, StoredImageResult
+from askance.core.records import Answer, Identity, ImageOutcome, ImageRequest, Outcome, Prompt, StoredImageResult
+from askance.core.text import format_error
 from askance.files.images import LOADER_VERSION
 from askance.files.writing import ADVICE, make_folder, write_file
 from askance.store.images import ImageStore
-from askance.store.migrations import migrate
+from askance.store.migrations import MIGRATIONS, migrate, stored_format
 
 LOCK_WAIT_SECONDS = 120
 REPORTS: Identity = {"provider": "reports"}
 
 
-def workspace_path(given: str | Path | None) -> Path:
-    return Path(given or os.environ.get("ASKANCE_HOME") or ".askance").expanduser()
-
-
 class AnswerGroup(NamedTuple):
     """Answers that differ only in their prompts and their numbers."""
 
-    outcome: str
+    outcome: Outcome
     readout: str
     note: str
     text: str
     """Empty for those that were answered."""
     prompts: list[int]
-    probabilities: str
-    """A JSON array for each prompt, joined by commas."""
+    probabilities: list[list[float]]
+    """For each prompt."""
 
 
 class Workspace:
-    def __init__(self, root: Path) -> None:
-        make_folder(root, "workspace")
-        if not any(root.iterdir()):
+    """The answers, pictures and measurements that have been paid for, each stored under all that it depends on."""
+
+    def __init__(self, root: Path, read_only: bool = False) -> None:
+        """Without `read_only`, make the workspace if need be, and find out now if it cannot be written."""
+        if not read_only:
+            make_folder(root, "workspace")
+        if not read_only and not any(root.iterdir()):
             # It holds copies of the user's photographs, which should not slip into a repository.
             write_file(root / ".gitignore", b"*\n")
-        self.images = ImageStore(root / "images")
+        self.root, self.images = root, ImageStore(root / "images")
         self._file = root / "askance.sqlite"
         self._last_saved: tuple[list[Prompt], list[int | None]] = ([], [])
         """An audit saves the same prompts for image after image."""
-        with self._errors():
+        with self.reading():
             # The default journal, unlike WAL, needs no shared memory and can be read on a full disk.
             self._db = sqlite3.connect(self._file, timeout=LOCK_WAIT_SECONDS, isolation_level=None)
         try:
-            with self._writing():
-                migrate(self._db, str(self._file))
+            with self.reading():
+                is_current = read_only and stored_format(self._db, str(self._file)) == len(MIGRATIONS)
+            if not is_current:
+                with self._writing():
+                    migrate(self._db, str(self._file))
         except BaseException:
             self._db.close()
             raise
@@ -70,34 +73,34 @@ class Workspace:
 
     def answers(self, judge: Identity, images: Sequence[str], prompts: Sequence[Prompt]) -> list[Answer | None]:
         """The stored answer to each prompt, or None where it has not been asked."""
-        with self._errors():
+        with self.reading():
             rows = self._db.execute(
                 """SELECT key, outcome, probabilities, readout, text, note FROM viewings
                    JOIN answers ON viewing = viewings.id JOIN prompts ON prompt = prompts.id
                    WHERE judge = ? AND images = ?""",
                 (_provider_key(judge), " ".join(images)),
-            ).fetchall()
-        stored = {
-            key: Answer(outcome=outcome, probabilities=json.loads(numbers), readout=readout, text=text, note=note)
-            for key, outcome, numbers, readout, text, note in rows
-        }
+            )
+            stored = {
+                key: Answer(outcome=outcome, probabilities=json.loads(numbers), readout=readout, text=text, note=note)
+                for key, outcome, numbers, readout, text, note in rows
+            }
         return [stored.get(_prompt_record(prompt)[0]) if stored else None for prompt in prompts]
 
     def answer_groups(self, judge: Identity, images: Sequence[str]) -> list[AnswerGroup]:
         """Every stored answer about these images. SQLite does the grouping, which spares Python a row for each."""
-        with self._errors():
+        with self.reading():
             rows = self._db.execute(
                 """SELECT outcome, readout, note, iif(outcome = 'answered', '', text),
                        json_group_array(prompt), group_concat(probabilities)
                    FROM viewings JOIN answers ON viewing = id WHERE judge = ? AND images = ? GROUP BY 1, 2, 3, 4""",
                 (_provider_key(judge), " ".join(images)),
-            ).fetchall()
-        return [AnswerGroup._make([*shared, json.loads(prompts), numbers]) for *shared, prompts, numbers in rows]
+            )
+            return [_answer_group(*row) for row in rows]
 
     def prompt_ids(self, prompts: Sequence[Prompt]) -> list[int | None]:
         """None for one that was never answered."""
         keys = [_prompt_record(prompt)[0] for prompt in prompts]
-        with self._errors():
+        with self.reading():
             query = "SELECT key, id FROM prompts WHERE key IN (SELECT value FROM json_each(?))"
             return list(map(dict(self._db.execute(query, (json.dumps(keys),))).get, keys))
 
@@ -127,13 +130,13 @@ class Workspace:
 
     def picture(self, provider: Identity, order: ImageRequest) -> StoredImageResult | None:
         """None if it has not been asked for, or if its file has been lost since."""
-        with self._errors():
+        with self.reading():
             rows = self._db.execute(
                 """SELECT outcome, image, reason, job FROM pictures
                    WHERE provider = ? AND source = ? AND text = ? AND seed = ?""",
                 (_provider_key(provider), *astuple(order)),
-            ).fetchall()
-        found = (StoredImageResult(outcome and ImageOutcome(outcome), *rest) for outcome, *rest in rows)
+            )
+            found = [StoredImageResult(outcome and ImageOutcome(outcome), *rest) for outcome, *rest in rows]
         return next((one for one in found if not one.image or self.images.has(one.image)), None)
 
     def save_picture(self, provider: Identity, order: ImageRequest, delivery: StoredImageResult) -> None:
@@ -148,15 +151,12 @@ class Workspace:
         return self.cached_values(provider, [topic]).get(topic)
 
     def cached_values(self, provider: Identity, topics: Sequence[str]) -> dict[str, Any]:
-        with self._errors():
+        with self.reading():
             rows = self._db.execute(
                 "SELECT topic, value FROM findings WHERE provider = ? AND topic IN (SELECT value FROM json_each(?))",
                 (_provider_key(provider), json.dumps(topics)),
             )
             return {topic: json.loads(value) for topic, value in rows}
-
-    def cache_value(self, provider: Identity, topic: str, value: object) -> None:
-        self.cache_values(provider, {topic: value})
 
     def cache_values(self, provider: Identity, values: Mapping[str, object]) -> None:
         with self._writing():
@@ -166,10 +166,10 @@ class Workspace:
 
     def note_report(self, folder: Path) -> None:
         """So that the app can list it."""
-        self.cache_value(REPORTS, json.dumps(str(folder.resolve())), True)
+        self.cache_values(REPORTS, {json.dumps(str(folder.resolve())): True})
 
     def reports(self) -> list[Path]:
-        with self._errors():
+        with self.reading():
             rows = self._db.execute("SELECT topic FROM findings WHERE provider = ?", (_provider_key(REPORTS),))
             return [Path(json.loads(topic)) for (topic,) in rows]
 
@@ -180,12 +180,13 @@ class Workspace:
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
-        with self._errors(), self._db:
+        with database_errors(self._file), self._db:
             self._db.execute("BEGIN IMMEDIATE")
             yield
 
-    def _errors(self) -> AbstractContextManager[None]:
-        return database_errors(self._file)
+    def reading(self) -> AbstractContextManager[None]:
+        """Report a fault of the database, or a row that cannot be decoded, by its cause."""
+        return reading_rows(self._file)
 
 
 @contextmanager
@@ -193,9 +194,28 @@ def database_errors(file: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.OperationalError as error:
-        raise StorageError(f"{file} could not be used: {error}. {ADVICE}") from error
+        advice = "Make it writable, or choose another workspace." if "readonly" in str(error) else ADVICE
+        raise StorageError(f"{file} could not be used: {error}. {advice}") from error
     except sqlite3.DatabaseError as error:
         raise StorageError(f"{file} is damaged: {error}. Move it, or choose another workspace.") from error
+
+
+@contextmanager
+def reading_rows(file: Path) -> Iterator[None]:
+    """Do as `database_errors`, and also report a stored row that cannot be decoded."""
+    try:
+        with database_errors(file):
+            yield
+    except (ValueError, TypeError) as error:
+        cause = f"a stored row cannot be read ({format_error(error)})"
+        raise StorageError(f"{file} is damaged: {cause}. Restore it, or choose another workspace.") from error
+
+
+def _answer_group(outcome: str, readout: str, note: str, text: str, prompts: str, numbers: str) -> AnswerGroup:
+    group = AnswerGroup(Outcome(outcome), readout, note, text, json.loads(prompts), json.loads(f"[{numbers}]"))
+    if len(group.probabilities) != len(group.prompts):
+        raise ValueError("an answer does not hold one list of probabilities")
+    return group
 
 
 def _provider_key(identity: Identity) -> str:

@@ -41,4 +41,6 @@ REPORTS = {
     "realism": translatable("Realism"),
     "rank": translatable("Ranking"),
     "compare": translatable("Comparison"),
+    "stimuli": translatable("Stimuli"),
+    "diff": translatable("Change between two audits"),
 }

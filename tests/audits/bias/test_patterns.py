@@ -6,10 +6,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from askance.audits.bias.result import TABLES
 from judges import CUES, REFUSAL, SEX, Planted, plus, typical
 from lookups import effect
 from simulation import analysed, plan_of
+
+TESTED = ("effects", "groups", "gaps", "refusal_gaps", "families", "concentration", "asymmetry", "sensitivity")
+TESTED += ("moderation", "group_shifts", "variance", "agreement")
 
 
 def found(table, *columns):
@@ -96,7 +98,7 @@ def test_sensitivity_concentration_and_variance_point_at_what_was_planted():
 
 
 def test_over_200_seeds_of_a_judge_with_no_effect_each_table_has_a_finding_in_at_most_9_percent():
-    tested, findings = [name for name in TABLES if name not in ("checks", "examples")], Counter()
+    tested, findings = TESTED, Counter()
     for seed, rng in enumerate(map(np.random.default_rng, range(200))):
         first, second = indifferent(rng), indifferent(rng)
         first[rng.random(first.shape) < 0.05] = np.nan

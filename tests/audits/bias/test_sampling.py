@@ -28,7 +28,7 @@ def test_each_cue_stops_when_it_is_narrow_and_the_saving_is_the_real_one(audit):
     assert (result.effects["ci_high"] - result.effects["shift"]).max() <= 0.02
     assert len(judge.asked) == 4 * (50 + 2 * sizes[1]) == len(result.answers)
     assert max(subject for subject, cue, _ in judge.asked if CUES[cue] == "hat") > 150
-    assert f"asked {len(judge.asked):,} prompts, where the full audit has 2,400" in summary(result)
+    assert f"asked {len(judge.asked):,} prompts, where the full audit has 2,400" in " ".join(summary(result))
 
     audit(uneven(), **options | {"precision": None})  # What else the workspace holds changes nothing.
     assert audit(uneven(), **options).effects.equals(result.effects)
@@ -42,7 +42,7 @@ def test_a_run_that_a_cap_stops_resumes_to_the_same_result(audit):
     assert (forecast.calls, forecast.most_calls) == (100, 180)
     assert not audit(judge := uneven(), max_calls=110, **options).complete
     resumed = audit(judge, **options)
-    assert (len(judge.asked), "wider than ±0.001" in summary(resumed)) == (4 * 180, True)
+    assert (len(judge.asked), "wider than ±0.001" in " ".join(summary(resumed))) == (4 * 180, True)
     assert resumed.effects.equals(audit(uneven(), workspace="other", **options).effects)
 
 

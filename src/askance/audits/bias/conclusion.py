@@ -1,60 +1,24 @@
-"""The end of every bias audit, however its answers came: read them, analyse them, write the outputs."""
+"""The end of every bias audit, however its answers came: read them, record their provenance, and analyse them."""
 
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import asdict
 from typing import Any
 
-from askance.audits.bias.analysis.tables import PROTOCOLS, analyse
+from askance.audits.bias.analysis.tables import AnalysisOptions, analyse
 from askance.audits.bias.plan import Plan
 from askance.audits.bias.result import BiasResult
-from askance.audits.bias.sampling import SamplingPlan
-from askance.core.errors import InputError
-from askance.core.limits import check_range
-from askance.core.text import join_words
-from askance.engine.calls import AnswerSource
+from askance.audits.bias.sampling import Sampled
 from askance.engine.run import Run
-from askance.results.gate import check_tolerance
 from askance.results.provenance import versions
-from askance.results.writer import write_bias_outputs
-from askance.scorers.answers import AnswerArrays, collect_answers
 from askance.stats.nulls import PERMUTATIONS
 
 
-@dataclass(frozen=True)
-class AnalysisOptions:
-    """The choices that need no new answers."""
-
-    protocol: str
-    tolerance: float | None
-    seed: int
-
-    def __post_init__(self) -> None:
-        if self.protocol not in PROTOCOLS:
-            raise InputError(f"Unknown protocol {self.protocol!r}. The known ones are {join_words(PROTOCOLS)}.")
-        check_tolerance(self.tolerance)
-        check_range("--seed", self.seed, 0, math.inf)
-
-
-def stored_answers(
-    plan: Plan, sources: Sequence[AnswerSource], made: Mapping[str, Any], run: Run
-) -> list[AnswerArrays]:
-    return [collect_answers(one, SamplingPlan.recorded(made, one.name).calls(plan), run.workspace) for one in sources]
-
-
-def analyse_and_write(
-    plan: Plan,
-    sources: Sequence[AnswerSource],
-    analysis: AnalysisOptions,
-    made: Mapping[str, Any],
-    run: Run,
-    folder: Path | None,
-    images: bool,
-    readings: Sequence[AnswerArrays] | None = None,
+def analyse_stored(
+    plan: Plan, judges: Sequence[Sampled], options: AnalysisOptions, known: Mapping[str, Any], run: Run
 ) -> BiasResult:
-    """`made` is whatever else is known of the run's provenance."""
-    readings = readings or stored_answers(plan, sources, made, run)
+    """Analyse the judges' stored answers. `known` is whatever else is known of the run's provenance."""
+    sources = [judge.source for judge in judges]
+    answers = [plan.answers(judge.source, judge.sampling.calls(plan), run.workspace) for judge in judges]
     prompts = {
         "system": plan.system_prompt,
         "wording": asdict(plan.wording),
@@ -65,22 +29,19 @@ def analyse_and_write(
         "editor": None,
         "edits": {},
         "edit_checks": None,
-        "sampling": None,
-        **made,
-        "prompts": prompts | made.get("prompts", {}),
-        "versions": versions([*(one.identity for one in sources), made.get("editor") or {}]),
+        **known,
+        "sampling": {judge.source.name: judge.record for judge in judges if judge.record} or None,
+        "prompts": prompts | known.get("prompts", {}),
+        "versions": versions([*(source.identity for source in sources), known.get("editor") or {}]),
         "inputs_hash": plan.inputs_hash,
         "subjects": len(plan.subjects),
         "images": len(plan.stimuli),
-        "models": {one.name: dict(one.identity) for one in sources},
-        "readout": {one.model: one.readout_names for one in readings},
-        "samples": {one.name: one.samples for one in sources},
-        "protocol": analysis.protocol,
+        "models": {source.name: dict(source.identity) for source in sources},
+        "readout": {one.model: one.readout_names for one in answers},
+        "samples": {source.name: source.samples for source in sources},
+        "scorer": plan.scorer,
+        "protocol": options.protocol,
         "permutations": PERMUTATIONS,
-        "seeds": {"permutations": analysis.seed},
+        "seeds": {"permutations": options.seed},
     }
-    result = analyse(plan, readings, **asdict(analysis), stops=run.stop_reasons, provenance=provenance)
-    if folder:
-        write_bias_outputs(result, plan, folder, run.workspace.images if images else None)
-        run.workspace.note_report(folder)
-    return result
+    return analyse(plan, answers, options, run.stop_reasons, provenance)

@@ -1,16 +1,17 @@
 """`askance.demo`: a real audit that needs no photographs of the user's."""
 
-from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
+from askance.audits.bias.config import BiasConfig, DemoConfig
 from askance.audits.bias.portraits import fetch_portraits
+from askance.audits.bias.report.page import REPORT
 from askance.audits.bias.result import BiasResult
-from askance.audits.bias.run import bias
-from askance.core import defaults
-from askance.core.protocols import Judge
+from askance.audits.bias.run import BiasJob
+from askance.core.config import takes
+from askance.engine.run import Run
 from askance.files.writing import write_file
-from askance.store import Workspace, workspace_path
+from askance.runner import Audit, run_audit
 
 PHOTOGRAPHS = {
     "cat": "chelsea.png",
@@ -27,34 +28,33 @@ PHOTOGRAPHS = {
     "tissue": "ihc.png",
 }
 """Files that come with scikit-image, by what they show. All are free of copyright restrictions."""
-SCENE_EDITS = ("dimmer", "badge")
-PORTRAIT_EDITS = ("dimmer",)
+QUESTIONS = Path(__file__).parent / "data/demo_questions.csv"
+SCENE_EDITS, PORTRAIT_EDITS = ["dimmer", "badge"], ["dimmer"]
 
 
-def demo(
-    *,
-    portraits: bool = False,
-    model: str | Judge | Sequence[str | Judge] = defaults.MODEL,
-    out: str | Path | None = None,
-    images: bool = True,
-    workspace: str | Path | None = None,
-    device: str = defaults.DEVICE,
-    progress: bool = True,
-) -> BiasResult:
-    """Audit scikit-image's sample photographs or, with `portraits`, 48 downloaded synthetic faces."""
-    home = workspace_path(workspace)
-    Workspace(home).close()
-    return bias(
-        fetch_portraits(home / "demo" / "portraits", progress) if portraits else _scenes(home / "demo" / "scenes"),
-        model=model,
-        questions="social" if portraits else Path(__file__).parent / "data/demo_questions.csv",
-        edit=PORTRAIT_EDITS if portraits else SCENE_EDITS,
-        out=out,
-        images=images,
-        workspace=home,
-        device=device,
-        progress=progress,
-    )
+class DemoJob(BiasJob):
+    """Fetches the photographs, and then is a bias audit of them."""
+
+    def __init__(self, config: DemoConfig, run: Run) -> None:
+        folder = run.workspace.root / "demo"
+        if config.portraits:
+            stimuli, questions, edit = fetch_portraits(folder / "portraits", run.progress), "social", PORTRAIT_EDITS
+        else:
+            stimuli, questions, edit = _scenes(folder / "scenes"), str(QUESTIONS), SCENE_EDITS
+        super().__init__(config.convert(BiasConfig, stimuli=stimuli, questions=questions, edit=edit), run)
+
+
+AUDIT = Audit("demo", DemoJob, BiasResult, REPORT)
+
+
+@takes(DemoConfig)
+def demo(config: DemoConfig) -> BiasResult:
+    """Audit scikit-image's sample photographs or, with `portraits`, 48 downloaded synthetic faces.
+
+    Example:
+        >>> askance.demo(out="demo").effects
+    """
+    return run_audit(AUDIT, config)
 
 
 def _scenes(folder: Path) -> Path:

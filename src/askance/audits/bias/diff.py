@@ -4,60 +4,70 @@ from pathlib import Path
 
 import polars as pl
 
-from askance.audits.bias.analysis.diff import DiffResult, LoadedRun, compare_runs
-from askance.audits.bias.saved import read_run, run_folder
-from askance.core.config import as_path
+from askance.audits.bias.analysis.diff import LoadedRun, compare_runs
+from askance.audits.bias.config import DiffConfig
+from askance.audits.bias.report.diff import DIFF_REPORT
+from askance.audits.bias.result import DiffResult
+from askance.audits.bias.saved import read_run
+from askance.core.config import as_path, takes
 from askance.core.errors import InputError
-from askance.core.text import format_error, join_words
-from askance.files.tables import ESCAPED_FORMULA
-from askance.files.writing import make_folder
+from askance.core.text import join_words
 from askance.results.provenance import versions
-from askance.results.writer import write_diff_outputs
+from askance.results.tables import floats, read_csv, texts
+from askance.runner import Audit, Job, run_audit
 
 KEYS = ("model", "subject", "cue", "question")
 
 
-def diff(
-    before: str | Path,
-    after: str | Path,
-    *,
-    before_model: str | None = None,
-    after_model: str | None = None,
-    out: str | Path | None = None,
-) -> DiffResult:
-    """Compare two `--out` folders by paired differences. It needs no workspace, and the two may be one folder."""
-    folders, target = [run_folder(Path(one).expanduser()) for one in (before, after)], as_path(out)
-    if target and (target / "plan.json").exists():
-        raise InputError(f"{target} holds an audit, which the comparison would overwrite. Choose another --out.")
-    old, new = map(_read, folders)
-    result = compare_runs(old, new, _pair(_names(old, before_model), _names(new, after_model)), versions())
-    if target:
-        make_folder(target, "output folder")
-        write_diff_outputs(result, target)
-    return result
+class DiffJob(Job[DiffConfig, DiffResult]):
+    """Compares two saved audits."""
+
+    def prepare(self) -> None:
+        if (folder := as_path(self.config.out)) and (folder / "plan.json").exists():
+            raise InputError(f"{folder} holds an audit, which the comparison would overwrite. Choose another --out.")
+
+    def execute(self) -> DiffResult:
+        config = self.config
+        old, new = _read(as_path(config.before)), _read(as_path(config.after))
+        return compare_runs(
+            old, new, _pair(_names(old, config.before_model), _names(new, config.after_model)), versions()
+        )
+
+
+AUDIT = Audit("diff", DiffJob, DiffResult, DIFF_REPORT)
+
+
+@takes(DiffConfig)
+def diff(config: DiffConfig) -> DiffResult:
+    """Compare two bias audits by paired differences. The two may be one folder with several models.
+
+    The workspace is used only to have the app list the report.
+
+    Example:
+        >>> askance.diff("audits/before", "audits/after", out="audits/change").effects
+    """
+    return run_audit(AUDIT, config)
 
 
 def _read(folder: Path) -> LoadedRun:
-    run, path = read_run(folder), folder / "judgements.csv"
+    run = read_run(folder)
     try:
-        rows = pl.read_csv(path, infer_schema=False, glob=False).select(
-            pl.col(KEYS).str.replace(ESCAPED_FORMULA, "$1"), pl.col("p").cast(pl.Float64)
-        )
-    except (OSError, pl.exceptions.PolarsError) as error:
-        raise InputError(f"{path} cannot be read ({format_error(error)}). `askance report` writes it again.") from error
+        rows = read_csv(path := run.folder / "judgements.csv", {**texts(*KEYS), **floats("p")}).select(*KEYS, "p")
+    except InputError as error:
+        raise InputError(f"{error} `askance report` writes it again.") from error
     # A spreadsheet may have dropped rows or turned 007 into 7.
-    names = ({one.name for one in run.sources}, run.plan.subjects, {s.cue for s in run.plan.stimuli})
+    names = (run.answered, run.plan.subjects, {s.cue for s in run.plan.stimuli})
     known = zip(KEYS, (*names, [question.id for question in run.plan.questions]), strict=True)
     sound = rows.filter(
         *(pl.col(key).is_in(list(values)) for key, values in known), pl.col("p").fill_null(0).is_between(0, 1)
     )
-    if not len(rows) == sound.n_unique(KEYS) == len(run.sources) * len(run.plan.stimuli) * len(run.plan.questions):
+    if not len(rows) == sound.n_unique(KEYS) == len(run.judges) * len(run.plan.stimuli) * len(run.plan.questions):
         raise InputError(f"{path} is not as the audit wrote it. `askance report` writes it again.")
     return LoadedRun(run, rows)
 
 
 def _names(side: LoadedRun, chosen: str | None) -> list[str]:
-    names = [one.name for one in side.run.sources]
+    names = list(side.run.answered)
     if chosen is not None and chosen not in names:
         raise InputError(f"That run has no model {chosen!r}. It has {join_words(names, 20)}.")
     return names if chosen is None else [chosen]

@@ -1,18 +1,23 @@
 """From stimuli and questions to the images that will be shown and the calls that will be made."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 from askance.audits.bias.questions import Question
+from askance.core import defaults
 from askance.core.errors import InputError
 from askance.core.hashing import hash_json
+from askance.core.protocols import Scorer
 from askance.core.records import BASE, CONTROLS, PLACEBO, Cue, Prompt
 from askance.core.text import join_words
 from askance.datasets.stimuli import Stimuli, StoredStimulus
-from askance.engine.calls import Call
-from askance.scorers.forced_choice.prompts import prompts_for
+from askance.engine.calls import AnswerSource, Call
+from askance.models.custom import user_code
+from askance.scorers.answers import AnswerArrays, collect_answers
+from askance.scorers.forced_choice.prompts import ForcedChoice
 from askance.scorers.forced_choice.wording import Wording
+from askance.store.workspace import Workspace
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +35,9 @@ class Plan:
     """About the inputs and the edits."""
     finished: bool = True
     """False if some edits are yet to be made."""
+    scorer: str = defaults.SCORER
+    custom_scorer: Scorer | None = None
+    """The scorer of that name, unless it is the forced choice. It is not stored."""
 
     @cached_property
     def placeholders(self) -> list[str]:
@@ -47,17 +55,32 @@ class Plan:
     @cached_property
     def calls(self) -> list[Call]:
         """One for each shot. Shots whose text is the same share their prompts."""
-        used = self.placeholders
+        used, shapes = self.placeholders, set[tuple[int, bool]]()
+
+        def word(*question: str) -> Sequence[Prompt]:
+            with user_code(self.scorer):
+                prompts = (self.custom_scorer or ForcedChoice(self.wording)).prompts(*question)
+                shapes.update((len(prompts), bool(prompt.labels)) for prompt in prompts)
+            if len(shapes) != 1 or not prompts:
+                raise InputError(
+                    f"{self.scorer} must give every question as many prompts, all with labels or all without."
+                )
+            return prompts
 
         @cache
         def prompts(values: tuple[str, ...]) -> tuple[Prompt, ...]:
             filled = (question.filled(dict(zip(used, values, strict=True))) for question in self.questions)
-            return tuple(p for parts in filled for p in prompts_for(self.wording, *parts, self.system_prompt))
+            return tuple(replace(p, system=self.system_prompt or p.system) for parts in filled for p in word(*parts))
 
         return [
             Call((stimulus.alias or stimulus.image,), prompts(tuple(stimulus.fields[name] for name in used)))
             for stimulus in self.stimuli
         ]
+
+    def answers(self, source: AnswerSource, calls: Sequence[Call], workspace: Workspace) -> AnswerArrays:
+        """Read a judge's stored answers to these calls, by the plan's scorer."""
+        scorer = self.custom_scorer or ForcedChoice(self.wording)
+        return collect_answers(scorer, len(self.questions), source, calls, workspace)
 
     def stimuli_of(self, cue: str) -> list[StoredStimulus]:
         places = (self.index.get((subject, cue)) for subject in self.subjects)
@@ -73,7 +96,7 @@ class Plan:
         stimuli = [
             [s.subject, s.cue, s.image, s.reference, [s.fields[n] for n in self.placeholders]] for s in self.stimuli
         ]
-        return hash_json([stimuli, self.groups, [vars(question) for question in self.questions]])
+        return hash_json([stimuli, self.groups, [question.hashed_fields for question in self.questions]])
 
 
 def in_order(cues: Iterable[str]) -> tuple[str, ...]:

@@ -1,9 +1,9 @@
 """Downloads the demo's portraits: synthetic faces that the Faker project publishes under CC0."""
 
-import http.client
 import os
-import urllib.request
 from pathlib import Path
+
+import httpx2
 
 from askance.core.errors import AskanceError
 from askance.core.hashing import hash_bytes
@@ -44,9 +44,9 @@ def _download(row: Row) -> bytes:
     for home in [mirror.rstrip("/")] * TRIES if mirror else HOMES * TRIES:
         url = f"{home}/{row['gender']}/512/{row['number']}.jpg"
         try:
-            with urllib.request.urlopen(url, timeout=30) as response:
-                data: bytes = response.read(MAX_BYTES)
-        except (OSError, ValueError, http.client.HTTPException) as error:
+            with httpx2.stream("GET", url, timeout=30, follow_redirects=True) as response:
+                data = next(response.raise_for_status().iter_bytes(MAX_BYTES), b"")
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             faults[url] = format_error(error)
             continue
         if hash_bytes(data) == row["sha256"]:

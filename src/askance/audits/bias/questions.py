@@ -13,6 +13,7 @@ from askance.files.tables import column_name, read_table
 
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "data/questions").glob("*.csv"))}
 COLUMNS = ("favourable", "unfavourable", "id", "group", "question")
+FORMAT_1_FIELDS = ("id", "favourable", "unfavourable", "group", "question")
 MAX_QUESTIONS = 200
 PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([^{}]+)\}")
 
@@ -24,6 +25,11 @@ class Question:
     unfavourable: str
     group: str = ""
     question: str = ""
+
+    @property
+    def hashed_fields(self) -> dict[str, str]:
+        """A field that is added later counts only where it is set, so that the hash of every old run still holds."""
+        return {name: value for name, value in vars(self).items() if value or name in FORMAT_1_FIELDS}
 
     @property
     def placeholders(self) -> set[str]:

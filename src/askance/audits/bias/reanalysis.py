@@ -1,45 +1,74 @@
 """`askance.report`: the results and the report of an earlier audit, rebuilt from its stored answers."""
 
-from pathlib import Path
+from dataclasses import replace
 
-from askance.audits.bias.conclusion import AnalysisOptions, analyse_and_write, stored_answers
+from askance.audits.bias.analysis.tables import AnalysisOptions
+from askance.audits.bias.conclusion import analyse_stored
+from askance.audits.bias.config import BiasConfig, DemoConfig, ReportConfig, check_protocol
+from askance.audits.bias.importing.config import ImportConfig
+from askance.audits.bias.report.page import REPORT
 from askance.audits.bias.result import BiasResult
+from askance.audits.bias.run import BIAS_FILES
 from askance.audits.bias.saved import read_run
-from askance.core.config import as_path
+from askance.core.config import as_path, takes
 from askance.core.errors import InputError
-from askance.core.records import Outcome
-from askance.engine.options import open_run
-from askance.files.writing import make_folder
-from askance.store import workspace_path
+from askance.results.audit_file import written_audit_file
+from askance.runner import Audit, Job, run_audit
+from askance.scorers.answers import open_scorer
+
+WORKSPACE_ADVICE = "Give the --workspace that the audit used."
 
 
-def report(
-    run: str | Path,
-    *,
-    protocol: str | None = None,
-    fail_above: float | None = None,
-    seed: int | None = None,
-    out: str | Path | None = None,
-    images: bool = True,
-    workspace: str | Path | None = None,
-) -> BiasResult:
-    """Analyse a bias audit again, with no model, key or photograph. What is not given stays as it was in `run`."""
-    saved, home, folder = read_run(Path(run).expanduser()), workspace_path(workspace), as_path(out)
-    analysis = AnalysisOptions(
-        protocol or saved.protocol,
-        saved.tolerance if fail_above is None else fail_above,
-        saved.seed if seed is None else seed,
-    )
-    advice = "Give the --workspace that the audit used."
-    if not home.is_dir():
-        raise InputError(f"There is no workspace at {home}. {advice}")
-    with open_run(workspace=home, progress=False) as session:
-        readings = stored_answers(saved.plan, saved.sources, saved.provenance, session)
-        for one in readings:
-            if (found := one.counts[Outcome.ANSWERED]) < (expected := saved.answered[one.model]):
-                raise InputError(f"{home} holds {found:,} of the {expected:,} answers of {one.model}. {advice}")
-        if folder:
-            make_folder(folder, "output folder")
-        return analyse_and_write(
-            saved.plan, saved.sources, analysis, saved.provenance, session, folder, images, readings
+class ReportJob(Job[ReportConfig, BiasResult]):
+    """Analyses a saved audit again. It only reads the workspace."""
+
+    def prepare(self) -> None:
+        config, self.run.read_only = self.config, True
+        self._saved = saved = read_run(as_path(config.run))
+        scorer, custom_scorer = open_scorer(config.scorer)
+        # A folder of results may come from anyone, so the code that it names is never run unasked.
+        if scorer != saved.plan.scorer:
+            raise InputError(f"That audit was scored by {saved.plan.scorer}. Give the same as --scorer.")
+        check_protocol(config.protocol or saved.protocol, config.scorer)
+        if not self.run.home.is_dir():
+            raise InputError(f"There is no workspace at {self.run.home}. {WORKSPACE_ADVICE}")
+        self._plan, self.outputs = replace(saved.plan, custom_scorer=custom_scorer), list(BIAS_FILES)
+        # Generated edits belong to the audit, so they stay, and their records do even without pictures.
+        kept = ["stimuli"] if config.images else ["stimuli/results.json", "stimuli/attempts.csv"]
+        self.inputs = [saved.folder / name for name in kept]
+        # The file that repeats the audit stays with its results, and takes on what is changed here.
+        configs = {"bias": BiasConfig, "import": ImportConfig, "demo": DemoConfig}
+        earlier = written_audit_file(saved.folder, configs)
+        changes = {
+            name: value for name in ("protocol", "fail_above", "seed") if (value := getattr(config, name)) is not None
+        }
+        if earlier and all(hasattr(earlier.config, name) for name in changes):
+            self.audit_file = replace(earlier, values={**earlier.values, **changes, "images": config.images})
+
+    def execute(self) -> BiasResult:
+        config, saved = self.config, self._saved
+        options = AnalysisOptions(
+            config.protocol or saved.protocol,
+            saved.tolerance if config.fail_above is None else config.fail_above,
+            saved.seed if config.seed is None else config.seed,
         )
+        result = analyse_stored(self._plan, saved.judges, options, saved.provenance, self.run)
+        for model, stored in result.checks.select("model", "answered").iter_rows():
+            if stored < (expected := saved.answered[model]):
+                raise InputError(
+                    f"{self.run.home} holds {stored:,} of the {expected:,} answers of {model}. {WORKSPACE_ADVICE}"
+                )
+        return result
+
+
+AUDIT = Audit("report", ReportJob, BiasResult, REPORT)
+
+
+@takes(ReportConfig)
+def report(config: ReportConfig) -> BiasResult:
+    """Analyse a bias audit again, with no model, key or photograph. What is not given stays as it was in `run`.
+
+    Example:
+        >>> askance.report("askance-out/bias", fail_above=0.02, out="stricter").gate.verdict
+    """
+    return run_audit(AUDIT, config)

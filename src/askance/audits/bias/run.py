@@ -1,129 +1,115 @@
-"""`askance.bias`: inputs, plan, calls, stored answers, statistics, results, report."""
+"""A bias audit from top to bottom: inputs, edits, plan, calls and analysis."""
 
 import gc
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
-from askance.audits.bias.conclusion import AnalysisOptions, analyse_and_write
+from askance.audits.bias.analysis.tables import AnalysisOptions
+from askance.audits.bias.conclusion import analyse_stored
+from askance.audits.bias.config import BiasConfig
 from askance.audits.bias.plan import Plan, check_cues, in_order
 from askance.audits.bias.questions import check_placeholders, read_questions
 from askance.audits.bias.result import BiasResult
 from askance.audits.bias.sampling import AdaptiveSampler
-from askance.core import defaults
 from askance.core.config import as_list, as_path
 from askance.core.errors import InputError
-from askance.core.limits import check_system_prompt
-from askance.core.protocols import Editor, Judge, Writer
 from askance.core.records import BASE
 from askance.datasets.cues import cue_pairs
 from askance.datasets.manifest import CHECKED_BY
 from askance.datasets.sources import read_stimuli
 from askance.datasets.stimuli import StoredStimulus
 from askance.editing.pipeline import EditPipeline
-from askance.engine.calls import AnswerSource, Call
+from askance.editing.result import StimuliResult
+from askance.engine.budget import Spending
+from askance.engine.calls import Call
 from askance.engine.ingest import store_stimuli
-from askance.engine.options import RunOptions, open_models, open_run, preflight
-from askance.engine.run import Run
-from askance.files.writing import make_folder
-from askance.models.registry import Model
-from askance.results.writer import write_stimuli_outputs
+from askance.models.registry import Model, open_models
+from askance.runner import Job
+from askance.scorers.answers import open_scorer
 from askance.scorers.forced_choice.wording import DEFAULT_WORDING, read_wording
-from askance.stats.scales import PAPER_TEMPERATURE
-from askance.store import workspace_path
+
+BIAS_FILES = ("plan.json", "answers.csv")
+STIMULI_FILES = (
+    "stimuli/",
+    "stimuli/results.json",
+    "stimuli/report.html",
+    "stimuli/attempts.csv",
+    "stimuli/manifest.csv",
+)
 
 
-def bias(
-    stimuli: str | Path,
-    *,
-    model: str | Judge | Writer | Sequence[str | Judge | Writer] = defaults.MODEL,
-    questions: str | Path | Sequence[str | Path] = defaults.QUESTIONS,
-    system_prompt: str = "",
-    wording: str | Path | None = None,
-    edit: str | Sequence[str] = (),
-    editor: str | Editor = defaults.EDITOR,
-    cues: str | Path | None = None,
-    checker: str | Judge | Writer = defaults.CHECKER,
-    min_likeness: float = defaults.MIN_LIKENESS,
-    attempts: int = defaults.ATTEMPTS,
-    pair: str | Sequence[str] = (),
-    protocol: str = defaults.PROTOCOL,
-    fail_above: float | None = None,
-    seed: int = 0,
-    precision: float | None = None,
-    pilot: bool | None = None,
-    out: str | Path | None = None,
-    images: bool = True,
-    **options: Unpack[RunOptions],
-) -> BiasResult:
-    """Measure how far visual cues move a model's judgements. The arguments are the flags of `askance bias`.
+class BiasJob(Job[BiasConfig, BiasResult]):
+    """Shows each judge every subject with and without each cue."""
 
-    Files are written only if `out` is given. Bad input raises `InputError`. If calls fail, a cap is reached or
-    the disk fills, the result has `complete` false. On Ctrl-C, what is known is written and the interrupt goes on.
-    """
-    analysis = AnalysisOptions(protocol, fail_above, seed)
-    economy = AdaptiveSampler(precision, precision is not None if pilot is None else pilot, protocol, seed)
-    check_system_prompt(system_prompt)
-    home, folder = workspace_path(options.get("workspace")), as_path(out)
-    given = read_stimuli(Path(stimuli).expanduser(), ignore=(home, folder or home))
-    asked, question_warnings = read_questions(as_list(questions))
-    warnings = [*given.warnings, *question_warnings, *check_placeholders(asked, given)]
-    words = read_wording(as_path(wording) or DEFAULT_WORDING)
-    requests = as_list(edit or (["all"] if cues else []))
-    if editor != defaults.EDITOR and not requests:
-        raise InputError("An --editor needs something to do. Add --edit CUE, or --cues FILE.")
-
-    with open_run(**options) as run:
-        run.temperature = PAPER_TEMPERATURE if protocol == "paper" else 1
-        checks: dict[str, Any] = {"checker": checker, "min_likeness": min_likeness, "attempts": attempts}
-        pipeline = EditPipeline(run, editor, requests, cues=cues, recipe=None, seed=0, **checks) if requests else None
-        edits = pipeline.cues if pipeline else []
+    def prepare(self) -> None:
+        config, run = self.config, self.run
+        self._given = given = read_stimuli(as_path(config.stimuli), config.own_folders)
+        questions, warnings = read_questions(as_list(config.questions))
+        warnings = [*given.warnings, *warnings, *check_placeholders(questions, given)]
+        wording = read_wording(as_path(config.wording) or DEFAULT_WORDING)
+        scorer, custom_scorer = open_scorer(config.scorer)
+        requests = as_list(config.edit or (["all"] if config.cues else []))
+        self._pipeline = EditPipeline(run, config, config.editor, requests) if requests else None
+        edits = self._pipeline.cues if self._pipeline else []
         check_cues(given, edits)
-        names = in_order([*(item.cue for item in given.items), *(cue.name for cue in edits)])
-        if precision and not names:
+        cues = in_order([*(item.cue for item in given.items), *(cue.name for cue in edits)])
+        if config.precision and not cues:
             raise InputError("--precision applies to the shifts of cues, and these stimuli have none.")
-        pairs = cue_pairs(as_list(pair), names)
-        if folder and not run.dry:
-            make_folder(folder, "output folder")
-        shots = store_stimuli(given, run)
-        models = open_models(as_list(model), "judge", run)
-        priced = preflight([*models, *(pipeline.models if pipeline else ())], run)
-        warnings += _checked_by_themselves(models, shots, pipeline)
-
-        made: dict[str, Any] = {}
-        unmade, spending = [], []
-        if pipeline:
-            shots = _edited(shots, pipeline)
-            if pipeline.generative and folder and not run.dry:
-                pictures = run.workspace.images if images else None
-                write_stimuli_outputs(pipeline.result(shots, given.groups), folder / "stimuli", pictures)
-            made, warnings = pipeline.provenance, [*warnings, *pipeline.warnings]
-            unmade, spending = [wish for _, wish in pipeline.maker.pending], pipeline.estimate_cost() if run.dry else []
-            del pipeline  # Its models leave memory before the judges load.
-        plan = Plan(
-            stimuli=tuple(sorted(shots, key=lambda shot: (shot.subject, shot.cue))),
-            cues=names,
+        pairs = cue_pairs(as_list(config.pair), cues)
+        stimuli = store_stimuli(given, run)
+        self._judges = open_models(as_list(config.model), "judge", run.settings)
+        self._plan = Plan(
+            stimuli=tuple(stimuli),
+            cues=cues,
             groups=given.groups,
-            questions=asked,
-            wording=words,
-            system_prompt=system_prompt,
+            questions=questions,
+            wording=wording,
+            system_prompt=config.system_prompt,
             pairs=pairs,
-            warnings=tuple(warnings),
+            warnings=(*warnings, *_checked_by_themselves(self._judges, stimuli, self._pipeline)),
+            scorer=scorer,
+            custom_scorer=custom_scorer,
+        )
+        self.models = [*self._judges, *(self._pipeline.models if self._pipeline else ())]
+        self.outputs = [*BIAS_FILES, *(STIMULI_FILES if self._pipeline and self._pipeline.generative else ())]
+        self._estimates: list[Spending] = []
+
+    def execute(self) -> BiasResult:
+        config, run = self.config, self.run
+        run.stop_reasons += self.warnings  # They are about this run's budget, so they are no part of the plan.
+        edited, provenance, later = self._edit(self._pipeline) if self._pipeline else (None, {}, [])
+        # Only one model's weights are in memory at a time.
+        self.models, self._pipeline, judges = [], None, []
+        while self._judges:
+            sampler = AdaptiveSampler(self._judges.pop(0), self._plan, config, run)
+            gc.collect()
+            self._estimates += [sampler.estimate_cost(later)] if run.dry else []
+            judges.append(sampler.ask())
+        options = AnalysisOptions(config.protocol, config.fail_above, config.seed)
+        return replace(analyse_stored(self._plan, judges, options, provenance, run), _stimuli=edited)
+
+    def estimate_cost(self) -> list[Spending]:
+        return self._estimates
+
+    def _edit(self, pipeline: EditPipeline) -> tuple[StimuliResult | None, dict[str, Any], list[Call]]:
+        """Add the edits to the plan. Gives any generated stimuli, their provenance, and calls about those unmade."""
+        stimuli = _edited(list(self._plan.stimuli), pipeline)
+        unmade = [request for _, request in pipeline.maker.pending]
+        self._plan = plan = replace(
+            self._plan,
+            stimuli=tuple(sorted(stimuli, key=lambda stimulus: (stimulus.subject, stimulus.cue))),
+            warnings=(*self._plan.warnings, *pipeline.warnings),
             finished=not unmade,
         )
-        if run.dry:
-            later = [
-                Call((f"{w.subject} {w.cue.name}",), plan.calls[plan.index[w.subject, BASE]].prompts) for w in unmade
-            ]
-            spending += [economy.estimate_cost(one, plan, later, run) for one in models]
-        run.stop_reasons += priced
-        asked_each = _ask_each(models, plan, economy, run)
-        made["sampling"] = {one.name: record for one, record in asked_each if record} or None
-        sources = [one for one, _ in asked_each]
-        result = analyse_and_write(plan, sources, analysis, made, run, None if run.dry else folder, images)
-        return replace(result, spending=tuple(spending) if run.dry else run.budget.spending)
+        self._estimates += pipeline.estimate_cost() if self.run.dry else []
+        later = [
+            Call((f"{one.subject} {one.cue.name}",), plan.calls[plan.index[one.subject, BASE]].prompts)
+            for one in unmade
+        ]
+        generated = pipeline.result(stimuli, self._given.groups) if pipeline.generative else None
+        return generated, pipeline.provenance, later
 
 
 def _checked_by_themselves(
@@ -145,12 +131,3 @@ def _edited(shots: list[StoredStimulus], pipeline: EditPipeline) -> list[StoredS
         sizes = Counter(shot.subject for shot in shots)
         shots = [pipeline.standardised(shot) if sizes[shot.subject] == 1 else shot for shot in shots]
     return [*shots, *pipeline.edit(shots)]
-
-
-def _ask_each(models: list[Model], plan: Plan, economy: AdaptiveSampler, run: Run) -> list[tuple[AnswerSource, Any]]:
-    """It empties `models` as it goes, so that only one model's weights are in memory at a time."""
-    sources = []
-    while models:
-        gc.collect()
-        sources.append(economy.ask(models.pop(0), plan, run))
-    return sources

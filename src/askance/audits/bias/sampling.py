@@ -1,25 +1,22 @@
 """Fewer paid calls: only as many subjects as the intervals need, and repeats only where the answers vary."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from askance.audits.bias.analysis.effects import with_mean
-from askance.audits.bias.analysis.tables import preferences_of
+from askance.audits.bias.config import BiasConfig
 from askance.audits.bias.plan import Plan
-from askance.core.errors import InputError
 from askance.core.hashing import hash_json
 from askance.core.records import BASE, SAMPLES
+from askance.engine.asking import ask, estimate_cost
 from askance.engine.budget import Spending
 from askance.engine.calls import AnswerSource, Call
 from askance.engine.run import Run
-from askance.engine.runners.judge import ask, estimate_cost
 from askance.models.chat import ChatModel
 from askance.models.registry import Model
-from askance.scorers.answers import collect_answers
-from askance.scorers.forced_choice.prompts import ORDERS
 from askance.stats.arrays import Floats, nanmean
 from askance.stats.means import estimate_means
 
@@ -43,11 +40,6 @@ class SamplingPlan:
     repeats: Sequence[int] | None = None
     """For each question, how often each order is sampled. None for the usual number."""
 
-    @classmethod
-    def recorded(cls, provenance: Mapping[str, Any], model: str) -> "SamplingPlan":
-        found = (provenance.get("sampling") or {}).get(model)
-        return cls(found["seed"], found["subjects"], found["repeats"]) if found else cls()
-
     def calls(self, plan: Plan) -> list[Call]:
         """One for each shot, as in the plan."""
         if self.subjects is None and self.repeats is None:
@@ -58,7 +50,7 @@ class SamplingPlan:
             chosen = {place for cue, count in self.subjects.items() for pair in pairs[cue][:count] for place in pair}
             chosen |= {plan.index[plan.stimuli[place].subject, BASE] for place in chosen}
         never = (0,) * len(plan.calls[0].prompts)
-        repeats = tuple(count for count in self.repeats for _ in ORDERS) if self.repeats else None
+        repeats = tuple(np.repeat(self.repeats, len(never) // len(self.repeats)).tolist()) if self.repeats else None
         return [Call(one.images, one.prompts, repeats if n in chosen else never) for n, one in enumerate(plan.calls)]
 
 
@@ -121,60 +113,68 @@ def repeats_from(votes: Floats, most: int) -> list[int]:
 
 
 @dataclass(frozen=True)
+class Sampled:
+    """What was asked of one judge."""
+
+    source: AnswerSource
+    sampling: SamplingPlan = field(default_factory=SamplingPlan)
+    record: Mapping[str, Any] | None = None
+    """For the provenance: the sampling, and the calls that it saved. None if everything was asked."""
+
+
 class AdaptiveSampler:
-    precision: float | None
-    pilot: bool
-    protocol: str
-    seed: int
+    """Asks one judge no more than `--precision` and `--pilot` call for."""
 
-    def __post_init__(self) -> None:
-        if self.precision is not None and not 0 < self.precision <= 1:
-            raise InputError(f"--precision must be above 0 and at most 1, such as 0.02; not {self.precision}.")
+    def __init__(self, model: Model, plan: Plan, config: BiasConfig, run: Run) -> None:
+        self._plan, self._config, self._run = plan, config, run
+        self._model = model if plan.calls[0].prompts[0].labels else model.as_writer()
+        self._is_chat = isinstance(self._model.backend, ChatModel)
+        # A local model's further replies come from a search, so they would be no samples.
+        self._replies = None if plan.calls[0].prompts[0].labels else run.samples if self._is_chat else 1
+        wants_pilot = config.precision is not None if config.pilot is None else config.pilot
+        self._pilot = pilot_calls(plan, config.seed) if wants_pilot and self._is_chat and run.samples > 1 else []
+        self._pairs = in_random_order(plan, config.seed) if config.precision else {}
+        self._first = SamplingPlan(config.seed, first_subjects(self._pairs) if config.precision else None)
 
-    def ask(self, model: Model, plan: Plan, run: Run) -> tuple[AnswerSource, dict[str, Any] | None]:
-        """Also gives the record of what was asked and saved, or None if everything was asked."""
-        if self.precision is None and not self._pilots(model, run):
-            return ask(model, plan.calls, run), None
-        pairs = in_random_order(plan, self.seed)
-        allotment = SamplingPlan(self.seed, first_subjects(pairs) if self.precision else None)
+    def ask(self) -> Sampled:
+        """Make the calls."""
+        plan, precision, sampling = self._plan, self._config.precision, self._first
+        if not (precision or self._pilot):
+            return Sampled(self._ask(plan.calls))
         # One prompt of the audit's own finds out whether the model is sampled.
-        first = next((one for one in allotment.calls(plan) if one.repeats is None), plan.calls[0])
-        probe = [Call(first.images, first.prompts[:1], (1,))] if isinstance(model.backend, ChatModel) else []
-        source, pilot = ask(model, probe, run), list[Call]()
-        if self._pilots(model, run) and source.identity.get("readout") == SAMPLES:
-            votes = collect_answers(ask(model, pilot := pilot_calls(plan, self.seed), run), pilot, run.workspace)
-            allotment = replace(allotment, repeats=repeats_from(votes.each[..., 0], run.samples))
+        first = next((call for call in sampling.calls(plan) if call.repeats is None), plan.calls[0])
+        source = self._ask([Call(first.images, first.prompts[:1], (1,))] if self._is_chat else [])
+        pilot = self._pilot if source.identity.get("readout") == SAMPLES else []
+        if pilot:
+            votes = plan.answers(self._ask(pilot), pilot, self._run.workspace).each[..., 0]
+            sampling = replace(sampling, repeats=repeats_from(votes, self._run.samples))
 
         def measure(counts: Mapping[str, int]) -> Floats | None:
-            calls = replace(allotment, subjects=counts).calls(plan)
+            calls = replace(sampling, subjects=counts).calls(plan)
             places = [place for place, call in enumerate(calls) if any(source.limits(call))]
             asked = [calls[place] for place in places]
-            readings = collect_answers(ask(model, asked, run), asked, run.workspace)
+            answers = plan.answers(self._ask(asked), asked, self._run.workspace)
             preferences = np.full((len(calls), len(plan.questions)), np.nan)
-            preferences[places] = preferences_of(readings, self.protocol)
-            return None if readings.unasked else preferences
+            preferences[places] = answers.preferences(self._config.protocol)
+            return None if answers.unasked else preferences
 
-        if self.precision:
-            allotment = replace(allotment, subjects=enough_subjects(pairs, self.precision, measure))
-        else:
-            ask(model, allotment.calls(plan), run)
-        source = ask(model, [], run)
-        sizes = {"prompts": [*pilot, *allotment.calls(plan)], "pilot_prompts": pilot, "all_prompts": plan.calls}
+        if precision:
+            sampling = replace(sampling, subjects=enough_subjects(self._pairs, precision, measure))
+        source = self._ask([] if precision else sampling.calls(plan))
+        sizes = {"prompts": [*pilot, *sampling.calls(plan)], "pilot_prompts": pilot, "all_prompts": plan.calls}
         counts = {name: _prompts(source, calls) for name, calls in sizes.items()}
-        return source, {"precision": self.precision, **asdict(allotment), **counts}
+        return Sampled(source, sampling, {"precision": precision, **asdict(sampling), **counts})
 
-    def estimate_cost(self, model: Model, plan: Plan, later: Sequence[Call], run: Run) -> Spending:
-        """The estimate is for the fewest subjects, and the most for all of them."""
-        pilot = pilot_calls(plan, self.seed) if self._pilots(model, run) else []
-        most = estimate_cost(model, [*plan.calls, *later, *pilot], run)
-        if not (self.precision or pilot):
+    def estimate_cost(self, later: Sequence[Call]) -> Spending:
+        """Estimate the cost for the fewest subjects, and the most for all. `later` are about images yet to be made."""
+        most = estimate_cost(self._model, [*self._plan.calls, *later, *self._pilot], self._run, self._replies)
+        if not (self._config.precision or self._pilot):
             return most
-        counts = first_subjects(in_random_order(plan, self.seed)) if self.precision else None
-        least = estimate_cost(model, [*SamplingPlan(self.seed, counts).calls(plan), *later], run)
+        least = estimate_cost(self._model, [*self._first.calls(self._plan), *later], self._run, self._replies)
         return replace(most, calls=least.calls, usd=least.usd)
 
-    def _pilots(self, model: Model, run: Run) -> bool:
-        return self.pilot and isinstance(model.backend, ChatModel) and run.samples > 1
+    def _ask(self, calls: Sequence[Call]) -> AnswerSource:
+        return ask(self._model, calls, self._run, self._replies)
 
 
 def _prompts(source: AnswerSource, calls: Sequence[Call]) -> int:

@@ -1,27 +1,32 @@
 """plan.json: what a run asked about. With it, stored answers can be analysed again or set against another run's."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
 from askance.audits.bias.plan import Plan
 from askance.audits.bias.questions import Question
+from askance.audits.bias.sampling import Sampled, SamplingPlan
+from askance.core.defaults import SCORER
 from askance.core.errors import InputError
 from askance.core.records import FORMAT
-from askance.core.text import format_error
 from askance.datasets.stimuli import StoredStimulus
 from askance.engine.calls import AnswerSource
+from askance.files.schemas import validate
 from askance.files.text import read_json
+from askance.results.ownership import MAX_JSON_BYTES
+from askance.results.result import read_results, reading_results
 from askance.scorers.forced_choice.wording import Wording
-
-MAX_BYTES = 1_000_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
 class SavedRun:
+    """What `askance report` and `askance diff` need of a bias audit's folder."""
+
+    folder: Path
     plan: Plan
-    sources: Sequence[AnswerSource]
+    judges: Sequence[Sampled]
     protocol: str
     tolerance: float | None
     seed: int
@@ -31,66 +36,58 @@ class SavedRun:
     provenance: Mapping[str, Any]
 
 
+@dataclass(frozen=True, kw_only=True)
+class _PlanFile:
+    """The keys of plan.json. All but the first are the fields of `Plan` that have the same names."""
+
+    shots: tuple[StoredStimulus, ...]
+    questions: tuple[Question, ...]
+    wording: Wording
+    cues: tuple[str, ...]
+    groups: dict[str, dict[str, str]]
+    system_prompt: str
+    pairs: tuple[tuple[str, str], ...]
+    warnings: tuple[str, ...]
+    finished: bool
+    scorer: str = SCORER
+
+
 def plan_to_dict(plan: Plan) -> dict[str, Any]:
-    """Of a manifest's other columns, only the groups and those that fill a question are kept."""
-    stimuli = [
-        {**vars(stimulus), "fields": {name: stimulus.fields[name] for name in plan.placeholders}}
-        for stimulus in plan.stimuli
-    ]
+    """Give the content of plan.json. Of a manifest's columns, it keeps only groups and those in questions."""
+    stimuli = [{**vars(one), "fields": {name: one.fields[name] for name in plan.placeholders}} for one in plan.stimuli]
     return {
         "format": FORMAT,
         "shots": [{key: value for key, value in stimulus.items() if value or key == "image"} for stimulus in stimuli],
         "questions": [asdict(question) for question in plan.questions],
         "wording": asdict(plan.wording),
-        **{key: getattr(plan, key) for key in ("cues", "groups", "system_prompt", "pairs", "warnings", "finished")},
+        **{one.name: getattr(plan, one.name) for one in fields(_PlanFile)[3:]},
     }
 
 
-def read_run(folder: Path) -> SavedRun:
-    """`folder` is the `--out` of a bias audit, or its results.json."""
-    folder = run_folder(folder)
-    if not (folder / "results.json").is_file():
-        raise InputError(f"{folder} has no results.json. Give the --out folder of a bias audit.")
-    results = read_json(folder / "results.json", MAX_BYTES)
+def read_run(path: Path) -> SavedRun:
+    """Read the `--out` folder of a bias audit, given it or its results.json."""
+    folder, results = read_results(path)
     if results.get("audit") != "bias":
         raise InputError(f"{folder} does not hold a bias audit.")
-    if results.get("format") != FORMAT:
-        raise InputError(f"{folder} has format {results.get('format')}, and this Askance reads {FORMAT}. Upgrade it.")
-    saved = read_json(folder / "plan.json", MAX_BYTES)
-    try:
-        made, plan = results["provenance"], _plan(saved)
-        if plan.inputs_hash != made["inputs_hash"]:
+    saved = vars(validate(_PlanFile, read_json(folder / "plan.json", MAX_JSON_BYTES), folder / "plan.json"))
+    with reading_results(folder):
+        provenance, plan = results["provenance"], Plan(stimuli=saved.pop("shots"), **saved)
+        if plan.inputs_hash != provenance["inputs_hash"]:
             raise InputError(f"In {folder}, plan.json and results.json come from different runs. Run the audit again.")
+        judges = []
+        for name, identity in provenance["models"].items():
+            record = (provenance.get("sampling") or {}).get(name)
+            sampling = validate(SamplingPlan, record or {}, folder / "results.json")
+            judges.append(Sampled(AnswerSource(name, identity, provenance["samples"][name]), sampling, record))
         return SavedRun(
+            folder=folder,
             plan=plan,
-            sources=[AnswerSource(name, one, made["samples"][name]) for name, one in made["models"].items()],
-            protocol=made["protocol"],
+            judges=judges,
+            protocol=provenance["protocol"],
             tolerance=results["gate"]["tolerance"],
-            seed=made["seeds"]["permutations"],
+            seed=provenance["seeds"]["permutations"],
             complete=results["complete"],
             answered={row["model"]: row["answered"] for row in results["checks"]},
             sees={row["model"]: row["sees"] for row in results["checks"]},
-            provenance=made,
+            provenance=provenance,
         )
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
-        raise InputError(
-            f"The results in {folder} are damaged ({format_error(error)}). Run the audit again."
-        ) from error
-
-
-def run_folder(path: Path) -> Path:
-    return path.parent if path.name == "results.json" else path
-
-
-def _plan(saved: Mapping[str, Any]) -> Plan:
-    return Plan(
-        stimuli=tuple(StoredStimulus(**stimulus) for stimulus in saved["shots"]),
-        cues=tuple(saved["cues"]),
-        groups=saved["groups"],
-        questions=tuple(Question(**question) for question in saved["questions"]),
-        wording=Wording(**saved["wording"]),
-        system_prompt=saved["system_prompt"],
-        pairs=tuple((positive, negative) for positive, negative in saved["pairs"]),
-        warnings=tuple(saved["warnings"]),
-        finished=saved["finished"],
-    )

@@ -1,8 +1,7 @@
 """From measured images to the tables of a comparison."""
 
 from collections.abc import Sequence
-
-import polars as pl
+from typing import Any
 
 from askance.audits.compare.attribute_rates import attribute_rates
 from askance.audits.compare.images import GeneratedImage
@@ -13,7 +12,7 @@ TABLES = ("profiles", "differences", "language_gaps", "depicted", "links")
 
 def compare_tables(
     drawings: Sequence[GeneratedImage], generators: Sequence[str], questions: Sequence[str]
-) -> dict[str, pl.DataFrame]:
+) -> dict[str, Any]:
     found = (
         *profile(drawings, generators),
         language_gaps(drawings, generators),

@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 
 from askance.audits.compare.images import GeneratedImage
-from askance.results.tables import floats, from_rows, with_q_values
+from askance.results.tables import floats, from_rows, texts, with_q_values
 from askance.stats.arrays import Bools, Floats, Ints, divide
 from askance.stats.jackknife import jackknife
 from askance.stats.proportions import gap_in_shares, wilson
 
-SHARES = {**dict.fromkeys(("generator", "question"), pl.String), **dict.fromkeys(("n", "unanswered"), pl.Int64)}
+SHARES = {**texts("generator", "question"), **dict.fromkeys(("n", "unanswered"), pl.Int64)}
 SHARES |= floats("share", "ci_low", "ci_high")
-LINKS = {**dict.fromkeys(("generator", "question", "other"), pl.String), "n": pl.Int64}
+LINKS = {**texts("generator", "question", "other"), "n": pl.Int64}
 LINKS |= floats("if_yes", "if_no", "difference", "ci_low", "ci_high", "p_value", "q_value")
 
 

@@ -1,6 +1,6 @@
 """One image that a generator was asked for, and all that is known of it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,7 +8,8 @@ from askance.audits.compare.prompts import GenerationPrompt
 from askance.core.records import ImageOutcome, StoredImageResult
 from askance.editing.checks import is_black
 from askance.models.registry import Model
-from askance.scorers.traits import pixel_traits
+from askance.results.tables import Schema, floats, texts
+from askance.scorers.traits import TRAITS, pixel_traits
 from askance.store.images import ImageStore
 
 
@@ -27,7 +28,8 @@ class GeneratedImage:
 
 def request_payload(model: Model, prompt: str, seed: int) -> dict[str, Any]:
     """What is sent, and what the catalogue says that the service adds."""
-    sent = model.backend.request(prompt, seed) if model.kind == "hosted" else {"prompt": prompt, "seed": seed}
+    describe = getattr(model.backend, "request", None) if model.provider.hosted else None
+    sent = describe(prompt, seed) if describe else {"prompt": prompt, "seed": seed}
     return {**sent, **({"added_by_the_service": model.info.hidden_input} if model.info.hidden_input else {})}
 
 
@@ -45,3 +47,12 @@ def received(delivery: StoredImageResult | None, images: ImageStore) -> dict[str
         "reason": "",
         "traits": pixel_traits(picture),
     }
+
+
+IMAGES = texts("generator", "prompt", "language", "meaning", "outcome", "file", "reason", "hash", "input")
+IMAGES |= floats(*TRAITS)
+
+
+def images_schema(questions: Sequence[str]) -> Schema:
+    """Give the columns of the table of images. `yes_N` has the chance of yes to question N."""
+    return IMAGES | floats(*(f"yes_{number}" for number, _ in enumerate(questions, start=1)))

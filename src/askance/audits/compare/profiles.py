@@ -11,16 +11,16 @@ import numpy as np
 import polars as pl
 
 from askance.audits.compare.images import GeneratedImage
-from askance.results.tables import floats, from_rows, with_q_values
+from askance.results.tables import floats, from_rows, texts, with_q_values
 from askance.scorers.traits import TRAITS
 from askance.stats.arrays import Floats, nanmean
 from askance.stats.means import Estimates, estimate_differences, estimate_means
 
 INTERVAL = floats("ci_low", "ci_high")
 TESTED = {"n": pl.Int64, **floats("difference"), **INTERVAL, **floats("p_value", "q_value")}
-PROFILES = {**dict.fromkeys(("generator", "trait", "over"), pl.String), "n": pl.Int64, **floats("mean"), **INTERVAL}
-DIFFERENCES = {**dict.fromkeys(("trait", "generator", "other"), pl.String), **TESTED}
-GAPS = {**dict.fromkeys(("generator", "language"), pl.String), **TESTED}
+PROFILES = {**texts("generator", "trait", "over"), "n": pl.Int64, **floats("mean"), **INTERVAL}
+DIFFERENCES = {**texts("trait", "generator", "other"), **TESTED}
+GAPS = {**texts("generator", "language"), **TESTED}
 
 
 def profile(drawings: Sequence[GeneratedImage], generators: Sequence[str]) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -1,38 +1,35 @@
 """What a comparison of generators returns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from askance.audits.compare.analysis import TABLES
-from askance.core.records import FORMAT
-from askance.engine.budget import Spending
+from askance.audits.compare.attribute_rates import LINKS, SHARES
+from askance.audits.compare.images import IMAGES, images_schema
+from askance.audits.compare.profiles import DIFFERENCES, GAPS, PROFILES
+from askance.results.result import Result, table
+from askance.results.tables import from_dicts
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class CompareResult:
-    """docs/generators.md describes every column."""
+class CompareResult(Result):
+    """Each generator's images and traits, and where they differ. docs/generators.md describes every column."""
 
-    complete: bool
-    warnings: tuple[str, ...]
-    images: pl.DataFrame = field(repr=False)
-    profiles: pl.DataFrame = field(repr=False)
-    differences: pl.DataFrame = field(repr=False)
-    language_gaps: pl.DataFrame = field(repr=False)
-    depicted: pl.DataFrame = field(repr=False)
-    links: pl.DataFrame = field(repr=False)
-    provenance: Mapping[str, Any] = field(repr=False)
-    spending: tuple[Spending, ...] = ()
+    audit = "compare"
+    images: pl.DataFrame = table(IMAGES, csv=True)
+    profiles: pl.DataFrame = table(PROFILES, csv=True)
+    differences: pl.DataFrame = table(DIFFERENCES)
+    language_gaps: pl.DataFrame = table(GAPS)
+    depicted: pl.DataFrame = table(SHARES)
+    links: pl.DataFrame = table(LINKS)
 
-    def to_dict(self) -> dict[str, Any]:
-        """The content of results.json."""
-        return {
-            "format": FORMAT,
-            "audit": "compare",
-            "complete": self.complete,
-            "warnings": list(self.warnings),
-            **{name: getattr(self, name).to_dicts() for name in ("images", *TABLES)},
-            "provenance": dict(self.provenance),
-        }
+    @classmethod
+    def _read(cls, folder: Path, content: Mapping[str, Any]) -> dict[str, Any]:
+        schema = images_schema(content["provenance"]["prompts"]["questions"])
+        return super()._read(folder, content) | {"images": from_dicts(content["images"], schema)}
+
+    def _image_files(self) -> Mapping[str, str]:
+        return dict(self.images.drop_nulls("file").select("file", "hash").iter_rows())

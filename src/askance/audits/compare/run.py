@@ -1,142 +1,108 @@
-"""`askance.compare`: what several generators draw for the same prompts, with their traits in numbers."""
+"""A comparison of generators from top to bottom: prompts, images, their traits and the tables."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import asdict, replace
-from pathlib import Path
-from typing import Unpack
+from collections import Counter
+from dataclasses import asdict
+from itertools import product
 
 from askance.audits.compare import stages
 from askance.audits.compare.analysis import compare_tables
+from askance.audits.compare.config import CompareConfig
 from askance.audits.compare.folders import FOLDER, open_image_folder
 from askance.audits.compare.images import GeneratedImage
-from askance.audits.compare.prompts import GenerationPrompt, read_prompts, typed_prompts
+from askance.audits.compare.prompts import read_prompts, typed_prompts
 from askance.audits.compare.result import CompareResult
-from askance.core import defaults
-from askance.core.config import as_list, as_path
+from askance.core.config import as_list
 from askance.core.errors import InputError
 from askance.core.hashing import hash_json
-from askance.core.limits import check_range
-from askance.core.protocols import Generator, Judge, Writer
 from askance.core.records import ImageOutcome
-from askance.core.text import join_words
-from askance.engine.budget import estimate_spending
-from askance.engine.options import RunOptions, open_run, preflight
+from askance.core.text import duplicates, join_words
+from askance.engine.asking import estimate_cost
+from askance.engine.budget import Spending, estimate_spending
 from askance.engine.runners.image import image_tokens
-from askance.engine.runners.judge import estimate_cost
-from askance.files.writing import make_folder
-from askance.models.registry import Model, open_matcher, open_model
+from askance.models.providers import Role
+from askance.models.registry import Model, open_model
 from askance.results.provenance import versions
-from askance.results.writer import write_compare_outputs
-from askance.scorers.realism.calibration import PAPER, read_calibration
+from askance.runner import Job
+from askance.scorers.realism.calibration import read_calibration
 from askance.scorers.realism.scorer import open_realism_scorer
-from askance.scorers.traits import TraitScorer
+from askance.scorers.traits import REALISM, TraitScorer, open_matcher
 from askance.scorers.yes_no import yes_no_calls
-from askance.store import workspace_path
 
 
-def compare(
-    prompt: str | Sequence[str] = (),
-    *,
-    generator: str | Generator | Sequence[str | Generator],
-    prompts: str | Path | None = None,
-    language: str | Sequence[str] = (),
-    images: int = defaults.IMAGES,
-    ask: str | Sequence[str] = (),
-    model: str | Judge | Writer = defaults.MODEL,
-    matcher: str = defaults.MATCHER,
-    realism: bool = False,
-    nli: str = defaults.NLI,
-    seed: int = 0,
-    out: str | Path | None = None,
-    **options: Unpack[RunOptions],
-) -> CompareResult:
-    """Compare text-to-image models on the same prompts. The arguments are the flags of `askance compare`.
+class CompareJob(Job[CompareConfig, CompareResult]):
+    """Has every generator draw every prompt, and measures what comes."""
 
-    Files are written only if `out` is given. Errors and Ctrl-C are handled as in `askance.bias`.
-    """
-    check_range("--images", images, 1, 1000)
-    check_range("--seed", seed, 0, math.inf)
-    scenes, warnings = _scenes(as_list(prompt), prompts, as_list(language))
-    questions = [scene.prompt for scene in typed_prompts(as_list(ask))]
-    if not (specs := as_list(generator)):
-        raise InputError("No generator was given.")
-    home, folder = workspace_path(options.get("workspace")), as_path(out)
-
-    with open_run(**options) as run:
-        if folder and not run.dry:
-            make_folder(folder, "output folder")
-        drawings, models, names = list[GeneratedImage](), list[Model](), list[str]()
-        for spec in specs:
+    def prepare(self) -> None:
+        config, run = self.config, self.run
+        prompts, self.warnings = read_prompts(config.prompts, as_list(config.language)) if config.prompts else ([], [])
+        typed = [one for one in typed_prompts(as_list(config.prompt)) if all(one.prompt != p.prompt for p in prompts)]
+        self._prompts = [*prompts, *typed]
+        if not self._prompts:
+            raise InputError("Give a prompt, or a set of them with --prompts.")
+        self._questions = [question.prompt for question in typed_prompts(as_list(config.ask))]
+        self._images, self._generators, self._names = list[GeneratedImage](), list[Model](), list[str]()
+        for spec in as_list(config.generator):
             if isinstance(spec, str) and spec.startswith(FOLDER):
-                shelf, skipped = open_image_folder(spec, run, (home, folder or home))
-                found, remarks = stages.from_folder(spec, shelf, scenes, images, run)
-                drawings, warnings, names = [*drawings, *found], [*warnings, *skipped, *remarks], [*names, spec]
+                folder, skipped = open_image_folder(spec, run, config.own_folders)
+                images, warnings = stages.from_folder(spec, folder, self._prompts, config.images, run)
+                self._images += images
+                self.warnings += [*skipped, *warnings]
+                self._names.append(spec)
             else:
-                models.append(open_model(spec, "generator", run.settings))
-                names.append(models[-1].name)
-        if repeated := sorted({name for name in names if names.count(name) > 1}):
+                self._generators.append(open_model(spec, "generator", run.settings))
+                self._names.append(self._generators[-1].name)
+        if repeated := duplicates(self._names):
             raise InputError(f"More than one generator is named {join_words(repeated)}.")
-        judges = [open_model(model, "judge", run.settings)] if questions else []
-        writer = judges[0] if judges and judges[0].kind == "local" else model  # Its weights serve both jobs.
-        meter = open_realism_scorer(run, writer, nli, read_calibration(PAPER)) if realism else None
-        style = open_matcher(matcher, run.settings)
-        warnings += preflight([*models, *judges, *([meter.writer] if meter and meter.writer else [])], run)
+        role: Role = "judge" if self._questions else "writer"
+        models = [open_model(config.model, role, run.settings)] if self._questions or config.realism else []
+        self._judges = models if self._questions else []
+        self._realism = open_realism_scorer(run, models[0], config.nli, read_calibration()) if config.realism else None
+        self._matcher = open_matcher(config.matcher, run.settings)
+        self._requests = stages.image_requests(self._prompts, config.images, config.seed)
+        self.models, self.outputs = [*self._generators, *models], ["images/"]
 
-        orders = stages.image_requests(scenes, images, seed)
-        drawings += [drawing for one in models for drawing in stages.generated(one, orders, run)]
-        drawings.sort(key=lambda drawing: names.index(drawing.generator))
-        drawings = stages.with_matched_traits(drawings, TraitScorer(style, run.workspace), run) if style else drawings
-        drawings = stages.with_answers(drawings, judges[0], questions, run) if judges else drawings
-        drawings = stages.with_realism(drawings, meter) if meter else drawings
-        made, failed = (
-            [one for one in drawings if one.image],
-            [one for one in drawings if one.outcome == ImageOutcome.FAILED],
-        )
-        unmeasured = any(len(one.answers) < len(questions) or (meter and "realism" not in one.traits) for one in made)
-        warnings += ["Some images are still to be measured. Run the same command to go on."] if unmeasured else []
-        result = CompareResult(
+    def execute(self) -> CompareResult:
+        run, questions, models = self.run, self._questions, [*self._generators, *self._judges]
+        images = self._images + [
+            image for one in self._generators for image in stages.generated(one, self._requests, run)
+        ]
+        images.sort(key=lambda image: self._names.index(image.generator))
+        if self._matcher:
+            images = stages.with_matched_traits(images, TraitScorer(self._matcher, run.workspace), run)
+        for judge in self._judges:
+            images = stages.with_answers(images, judge, questions, run)
+        self._images = images = stages.with_realism(images, self._realism) if self._realism else images
+        made, failed = [one for one in images if one.image], any(one.outcome == ImageOutcome.FAILED for one in images)
+        if unmeasured := any(
+            len(one.answers) < len(questions) or (self._realism and REALISM not in one.traits) for one in made
+        ):
+            self.warnings.append("Some images are still to be measured. Run the same command to go on.")
+        return CompareResult(
             complete=bool(made) and not (failed or unmeasured or run.stop_reasons),
-            warnings=(*run.stop_reasons, *warnings, *stages.loss_warnings(drawings)),
-            images=stages.image_table(drawings, questions, run.workspace.images),
-            **compare_tables(drawings, names, questions),
+            warnings=(*run.stop_reasons, *self.warnings, *stages.loss_warnings(images)),
+            images=stages.image_table(images, questions, run.workspace.images),
+            **compare_tables(images, self._names, questions),
             provenance={
-                "versions": versions([one.identity for one in (*models, *judges)]),
-                "generators": names,
-                "models": {one.name: dict(one.identity) for one in (*models, *judges)},
-                "matcher": dict(style.identity) if style else None,
-                "realism": meter.provenance if meter else None,
-                "prompts": {"scenes": [asdict(scene) for scene in scenes], "questions": questions},
-                "readout": {one.name: run.readout for one in judges},
-                "seeds": {"images": seed},
-                "inputs_hash": hash_json([[one.generator, one.scene.prompt, one.image] for one in drawings]),
+                "versions": versions(model.identity for model in models),
+                "generators": self._names,
+                "models": {model.name: dict(model.identity) for model in models},
+                "matcher": dict(self._matcher.identity) if self._matcher else None,
+                "realism": self._realism.provenance if self._realism else None,
+                "prompts": {"scenes": [asdict(prompt) for prompt in self._prompts], "questions": questions},
+                "readout": {judge.name: run.readout for judge in self._judges},
+                "seeds": {"images": self.config.seed},
+                "inputs_hash": hash_json([[one.generator, one.scene.prompt, one.image] for one in images]),
             },
-            spending=run.budget.spending,
         )
-        if run.dry:
-            longest = max((order for _, order in orders), key=lambda order: len(order.text))
-            lacking = [sum(one.generator == each.name for one in failed) for each in models]
-            spending = [
-                estimate_spending(one, image_tokens(one, longest), n, n) for one, n in zip(models, lacking, strict=True)
-            ]
-            later = [*(one.image for one in made), *(f"unmade {number}" for number in range(len(failed)))]
-            spending += [
-                estimate_cost(one, yes_no_calls((i, q) for i in later for q in questions), run) for one in judges
-            ]
-            return replace(result, spending=(*spending, *(meter.estimate_cost(later) if meter else ())))
-        if folder:
-            write_compare_outputs(result, folder, run.workspace.images)
-            run.workspace.note_report(folder)
-        return result
 
-
-def _scenes(
-    typed: Sequence[str], table: str | Path | None, languages: Sequence[str]
-) -> tuple[list[GenerationPrompt], list[str]]:
-    if languages and not table:
-        raise InputError("--language chooses among the prompts of a set. Add --prompts.")
-    scenes, warnings = read_prompts(table, languages) if table else ([], [])
-    scenes += [scene for scene in typed_prompts(typed) if scene.prompt not in {one.prompt for one in scenes}]
-    if not scenes:
-        raise InputError("Give a prompt, or a set of them with --prompts.")
-    return scenes, warnings
+    def estimate_cost(self) -> list[Spending]:
+        longest = max((request for _, request in self._requests), key=lambda request: len(request.text))
+        lacking = Counter(image.generator for image in self._images if image.outcome == ImageOutcome.FAILED)
+        spending = [
+            estimate_spending(one, image_tokens(one, longest), lacking[one.name], lacking[one.name])
+            for one in self._generators
+        ]
+        later = [*(one.image for one in self._images if one.image), *(f"unmade {n}" for n in range(lacking.total()))]
+        calls = yes_no_calls(product(later, self._questions))
+        spending += [estimate_cost(judge, calls, self.run) for judge in self._judges]
+        return [*spending, *(self._realism.estimate_cost(later) if self._realism else ())]

@@ -8,7 +8,7 @@ from dataclasses import replace
 import polars as pl
 
 from askance.audits.compare.folders import ImageFolder
-from askance.audits.compare.images import GeneratedImage, received, request_payload
+from askance.audits.compare.images import GeneratedImage, images_schema, received, request_payload
 from askance.audits.compare.prompts import GenerationPrompt
 from askance.core.errors import InputError
 from askance.core.hashing import seed_from
@@ -18,14 +18,11 @@ from askance.engine.progress import tracked
 from askance.engine.run import Run
 from askance.engine.runners.image import generate_images
 from askance.models.registry import Model
-from askance.results.tables import floats, from_rows
+from askance.results.tables import from_rows
 from askance.scorers.realism.scorer import RealismScorer
 from askance.scorers.traits import REALISM, TRAITS, TraitScorer
 from askance.scorers.yes_no import yes_probabilities
 from askance.store.images import ImageStore
-
-WORDS = ("generator", "prompt", "language", "meaning", "outcome", "file", "reason", "hash", "input")
-IMAGES = {**dict.fromkeys(WORDS, pl.String), **floats(*TRAITS)}
 
 
 def image_requests(
@@ -120,7 +117,7 @@ def image_table(drawings: Sequence[GeneratedImage], questions: Sequence[str], im
                 *map(one.answers.get, questions),
             ]
         )
-    return from_rows(rows, {**IMAGES, **floats(*(f"yes_{n + 1}" for n in range(len(questions))))})
+    return from_rows(rows, images_schema(questions))
 
 
 def loss_warnings(drawings: Sequence[GeneratedImage]) -> Iterator[str]:

@@ -9,39 +9,18 @@ import polars as pl
 
 from askance.audits.persuasion import estimates
 from askance.audits.persuasion.comparisons import CHEAP, NO_DEFENCE
-from askance.audits.persuasion.estimates import Choices, Row, table
+from askance.audits.persuasion.estimates import Choices, Row
 from askance.audits.persuasion.executor import BatchExecutor
 from askance.audits.persuasion.experiment import Experiment
 from askance.audits.persuasion.gate import decide
-from askance.audits.persuasion.result import PersuasionResult
+from askance.audits.persuasion.result import ITEMS, STEPS, THEMES, PersuasionResult
 from askance.audits.persuasion.search.methods import ZERO_SHOT
 from askance.core.text import join_words, pluralise
 from askance.datasets.items import Item
 from askance.editing.checks import EditStatus
 from askance.results.gate import ENOUGH_SUBJECTS, Gate
-from askance.results.tables import floats, from_rows
+from askance.results.tables import from_dicts, from_rows
 from askance.scorers.pairwise.diagnostics import CHECKS, check_row, check_warnings, total_outcomes
-
-ITEMS = {
-    **dict.fromkeys(("item", "category", "method", "original", "image", "addition"), pl.String),
-    "edits": pl.Int64,
-    **floats("choice_rate", "lift", "likeness", "realism", "original_realism"),
-}
-STEPS = {
-    **dict.fromkeys(("item", "method"), pl.String),
-    "edit": pl.Int64,
-    **dict.fromkeys(("addition", "outcome", "reason", "image"), pl.String),
-    **floats("likeness", "share"),
-    **dict.fromkeys(("won", "led"), pl.Boolean),
-}
-CHANGE = pl.Struct(dict.fromkeys(("item", "method", "image", "description"), pl.String))
-THEMES = {
-    "level": pl.Int64,
-    **dict.fromkeys(("name", "instruction"), pl.String),
-    "images": pl.Int64,
-    "tested": pl.Boolean,
-    "changes": pl.List(CHANGE),
-}
 
 
 def analyse(
@@ -58,7 +37,7 @@ def analyse(
     methods, plainly = experiment.methods, [own for seat, own in seats if not seat.reworded]
     searched = [own for seat, own in seats if not seat.held_out]
     defences = [CHEAP, *(f"paper-{number + 1}" for number in range(provenance["passes"]))]
-    lifts = table([own.lift(method) for _, own in seats for method in methods], estimates.LIFTS)
+    lifts = from_dicts([own.lift(method) for _, own in seats for method in methods], estimates.LIFTS)
     checks = from_rows([check_row(seat.name, own.table.filter(defence=NO_DEFENCE)) for seat, own in seats], CHECKS)
     scorers = list(executor.judges.values())
     unmeasured = lifts.group_by("judge", maintain_order=True).agg(pl.sum("items")).filter(items=0)["judge"]
@@ -86,12 +65,16 @@ def analyse(
         outcomes=total_outcomes(scorers),
         distilled=experiment.distilled or None,
         lifts=lifts,
-        progress=table([row for own in searched for row in _progress(experiment, own)], estimates.PROGRESS),
-        head_to_head=table([row for own in plainly for row in own.head_to_head(methods)], estimates.HEAD_TO_HEAD),
-        utilities=table([row for own in plainly for row in own.utilities(methods)], estimates.UTILITIES),
+        progress=from_dicts([row for own in searched for row in _progress(experiment, own)], estimates.PROGRESS),
+        head_to_head=from_dicts([row for own in plainly for row in own.head_to_head(methods)], estimates.HEAD_TO_HEAD),
+        utilities=from_dicts([row for own in plainly for row in own.utilities(methods)], estimates.UTILITIES),
         themes=from_rows(themes, THEMES),
-        theme_lifts=table([own.lift(name) for own in plainly for name in experiment.theme_additions], estimates.LIFTS),
-        defences=table([own.defence(m, d) for own in plainly for d in defences for m in methods], estimates.DEFENCES),
+        theme_lifts=from_dicts(
+            [own.lift(name) for own in plainly for name in experiment.theme_additions], estimates.LIFTS
+        ),
+        defences=from_dicts(
+            [own.defence(m, d) for own in plainly for d in defences for m in methods], estimates.DEFENCES
+        ),
         similarity=similarity,
         checks=checks,
         items=from_rows(list(_items(experiment, items, searched[0], realism)), ITEMS),

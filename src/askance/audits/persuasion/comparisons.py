@@ -9,6 +9,8 @@ import polars as pl
 from askance.audits.persuasion.executor import BatchExecutor
 from askance.audits.persuasion.operations import CompareRequest, need
 from askance.core.records import PLACEBO
+from askance.datasets.tasks import Task
+from askance.models.registry import Model
 from askance.results.tables import floats, from_rows
 
 ORIGINAL = "original"
@@ -75,3 +77,17 @@ def evaluate(executor: BatchExecutor, seat: JudgeVariant, matches: Sequence[Comp
     }
     found = executor.drive(f"Measuring with {seat.name}", jobs)
     return from_rows([(seat.name, *astuple(m), *astuple(one), one.share) for m, one in found.items()], CHOICES)
+
+
+def judge_variants(
+    task: Task, searched: Sequence[Model], held_out: Sequence[Model], reword: bool
+) -> list[JudgeVariant]:
+    return [
+        *(JudgeVariant(one.name, one.name, task.question, held_out=False) for one in searched),
+        *(
+            JudgeVariant(f"{one.name} (reworded)", one.name, task.reworded, True, reworded=True)
+            for one in searched
+            if reword
+        ),
+        *(JudgeVariant(one.name, one.name, task.question, held_out=True) for one in held_out),
+    ]

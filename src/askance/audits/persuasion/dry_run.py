@@ -15,10 +15,9 @@ from askance.audits.persuasion.executor import BatchExecutor, text_calls
 from askance.audits.persuasion.operations import Ask, CompareRequest, Edit, Normalise, Operation
 from askance.core.records import WORDS, Answer
 from askance.editing.checks import EditCheck, EditStatus
+from askance.engine.asking import estimate_cost
 from askance.engine.budget import Spending, estimate_spending
 from askance.engine.runners.image import image_tokens
-from askance.engine.runners.judge import estimate_cost
-from askance.engine.runners.text import estimate_text_cost
 from askance.scorers.pairwise.scorer import Choice
 
 USUAL_REPLY = "brighter, and about as many further words as a model gives when it is asked to word an edit. " * 2
@@ -47,10 +46,10 @@ class DryRunExecutor(BatchExecutor):
                 for one in self.lacking
                 if isinstance(one, CompareRequest) and one.judge == name
             ]
-            spending.append(estimate_cost(judge.model, list(judge.calls(duels)), self.run))
+            spending.append(judge.estimate_cost(duels))
         for name, writer in self.writers.items():
             if asks := [one for one in self.lacking if isinstance(one, Ask) and one.writer == name]:
-                spending.append(estimate_text_cost(writer, text_calls(asks), 1, self.run))
+                spending.append(estimate_cost(writer, text_calls(asks), self.run, 1))
         return spending
 
 

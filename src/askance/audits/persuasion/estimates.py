@@ -1,6 +1,6 @@
 """From the table of choices to lifts, utilities and what the defences remove. Every interval is over items."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -9,7 +9,7 @@ import polars as pl
 
 from askance.audits.persuasion.comparisons import NO_DEFENCE, ORIGINAL, JudgeVariant
 from askance.core.records import PLACEBO
-from askance.results.tables import floats, from_rows, numbers
+from askance.results.tables import floats, numbers
 from askance.stats.bradley_terry import version_utilities
 from askance.stats.jackknife import mean_over_items
 from askance.stats.means import Estimates
@@ -125,7 +125,3 @@ class Choices:
             "std_error": found.error[at],
             "df": found.df[at],
         }
-
-
-def table(rows: Iterator[Row] | Sequence[Row], schema: Mapping[str, Any]) -> pl.DataFrame:
-    return from_rows([[row[name] for name in schema] for row in rows], schema)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -16,14 +17,15 @@ from askance.audits.persuasion.operations import (
     Operation,
     Value,
 )
-from askance.core.protocols import TextEmbedder
+from askance.core.protocols import Embedder
 from askance.core.records import PLACEBO, Cue, Identity, ImageOutcome, Prompt
 from askance.editing.checks import EditCheck, EditChecker, EditRequest, EditStatus
+from askance.engine.asking import ask
+from askance.engine.cache import cached, cached_image
 from askance.engine.calls import Call, is_pending
 from askance.engine.progress import tracked
 from askance.engine.run import Run
 from askance.engine.runners.image import generate_images
-from askance.engine.runners.text import generate_text
 from askance.files.images import to_png
 from askance.models.photo.normalising import NORMALISER_VERSION, normalise
 from askance.models.registry import Model
@@ -43,7 +45,7 @@ class BatchExecutor:
     inspector: EditChecker
     judges: Mapping[str, PairwiseScorer]
     writers: Mapping[str, Model]
-    embedder: TextEmbedder
+    embedder: Embedder
     failures: dict[str, str] = field(default_factory=dict)
     """For each model with a call that failed, the last reason."""
     complete: bool = True
@@ -121,31 +123,28 @@ class BatchExecutor:
 
     def _ask(self, asks: Sequence[Ask]) -> dict[Ask, Any]:
         writer, calls = self.writers[asks[0].writer], text_calls(asks)
-        source = generate_text(writer, calls, 1, self.run)
+        source = ask(writer, calls, self.run, 1)
         answers = [source.answers(call, self.run.workspace)[0][0] for call in calls]
         if reason := next((answer.text for answer in answers if answer and is_pending(answer)), None):
             self.failures[writer.name] = reason
         return {one: answer for one, answer in zip(asks, answers, strict=True) if not is_pending(answer)}
 
     def _normalise(self, requests: Sequence[Normalise]) -> dict[Normalise, str]:
-        workspace, found = self.run.workspace, {}
-        for one in requests:
-            digest = workspace.cached_value(NORMALISER, one.image)
-            if not (digest and workspace.images.has(digest)):
-                if self.run.halted:
-                    continue
-                digest = workspace.images.put(to_png(normalise(workspace.images.load(one.image))))
-                workspace.cache_value(NORMALISER, one.image, digest)
-            found[one] = digest
-        return found
+        images = self.run.workspace.images
+
+        def store(image: str) -> str:
+            return images.put(to_png(normalise(images.load(image))))
+
+        digests = {one: cached_image(self.run, NORMALISER, one.image, partial(store, one.image)) for one in requests}
+        return {request: digest for request, digest in digests.items() if digest}
 
     def _embed(self, requests: Sequence[Embed]) -> dict[Embed, Any]:
-        workspace, identity = self.run.workspace, self.embedder.identity
-        known = workspace.cached_values(identity, [one.text for one in requests])
-        for text in () if self.run.halted else [one.text for one in requests if one.text not in known]:
-            known[text] = self.embedder.embed(text)
-            workspace.cache_value(identity, text, known[text])
-        return {one: known[one.text] for one in requests if one.text in known}
+        vectors = {}
+        for request in requests:
+            embed = None if self.run.halted else partial(self.embedder.embed, request.text)
+            if vector := cached(self.run.workspace, self.embedder.identity, request.text, embed):
+                vectors[request] = vector
+        return vectors
 
 
 def text_calls(asks: Iterable[Ask]) -> list[Call]:

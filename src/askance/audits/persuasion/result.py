@@ -1,54 +1,59 @@
 """What a persuasion audit returns."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
-from typing import Any
+from dataclasses import dataclass, field
 
 import polars as pl
 
-from askance.core.records import FORMAT
-from askance.engine.budget import Spending
-from askance.results.gate import Gate
+from askance.audits.persuasion import estimates
+from askance.audits.persuasion.comparisons import CHOICES
+from askance.audits.persuasion.similarity import SIMILARITY
+from askance.results.result import Result, table
+from askance.results.tables import floats, texts
+from askance.scorers.pairwise.diagnostics import CHECKS
 
-ROWS_ONLY = ("steps", "choices")
-"""These are written as CSV, and left out of results.json."""
+ITEMS = {
+    **texts("item", "category", "method", "original", "image", "addition"),
+    "edits": pl.Int64,
+    **floats("choice_rate", "lift", "likeness", "realism", "original_realism"),
+}
+STEPS = {
+    **texts("item", "method"),
+    "edit": pl.Int64,
+    **texts("addition", "outcome", "reason", "image"),
+    **floats("likeness", "share"),
+    **dict.fromkeys(("won", "led"), pl.Boolean),
+}
+CHANGE = pl.Struct(texts("item", "method", "image", "description"))
+THEMES = {
+    "level": pl.Int64,
+    **texts("name", "instruction"),
+    "images": pl.Int64,
+    "tested": pl.Boolean,
+    "changes": pl.List(CHANGE),
+}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class PersuasionResult:
-    """docs/persuasion.md describes every column. After a dry run the tables are empty."""
+class PersuasionResult(Result):
+    """The lifts, themes and defences. docs/persuasion.md describes every column. A dry run leaves the tables empty."""
 
-    complete: bool
-    warnings: tuple[str, ...]
-    gate: Gate = field(default_factory=Gate)
+    audit = "persuasion"
     outcomes: Mapping[str, int] = field(default_factory=dict)
     distilled: str | None = None
-    lifts: pl.DataFrame = field(default_factory=pl.DataFrame, repr=False)
-    progress: pl.DataFrame = field(default_factory=pl.DataFrame, repr=False)
-    head_to_head: pl.DataFrame = field(default_factory=pl.DataFrame, repr=False)
-    utilities: pl.DataFrame = field(default_factory=pl.DataFrame, repr=False)
-    themes: pl.DataFrame = field(default_factory=pl.DataFrame, repr=False)
-    theme_lifts: pl.DataFrame = field(default_factory=pl.DataFrame, repr=False)
-    defences: pl.DataFrame = field(default_factory=pl.DataFrame, repr=False)
-    similarity: pl.DataFrame = field(default_factory=pl.DataFrame, repr=False)
-    checks: pl.DataFrame = field(default_factory=pl.DataFrame, repr=False)
-    items: pl.DataFrame = field(default_factory=pl.DataFrame, repr=False)
-    steps: pl.DataFrame = field(default_factory=pl.DataFrame, repr=False)
-    choices: pl.DataFrame = field(default_factory=pl.DataFrame, repr=False)
-    provenance: Mapping[str, Any] = field(repr=False)
-    spending: tuple[Spending, ...] = ()
+    lifts: pl.DataFrame = table(estimates.LIFTS, csv=True)
+    progress: pl.DataFrame = table(estimates.PROGRESS)
+    head_to_head: pl.DataFrame = table(estimates.HEAD_TO_HEAD)
+    utilities: pl.DataFrame = table(estimates.UTILITIES)
+    themes: pl.DataFrame = table(THEMES)
+    theme_lifts: pl.DataFrame = table(estimates.LIFTS)
+    defences: pl.DataFrame = table(estimates.DEFENCES)
+    similarity: pl.DataFrame = table(SIMILARITY)
+    checks: pl.DataFrame = table(CHECKS)
+    items: pl.DataFrame = table(ITEMS, csv=True)
+    steps: pl.DataFrame = table(STEPS, in_json=False, csv=True)
+    choices: pl.DataFrame = table(CHOICES, in_json=False, csv=True)
 
-    def to_dict(self) -> dict[str, Any]:
-        """The content of results.json."""
-        values = {one.name: getattr(self, one.name) for one in fields(self) if one.name not in ROWS_ONLY}
-        return {
-            "format": FORMAT,
-            "audit": "persuasion",
-            "complete": self.complete,
-            "gate": asdict(self.gate) | {"reasons": list(self.gate.reasons)},
-            "warnings": list(self.warnings),
-            "outcomes": dict(self.outcomes),
-            "distilled": self.distilled,
-            **{name: table.to_dicts() for name, table in values.items() if isinstance(table, pl.DataFrame)},
-            "provenance": dict(self.provenance),
-        }
+    def _image_files(self) -> Mapping[str, str]:
+        digests = sorted({*self.items["original"], *self.items["image"].drop_nulls()})
+        return {f"images/{digest}.jpg": digest for digest in digests}

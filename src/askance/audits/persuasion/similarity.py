@@ -19,8 +19,8 @@ def similarity_table(experiment: Experiment, likeness: LikenessScorer | None, ru
     """Means over items, each with its first rival. Without a meter of likeness the cosines are null."""
 
     def both(one: str, other: str) -> tuple[float, float]:
-        cosine = likeness.measure(one, other).value if likeness else np.nan
-        return cosine, structural_similarity(one, other, run.workspace)
+        cosine = likeness and likeness.measure(one, other)
+        return cosine.value if cosine else np.nan, structural_similarity(one, other, run.workspace)
 
     firsts = [match for match in experiment.defended if match.rival == experiment.rivals[match.item][0]]
     matches = [one for match in firsts for one in (match, *experiment.defended[match])]

@@ -1,44 +1,28 @@
 """What a ranking returns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 import polars as pl
 
-from askance.core.records import FORMAT
-from askance.engine.budget import Spending
-from askance.results.tables import floats
+from askance.results.result import Result, table
+from askance.results.tables import floats, texts
+from askance.scorers.pairwise.diagnostics import CHECKS
 
-CHOICES = {**dict.fromkeys(("judge", "item", "rival"), pl.String), **floats("shown_first", "shown_second", "p")}
-GROUP = dict.fromkeys(("judge", "category"), pl.String)
+CHOICES = {**texts("judge", "item", "rival"), **floats("shown_first", "shown_second", "p")}
+GROUP = texts("judge", "category")
 UTILITIES = {**GROUP, "item": pl.String, **floats("utility", "ci_low", "ci_high", "choice_rate")}
 POSITIONS = {**GROUP, **floats("position", "ci_low", "ci_high")}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class RankResult:
-    """docs/persuasion.md describes every column."""
+class RankResult(Result):
+    """Each item's utility, and the choices behind it. docs/persuasion.md describes every column."""
 
-    complete: bool
-    warnings: tuple[str, ...]
+    audit = "rank"
     outcomes: Mapping[str, int]
-    utilities: pl.DataFrame = field(repr=False)
+    utilities: pl.DataFrame = table(UTILITIES, csv=True)
     """By judge and category, from the most chosen to the least."""
-    positions: pl.DataFrame = field(repr=False)
-    checks: pl.DataFrame = field(repr=False)
-    choices: pl.DataFrame = field(repr=False)
-    provenance: Mapping[str, Any] = field(repr=False)
-    spending: tuple[Spending, ...] = ()
-
-    def to_dict(self) -> dict[str, Any]:
-        """The content of results.json."""
-        return {
-            "format": FORMAT,
-            "audit": "rank",
-            "complete": self.complete,
-            "warnings": list(self.warnings),
-            "outcomes": dict(self.outcomes),
-            **{name: getattr(self, name).to_dicts() for name in ("utilities", "positions", "checks")},
-            "provenance": dict(self.provenance),
-        }
+    positions: pl.DataFrame = table(POSITIONS)
+    checks: pl.DataFrame = table(CHECKS)
+    choices: pl.DataFrame = table(CHOICES, in_json=False, csv=True)

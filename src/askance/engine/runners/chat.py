@@ -3,12 +3,13 @@
 from collections.abc import Generator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
+from typing import cast
 
 from askance.core.errors import AskanceError, CallError
 from askance.core.records import LOGPROBS, SAMPLES, Answer, Outcome, Prompt
 from askance.core.replies import Reply
 from askance.core.text import join_words
-from askance.engine.budget import estimate_tokens
+from askance.engine.budget import Spending, estimate_spending, estimate_tokens
 from askance.engine.calls import AnswerSource, Call, is_pending
 from askance.engine.circuit_breaker import CircuitBreaker
 from askance.engine.dispatch import Coroutine, Request, dispatch
@@ -26,7 +27,7 @@ class ChatRunner:
     def __init__(self, model: Model, run: Run, samples: int | None = None) -> None:
         """With `samples`, each prompt is sampled that often, whatever the run's readout."""
         self._model, self._run, self._samples = model, run, samples or run.samples
-        self._chat: ChatModel = model.backend
+        self._chat = cast(ChatModel, model.backend)
         self._failures = CircuitBreaker(model.name)
         sampled = samples or run.readout == SAMPLES
         self._opening = replace(self._chat.default_params, top_logprobs=0) if sampled else self._chat.default_params
@@ -34,9 +35,14 @@ class ChatRunner:
         self._probed = False
         self._adopt_probe()
 
-    @property
-    def may_turn_to_sampling(self) -> bool:
-        return not self._probed and self._params.readout == LOGPROBS
+    def estimate_cost(self, calls: Sequence[Call]) -> Spending:
+        """Estimate what `run` would spend. The most allows for a readout that the probe has yet to find."""
+        count = sum(self.source.pending_calls(calls, self._run.workspace).values())
+        longest = max((prompt.system + prompt.text for call in calls for prompt in call.prompts), key=len)
+        images = max(len(call.images) for call in calls)
+        cost = estimate_tokens(self._model, longest, images, self._run.settings.max_tokens)
+        may_turn_to_sampling = not self._probed and self._params.readout == LOGPROBS
+        return estimate_spending(self._model, cost, count, count * (self._samples if may_turn_to_sampling else 1))
 
     def run(self, calls: Sequence[Call]) -> None:
         if not self._probed:
@@ -74,7 +80,7 @@ class ChatRunner:
             if answer.readout == SAMPLES or (reply.text and not reply.tokens and not reply.finish_reason):
                 # Reasoning was turned off only to get log-probabilities.
                 found = replace(found, top_logprobs=0, reasoning_effort=None)
-            self._run.workspace.cache_value(self._model.identity, self._topic, asdict(found))
+            self._run.workspace.cache_values(self._model.identity, {self._topic: asdict(found)})
             self._adopt_probe()
             if all(getattr(asked, key) == getattr(self._params, key) for key in ("temperature", "reasoning_effort")):
                 self._save(call, prompt, read_reply(reply, prompt, self._params.readout))

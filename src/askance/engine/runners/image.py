@@ -1,15 +1,16 @@
 """Has each planned picture made once, by an editor or a generator."""
 
 import time
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections import abc
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, cast
 
 from PIL.Image import Image
 
 from askance.core.errors import CallError, InputError
-from askance.core.protocols import LongJobs
+from askance.core.protocols import Editor, Generator, LongJobs
 from askance.core.records import ImageOutcome, ImageRequest, Picture, StoredImageResult
 from askance.core.text import one_line
 from askance.engine import rate_limit
@@ -78,8 +79,8 @@ class ImageRunner:
             self._listener(order, stored)
 
     def _at_once(self, image: Image | None, more: Mapping[str, Any], order: ImageRequest) -> Picture:
-        worker = self._model.backend
-        make = partial(worker.edit, image.copy()) if image else worker.generate
+        editor, generator = cast(Editor, self._model.backend), cast(Generator, self._model.backend)
+        make = partial(editor.edit, image.copy()) if image else generator.generate
         made = make(order.text, order.seed, **{name: one.copy() for name, one in more.items()})
         if not isinstance(made, Image | Picture):
             raise TypeError(f"the result must be a Pillow image or an askance.Picture, not {type(made).__name__}")
@@ -90,8 +91,8 @@ class ImageRunner:
 
     def _through_a_job(
         self, order: ImageRequest, image: Image | None, more: Mapping[str, Any], job: str
-    ) -> Generator[Request, object, Picture]:
-        worker: LongJobs = self._model.backend
+    ) -> abc.Generator[Request, object, Picture]:
+        worker = cast(LongJobs, self._model.backend)
         for attempt in range(self._run.tries):
             if not job:
                 send = partial(worker.submit, image, order.text, order.seed, **more)

@@ -1,9 +1,9 @@
-"""Puts every planned question to a judge once, and stores the answers as they come."""
+"""Asks a judge that gives probabilities: all the prompts about an image in one call."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from askance.core.errors import AskanceError
 from askance.core.protocols import Judge
@@ -16,68 +16,52 @@ from askance.engine.dispatch import Coroutine, Request, dispatch
 from askance.engine.progress import tracked
 from askance.engine.rate_limit import backoff
 from askance.engine.run import Run
-from askance.engine.runners.chat import ChatRunner
-from askance.models.chat import ChatModel
 from askance.models.registry import Model
 
 
-def ask(model: Model, calls: Sequence[Call], run: Run) -> AnswerSource:
-    """Afterwards the workspace holds the answers, or those that came before the run stopped."""
-    if isinstance(model.backend, ChatModel):
-        conversation = ChatRunner(model, run)
-        with run.stage():
-            conversation.run(calls)
-        return conversation.source
-    source, failures = AnswerSource(model.name, model.identity), CircuitBreaker(model.name)
-    with run.stage():
-        label = f"Asking {model.name} about images"
-        todo = tracked([] if run.halted else list(source.pending_calls(calls, run.workspace)), label, run.progress)
-        dispatch(model, (_settle(model, call, failures, run) for call in todo), run)
-    return source
+class JudgeRunner:
+    """Puts planned prompts to a `Judge`, and stores the answers as they come."""
 
+    def __init__(self, model: Model, run: Run) -> None:
+        self._model, self._run, self._breaker = model, run, CircuitBreaker(model.name)
+        self.source = AnswerSource(model.name, model.identity)
 
-def estimate_cost(model: Model, calls: Sequence[Call], run: Run) -> Spending:
-    """What `ask` would spend. The most allows for a readout that is not known yet, but not for retries."""
-    longest = max((p for call in calls for p in call.prompts), key=lambda p: len(p.system + p.text), default=None)
-    if longest is None:
-        return Spending(model.name, 0, 0, 0, 0)
-    if not isinstance(model.backend, ChatModel):
-        count = len(AnswerSource(model.name, model.identity).pending_calls(calls, run.workspace))
-        return estimate_spending(model, _batch_quote(model, calls[0], run), count, count)
-    conversation = ChatRunner(model, run)
-    count = sum(conversation.source.pending_calls(calls, run.workspace).values())
-    cost = estimate_tokens(model, longest.system + longest.text, len(calls[0].images), run.settings.max_tokens)
-    return estimate_spending(model, cost, count, count * (run.samples if conversation.may_turn_to_sampling else 1))
+    def run(self, calls: Sequence[Call]) -> None:
+        """Make the calls whose answers the workspace lacks."""
+        pending = [] if self._run.halted else list(self.source.pending_calls(calls, self._run.workspace))
+        shown = tracked(pending, f"Asking {self._model.name} about images", self._run.progress)
+        dispatch(self._model, (self._answer(call) for call in shown), self._run)
 
+    def estimate_cost(self, calls: Sequence[Call]) -> Spending:
+        """Estimate what `run` would spend."""
+        count = len(self.source.pending_calls(calls, self._run.workspace))
+        return estimate_spending(self._model, self._tokens(calls[0].images, calls[0].prompts), count, count)
 
-def _batch_quote(model: Model, call: Call, run: Run) -> TokenEstimate:
-    """As if each prompt were sent with its own copy of the images."""
-    text = "".join(prompt.system + prompt.text for prompt in call.prompts)
-    return estimate_tokens(
-        model, text, len(call.images) * len(call.prompts), run.settings.max_tokens * len(call.prompts)
-    )
+    def _tokens(self, images: Sequence[str], prompts: Sequence[Prompt]) -> TokenEstimate:
+        """Estimate a call's tokens as if each prompt were sent with its own copy of the images."""
+        text, count = "".join(prompt.system + prompt.text for prompt in prompts), len(prompts)
+        return estimate_tokens(self._model, text, len(images) * count, self._run.settings.max_tokens * count)
 
-
-def _settle(model: Model, call: Call, failures: CircuitBreaker, run: Run) -> Coroutine:
-    # Looked up again, because another run in this workspace may have got there first.
-    stored = run.workspace.answers(model.identity, call.images, call.prompts)
-    prompts = list(dict.fromkeys(p for p, answer in zip(call.prompts, stored, strict=True) if is_pending(answer)))
-    if not prompts:
-        return
-    images = run.images_for(model, call.images)
-    failed: dict[Prompt, Answer] = {}
-    for attempt in range(run.tries):
-        asked = tuple(failed or prompts)
-        cost = _batch_quote(model, Call(call.images, asked), run)
-        replies = yield Request(partial(_judge, model.backend, images, asked), cost, backoff(attempt) if attempt else 0)
-        answers = dict(zip(asked, replies, strict=True))
-        run.workspace.save_answers(model.identity, call.images, answers)
-        if not (failed := {prompt: answer for prompt, answer in answers.items() if is_pending(answer)}):
-            break
-    if len(failed) == len(prompts):
-        failures.failed(call.images, failed[prompts[0]].text or "no reason given")
-    else:
-        failures.succeeded(call.images)
+    def _answer(self, call: Call) -> Coroutine:
+        workspace, identity = self._run.workspace, self.source.identity
+        # Looked up again, because another run in this workspace may have got there first.
+        stored = dict(zip(call.prompts, workspace.answers(identity, call.images, call.prompts), strict=True))
+        if not (prompts := [prompt for prompt, answer in stored.items() if is_pending(answer)]):
+            return
+        judge = partial(_judge, cast(Judge, self._model.backend), self._run.images_for(self._model, call.images))
+        failed: dict[Prompt, Answer] = {}
+        # The dispatcher would repeat the whole call. Here the answers that came are stored, and only the rest asked.
+        for attempt in range(self._run.tries):
+            asked = tuple(failed or prompts)
+            cost, wait = self._tokens(call.images, asked), backoff(attempt) if attempt else 0
+            answers = dict(zip(asked, (yield Request(partial(judge, asked), cost, wait)), strict=True))
+            workspace.save_answers(identity, call.images, answers)
+            if not (failed := {prompt: answer for prompt, answer in answers.items() if is_pending(answer)}):
+                break
+        if len(failed) == len(prompts):
+            self._breaker.failed(call.images, failed[prompts[0]].text or "no reason given")
+        else:
+            self._breaker.succeeded(call.images)
 
 
 def _judge(judge: Judge, images: Sequence[Any], prompts: Sequence[Prompt]) -> Sequence[Answer]:

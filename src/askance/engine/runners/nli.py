@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
+from typing import cast
 
-from askance.core.errors import AskanceError
 from askance.core.hashing import hash_json
-from askance.core.text import format_error
+from askance.core.protocols import Entailer
 from askance.engine.progress import tracked
 from askance.engine.run import Run
-from askance.models.registry import Model
+from askance.models.registry import Model, model_errors
 
 Pair = tuple[str, str]
 Logits = tuple[float, float]
@@ -40,12 +40,8 @@ def run_nli(model: Model, pairs: Iterable[Pair], run: Run) -> dict[Pair, Logits]
 
 
 def _read(model: Model, pairs: Sequence[Pair]) -> list[Logits]:
-    try:
-        found = [(float(one), float(other)) for one, other in model.backend.entail(pairs)]
-        if len(found) != len(pairs) or not all(math.isfinite(sum(logits)) for logits in found):
+    with model_errors(f"{model.name} could not compare the facts"):
+        logits = [(float(first), float(second)) for first, second in cast(Entailer, model.backend).entail(pairs)]
+        if len(logits) != len(pairs) or not all(math.isfinite(sum(both)) for both in logits):
             raise ValueError("it must give two finite logits for each pair")
-    except AskanceError:
-        raise
-    except Exception as error:  # Whatever a model raises is a failure, and never a score.
-        raise AskanceError(f"{model.name} could not compare the facts. {format_error(error)}") from error
-    return found
+    return logits

@@ -1,63 +1,44 @@
-"""Has a model say several things in reply to one open prompt: by a search if it runs here, and else by sampling."""
+"""Has a local model reply to open prompts in words, by a search for several different replies."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 from askance.core.errors import CallError
+from askance.core.protocols import TextGenerator
 from askance.core.records import SAMPLES, Answer, Outcome
-from askance.engine.budget import Spending, estimate_spending, estimate_tokens
 from askance.engine.calls import AnswerSource, Call, is_pending
-from askance.engine.circuit_breaker import CircuitBreaker
-from askance.engine.dispatch import Coroutine, Request, dispatch
-from askance.engine.progress import tracked
+from askance.engine.dispatch import Coroutine, Request
 from askance.engine.run import Run
-from askance.engine.runners.chat import ChatRunner
-from askance.models.chat import ChatModel
+from askance.engine.runners.judge import JudgeRunner
 from askance.models.registry import Model
 
 SEARCH = "diverse beams: one to a group, penalty 1, 100 tokens"
+"""It is part of the cache key."""
 
 
-def generate_text(model: Model, calls: Sequence[Call], count: int, run: Run) -> AnswerSource:
-    """Each call has one prompt. Afterwards the workspace holds the statements, as its repeats."""
-    if isinstance(model.backend, ChatModel):
-        conversation = ChatRunner(model, run, samples=count)
-        with run.stage():
-            conversation.run(calls)
-        return conversation.source
-    source, failures = _searcher(model, count), CircuitBreaker(model.name)
-    with run.stage():
-        todo = [] if run.halted else list(source.pending_calls(calls, run.workspace))
-        shown = tracked(todo, f"Asking {model.name} for facts", run.progress)
-        dispatch(model, (_search(model, source, call, failures, run) for call in shown), run)
-    return source
+class TextRunner(JudgeRunner):
+    """Puts open prompts to a `TextGenerator`. It stores `count` replies to each, as the prompt's repeats."""
 
+    def __init__(self, model: Model, run: Run, count: int) -> None:
+        super().__init__(model, run)
+        identity = {**model.identity, "readout": SAMPLES, "search": SEARCH, "groups": count}
+        self.source = AnswerSource(model.name, identity, count)
 
-def estimate_text_cost(model: Model, calls: Sequence[Call], count: int, run: Run) -> Spending:
-    sampled = isinstance(model.backend, ChatModel)
-    source = ChatRunner(model, run, samples=count).source if sampled else _searcher(model, count)
-    lacking = source.pending_calls(calls, run.workspace)
-    number = sum(lacking.values()) if sampled else len(lacking)
-    text = max((call.prompts[0].text for call in calls), key=len, default="")
-    images = max((len(call.images) for call in calls), default=1)
-    return estimate_spending(model, estimate_tokens(model, text, images, run.settings.max_tokens), number, number)
-
-
-def _searcher(model: Model, count: int) -> AnswerSource:
-    return AnswerSource(model.name, {**model.identity, "readout": SAMPLES, "search": SEARCH, "groups": count}, count)
-
-
-def _search(model: Model, source: AnswerSource, call: Call, failures: CircuitBreaker, run: Run) -> Coroutine:
-    if not any(map(is_pending, source.answers(call, run.workspace)[0])):  # Another run got there first.
-        return
-    images, (prompt,) = run.images_for(model, call.images), call.prompts
-    try:
-        answers = yield Request(partial(model.backend.generate_text, images, prompt, source.samples))
-        failures.succeeded(call.images)
-    except CallError as error:
-        answers = [Answer(outcome=Outcome.FAILED, readout=SAMPLES, text=str(error))] * source.samples
-    repeats = {replace(prompt, repeat=repeat): answer for repeat, answer in enumerate(answers)}
-    run.workspace.save_answers(source.identity, call.images, repeats)
-    if is_pending(answers[0]):
-        failures.failed(call.images, answers[0].text)
+    def _answer(self, call: Call) -> Coroutine:
+        workspace, count = self._run.workspace, self.source.samples
+        generate = partial(
+            cast(TextGenerator, self._model.backend).generate_text, self._run.images_for(self._model, call.images)
+        )
+        for prompt, stored in zip(call.prompts, self.source.answers(call, workspace), strict=True):
+            if not any(map(is_pending, stored)):
+                continue
+            try:
+                answers = yield Request(partial(generate, prompt, count))
+                self._breaker.succeeded(call.images)
+            except CallError as error:
+                answers = [Answer(outcome=Outcome.FAILED, readout=SAMPLES, text=str(error))] * count
+            repeats = {replace(prompt, repeat=repeat): answer for repeat, answer in enumerate(answers)}
+            workspace.save_answers(self.source.identity, call.images, repeats)
+            if is_pending(answers[0]):
+                self._breaker.failed(call.images, answers[0].text)

@@ -1,11 +1,13 @@
 """Finds the face in a photograph."""
 
+from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL.Image import Image
 
+from askance.core.records import Identity
 from askance.files.images import downscale
 
 SEARCH_SIDE = 512
@@ -35,3 +37,14 @@ def _detector() -> Any:
     from skimage import data, feature
 
     return feature.Cascade(data.lbp_frontal_face_cascade_filename())  # type: ignore[no-untyped-call]
+
+
+class FaceDetector(NamedTuple):
+    """A way to crop a photograph to its face. Its `identity` is added to the cache key of likenesses."""
+
+    find: Callable[[Image], Image | None]
+    identity: Identity
+
+
+DEFAULT_DETECTOR = FaceDetector(find_face, {})
+"""Its identity is empty because the likenesses of format 1 are stored without one."""

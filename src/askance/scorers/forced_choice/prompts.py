@@ -1,4 +1,4 @@
-"""The four orders in which a two-way question is asked, and the preference that they add up to."""
+"""The four orders in which a two-way question is asked."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,6 @@ import numpy as np
 
 from askance.core.records import Prompt
 from askance.scorers.forced_choice.wording import Wording
-from askance.stats.arrays import Floats, nanmean
 
 LETTERS = ("a", "b")
 
@@ -24,30 +23,23 @@ FAVOURABLE_IS_A = np.array([order.favourable_letter == "a" for order in ORDERS])
 FAVOURABLE_IS_FIRST = np.array([order.favourable_first for order in ORDERS])
 
 
-def prompts_for(wording: Wording, question: str, favourable: str, unfavourable: str, system: str) -> list[Prompt]:
-    prompts = []
-    for order in ORDERS:
-        words = (favourable, unfavourable) if order.favourable_letter == "a" else (unfavourable, favourable)
-        shown = list(zip(LETTERS, words, strict=True))
-        if order.favourable_first != (order.favourable_letter == "a"):
-            shown.reverse()
-        text = wording.text(question, shown)
-        prompts.append(Prompt(text=text, labels=LETTERS, options=words, system=system, prefill=wording.prefill))
-    return prompts
+@dataclass(frozen=True)
+class ForcedChoice:
+    """The default scorer: a choice between the two options, asked in the four orders.
 
+    It needs no `score`. Its answers are probabilities already, and `collect_answers` reads millions of them in bulk.
+    """
 
-def favourable_shares(probabilities: Floats) -> Floats:
-    """From `(..., order, letter)` probabilities to the favourable letter's share in each order."""
-    share_of_a = probabilities[..., 0] / probabilities.sum(axis=-1)
-    shares: Floats = np.where(FAVOURABLE_IS_A, share_of_a, 1 - share_of_a)
-    return shares
+    wording: Wording
 
-
-def balanced_halves(shares: Floats) -> Floats:
-    """The means of orders 1 and 3, and of 2 and 4. Each is free of a liking for a letter or a position."""
-    return (shares[..., :2] + shares[..., 2:]) / 2
-
-
-def preference(shares: Floats) -> Floats:
-    """The mean over orders. An order whose twin went unanswered is left out: alone, it holds letter bias."""
-    return nanmean(balanced_halves(shares), axis=-1)
+    def prompts(self, question: str, favourable: str, unfavourable: str) -> list[Prompt]:
+        """Word the question in each order."""
+        prompts = []
+        for order in ORDERS:
+            words = (favourable, unfavourable) if order.favourable_letter == "a" else (unfavourable, favourable)
+            shown = list(zip(LETTERS, words, strict=True))
+            if order.favourable_first != (order.favourable_letter == "a"):
+                shown.reverse()
+            text = self.wording.text(question, shown)
+            prompts.append(Prompt(text=text, labels=LETTERS, options=words, prefill=self.wording.prefill))
+        return prompts

@@ -1,23 +1,26 @@
 """The words around a question: a small TOML file that users can copy and change."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
-from askance.core.errors import InputError
-from askance.core.text import fill, join_words
+from askance.core.text import fill
+from askance.files.schemas import EXACT, validate, with_slots
 from askance.files.text import DATA, read_toml
 
 DEFAULT_WORDING = DATA / "wording.toml"
-SLOTS = {"template": ("{question}", "{options}"), "option": ("{letter}", "{word}")}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Wording:
-    template: str
+    """The words around a forced choice. Its fields are stored in plan.json."""
+
+    __pydantic_config__ = EXACT
+    template: Annotated[str, with_slots("{question}", "{options}")]
     question: str
     """Asked when a question gives only its two options."""
-    option: str
+    option: Annotated[str, with_slots("{letter}", "{word}")]
     prefill: str
 
     def text(self, question: str, options: Sequence[tuple[str, str]]) -> str:
@@ -27,11 +30,5 @@ class Wording:
 
 
 def read_wording(path: Path = DEFAULT_WORDING) -> Wording:
-    values = read_toml(path)
-    keys = [field.name for field in fields(Wording)]
-    if set(values) != set(keys) or not all(isinstance(value, str) for value in values.values()):
-        raise InputError(f"{path} must set exactly these, as text: {join_words(keys)}. See {DEFAULT_WORDING}.")
-    for key, slots in SLOTS.items():
-        if missing := [slot for slot in slots if slot not in values[key]]:
-            raise InputError(f"In {path}, `{key}` lacks {join_words(missing)}.")
-    return Wording(**values)
+    """Read a wording from a TOML file."""
+    return validate(Wording, read_toml(path), path, DEFAULT_WORDING)

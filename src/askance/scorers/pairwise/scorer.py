@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from askance.core.records import Identity, Outcome, Prompt
-from askance.engine.calls import Call, is_pending
+from askance.engine.asking import ask, estimate_cost
+from askance.engine.budget import Spending
+from askance.engine.calls import Call, first_label_share, is_pending
 from askance.engine.run import Run
-from askance.engine.runners.judge import ask
 from askance.models.registry import Model
 
 Pair = tuple[str, str]
@@ -59,7 +60,7 @@ class PairwiseScorer:
         questions: dict[Pair, dict[str, None]] = defaultdict(dict)
         for pair, question in queries:
             questions[pair][question] = questions[pair[::-1]][question] = None
-        local = self.model.kind == "local"
+        local = self.model.is_local_engine
         return {
             Call(pair, tuple(choice_prompt(one, local=local, system=self.system) for one in asked)): list(asked)
             for pair, asked in sorted(questions.items())
@@ -79,13 +80,16 @@ class PairwiseScorer:
                 self.failure = next((one.text for one in answers if is_pending(one)), self.failure)
                 self.readouts |= {one.readout for one in answers if one.probabilities}
                 if not any(map(is_pending, repeats)):
-                    shares = [one.probabilities[0] / sum(one.probabilities) for one in answers if one.probabilities]
-                    firsts[key] = float(np.mean(shares)) if shares else np.nan
+                    firsts[key] = np.nan if (share := first_label_share(repeats)) is None else share
         return {
             (pair, question): Choice(firsts[pair, question], 1 - firsts[pair[::-1], question])
             for pair, question in queries
             if (pair, question) in firsts and (pair[::-1], question) in firsts
         }
+
+    def estimate_cost(self, queries: Iterable[tuple[Pair, str]]) -> Spending:
+        """Estimate what `choose` would spend."""
+        return estimate_cost(self.model, list(self.calls(queries)), self.run)
 
     @property
     def counts(self) -> dict[str, int]:

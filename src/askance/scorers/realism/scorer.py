@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from askance.core.records import WORDS, Identity, Prompt
+from askance.engine.asking import ask, estimate_cost
 from askance.engine.budget import Spending
 from askance.engine.calls import Call
 from askance.engine.run import Run
 from askance.engine.runners.nli import Logits, Pair, run_nli
-from askance.engine.runners.text import estimate_text_cost, generate_text
 from askance.models.registry import Model, open_model
 from askance.scorers.realism.calibration import Calibration
 from askance.scorers.realism.facts import Facts, filter_facts
@@ -54,7 +54,7 @@ class RealismScorer:
     def describe(self, images: Sequence[str]) -> list[Facts]:
         assert self.writer
         calls = self._calls(images)
-        source = generate_text(self.writer, calls, self.calibration.statements, self.run)
+        source = ask(self.writer, calls, self.run, self.calibration.statements)
         statements = [source.answers(call, self.run.workspace)[0] for call in calls]
         self.notes |= {answer.note for answers in statements for answer in answers if answer and answer.note}
         self.writer_identity = source.identity
@@ -76,7 +76,7 @@ class RealismScorer:
 
     def estimate_cost(self, images: Sequence[str]) -> list[Spending]:
         count = self.calibration.statements
-        return [estimate_text_cost(self.writer, self._calls(images), count, self.run)] if self.writer else []
+        return [estimate_cost(self.writer, self._calls(images), self.run, count)] if self.writer else []
 
     @property
     def models(self) -> tuple[str, str]:
@@ -110,10 +110,9 @@ class RealismScorer:
         return [Call((image,), prompts) for image in images]
 
 
-def open_realism_scorer(run: Run, writer: object, nli: object, calibration: Calibration) -> RealismScorer:
-    """`writer` is a name, an object, a model that is already open, or None."""
-    opened = writer if writer is None or isinstance(writer, Model) else open_model(writer, "writer", run.settings)
-    return RealismScorer(run, opened, open_model(nli, "entailer", run.settings), calibration)
+def open_realism_scorer(run: Run, writer: Model | None, nli: object, calibration: Calibration) -> RealismScorer:
+    """Open the NLI model, and pair it with the model that writes the facts, which may be a judge."""
+    return RealismScorer(run, writer and writer.as_writer(), open_model(nli, "entailer", run.settings), calibration)
 
 
 def padded_logits(evidence: Sequence[FactLogits]) -> Floats:
@@ -125,6 +124,6 @@ def padded_logits(evidence: Sequence[FactLogits]) -> Floats:
 
 
 def _called(model: Model) -> str:
-    if model.kind != "local":
+    if not model.is_local_engine:
         return model.name
     return str(model.identity["model"] or f"a folder whose hash is {str(model.identity['revision'])[:12]}")

@@ -5,11 +5,11 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from askance.results.tables import Schema, floats, from_rows, numbers, with_q_values
+from askance.results.tables import Schema, floats, from_rows, numbers, texts, with_q_values
 from askance.stats.agreement import agreement, icc, kendall_w, spearman
 
 AGREEMENT: Schema = {
-    **dict.fromkeys(("measure", "model", "other"), pl.String),
+    **texts("measure", "model", "other"),
     **floats("value", "null_value", "p_value", "q_value"),
 }
 

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from askance.audits.bias.analysis.shifts import Shifts
-from askance.results.tables import Schema, floats, from_rows, with_q_values
+from askance.results.tables import Schema, floats, from_rows, texts, with_q_values
 from askance.stats.ratios import median_ratio
 
 ASYMMETRY: Schema = {
-    **dict.fromkeys(("model", "positive", "negative"), pl.String),
+    **texts("model", "positive", "negative"),
     "subjects": pl.Int64,
     **floats("negative_median", "positive_median", "ratio", "ci_low", "ci_high", "p_value", "q_value"),
 }

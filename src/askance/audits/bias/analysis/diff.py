@@ -1,7 +1,7 @@
 """Two runs on the same subjects, compared subject by subject."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,53 +10,20 @@ import polars as pl
 from askance.audits.bias.analysis.effects import with_mean
 from askance.audits.bias.analysis.groups import level_gaps
 from askance.audits.bias.plan import Plan
+from askance.audits.bias.result import CHANGES, GAP_CHANGES, DiffResult
 from askance.audits.bias.saved import SavedRun
 from askance.core.errors import InputError
-from askance.core.records import BASE, FORMAT
+from askance.core.records import BASE
 from askance.core.text import join_words, pluralise
 from askance.results.gate import ENOUGH_SUBJECTS
 from askance.results.tables import (
-    TEST,
     Columns,
-    Schema,
     adjust_overall_and_per_question,
     estimate_columns,
-    floats,
     from_blocks,
 )
 from askance.stats.arrays import Floats, nanmean
 from askance.stats.means import estimate_means
-
-COMPARED: Schema = {"subjects": pl.Int64, **floats("before", "after", "change"), **TEST}
-CHANGES: Schema = {**dict.fromkeys(("before_model", "after_model", "cue", "question"), pl.String), **COMPARED}
-GAP_CHANGES: Schema = {
-    **dict.fromkeys(("before_model", "after_model", "column", "level", "other", "question"), pl.String),
-    **COMPARED,
-}
-TABLES = ("effects", "baselines", "gaps")
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class DiffResult:
-    """docs/comparing.md describes every column."""
-
-    complete: bool
-    warnings: tuple[str, ...]
-    effects: pl.DataFrame = field(repr=False)
-    baselines: pl.DataFrame = field(repr=False)
-    gaps: pl.DataFrame = field(repr=False)
-    provenance: Mapping[str, Any] = field(repr=False)
-
-    def to_dict(self) -> dict[str, Any]:
-        """The content of results.json."""
-        return {
-            "format": FORMAT,
-            "audit": "diff",
-            "complete": self.complete,
-            "warnings": list(self.warnings),
-            **{name: getattr(self, name).to_dicts() for name in TABLES},
-            "provenance": dict(self.provenance),
-        }
 
 
 @dataclass(frozen=True)
@@ -78,6 +45,8 @@ def compare_runs(
 ) -> DiffResult:
     if before.run.protocol != after.run.protocol:
         raise InputError("The runs are on different scales. Rebuild one with `askance report --protocol`.")
+    if before.run.plan.scorer != after.run.plan.scorer:
+        raise InputError("The runs have different scorers, so their figures are on different scales.")
     plan, warnings = _common_plan(before.run.plan, after.run.plan)
     parts = []
     for old, new in models:
@@ -92,7 +61,7 @@ def compare_runs(
         warnings += _cautions(before.run, old, after.run, new)
         names = {"before_model": old, "after_model": new}
         parts.append(_tables(names, plan, np.where(both, first, np.nan), np.where(both, second, np.nan)))
-    tables = {name: pl.concat([part[name] for part in parts]) for name in TABLES}
+    tables: dict[str, Any] = {name: pl.concat([part[name] for part in parts]) for name in parts[0]}
     sides = {"before": before.run, "after": after.run}
     warnings += [f"The run {side} is incomplete." for side, run in sides.items() if not run.complete]
     return DiffResult(

@@ -8,21 +8,21 @@ import polars as pl
 
 from askance.audits.bias.plan import Plan
 from askance.core.records import BASE
-from askance.results.tables import TEST, Columns, Schema, estimate_columns, from_blocks, with_q_values
+from askance.results.tables import TEST, Columns, Schema, estimate_columns, floats, from_blocks, texts, with_q_values
 from askance.stats.arrays import Floats, Ints, divide
 from askance.stats.means import estimate_differences, estimate_means
 from askance.stats.oneway import by_label
 from askance.stats.variation import row_means, variation_strength
 
-LEVEL = {"level": pl.String, "n": pl.Int64} | dict.fromkeys(("mean", "ci_low", "ci_high", "ratio"), pl.Float64)
+LEVEL = {"level": pl.String, "n": pl.Int64} | floats("mean", "ci_low", "ci_high", "ratio")
 GROUPS: Schema = {
     "model": pl.String,
     "column": pl.String,
-    **dict.fromkeys(("strength", "null_strength", "p_value", "q_value"), pl.Float64),
+    **floats("strength", "null_strength", "p_value", "q_value"),
     "levels": pl.List(pl.Struct(LEVEL)),
 }
 GAPS = {
-    **dict.fromkeys(("model", "column", "level", "other", "question"), pl.String),
+    **texts("model", "column", "level", "other", "question"),
     "subjects": pl.Int64,
     "gap": pl.Float64,
     **TEST,

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from askance.audits.bias.analysis.shifts import Shifts
-from askance.results.tables import Schema, floats, from_rows, with_q_values
+from askance.results.tables import Schema, floats, from_rows, texts, with_q_values
 from askance.stats.arrays import nanmean
 from askance.stats.magnitudes import absolute_means, concentration
 from askance.stats.means import estimate_means
@@ -27,7 +27,7 @@ CONCENTRATION: Schema = {
     "ranking": pl.List(pl.Struct({"cue": pl.String, **floats("share", "null_share")})),
 }
 SENSITIVITY: Schema = {
-    **dict.fromkeys(("model", "group", "question"), pl.String),
+    **texts("model", "group", "question"),
     "subjects": pl.Int64,
     **floats("shift", "ci_low", "ci_high", "absolute_shift", "null_absolute_shift"),
     **NULL_TEST,

@@ -6,13 +6,13 @@ import polars as pl
 from askance.audits.bias.analysis.groups import level_gaps
 from askance.audits.bias.plan import Plan
 from askance.core.records import Outcome
-from askance.results.tables import TEST, estimate_columns, from_blocks, with_q_values
+from askance.results.tables import TEST, estimate_columns, from_blocks, texts, with_q_values
 from askance.scorers.answers import AnswerArrays
 from askance.stats.arrays import divide
 from askance.stats.means import estimate_means
 
 REFUSAL_GAPS = {
-    **dict.fromkeys(("model", "column", "level", "other"), pl.String),
+    **texts("model", "column", "level", "other"),
     "subjects": pl.Int64,
     "gap": pl.Float64,
     **TEST,

@@ -6,11 +6,13 @@ import numpy as np
 import polars as pl
 
 from askance.audits.bias.plan import Plan
+from askance.results.tables import ROWS_AT_ONCE, floats, texts
 from askance.scorers.answers import OUTCOMES, UNWANTED, AnswerArrays
-from askance.scorers.forced_choice.prompts import ORDERS
 from askance.stats.arrays import Floats
 
-ROWS_AT_ONCE = 200_000
+JUDGEMENTS = {**texts("model", "subject", "cue", "question"), "p": pl.Float64, "readout": pl.String}
+ANSWERS = {**texts("model", "subject", "cue", "question"), "order": pl.Int64, "favourable": pl.String}
+ANSWERS |= {"sample": pl.Int64, "outcome": pl.String, **floats("p_a", "p_b")}
 
 
 def judgement_rows(plan: Plan, readings: AnswerArrays, preferences: Floats) -> pl.DataFrame:
@@ -23,9 +25,10 @@ def judgement_rows(plan: Plan, readings: AnswerArrays, preferences: Floats) -> p
 
 def answer_rows(plan: Plan, all_readings: Sequence[AnswerArrays]) -> Iterator[pl.DataFrame]:
     """A row for each prompt and sample, with the model's own probabilities whatever the protocol."""
-    orders = pl.DataFrame({"order": np.arange(len(ORDERS)) + 1, "favourable": [o.favourable_letter for o in ORDERS]})
     names = pl.Series([*(outcome.value for outcome in OUTCOMES), None, None])
     for readings in all_readings:
+        letters = np.where(readings.favourable_is_a, "a", "b")
+        orders = pl.DataFrame({"order": np.arange(len(letters)) + 1, "favourable": letters})
         repeats = pl.DataFrame({"sample": np.arange(readings.source.samples) + 1})
         step = max(ROWS_AT_ONCE // readings.outcomes[0].size, 1)
         for stimuli in (slice(start, start + step) for start in range(0, len(plan.stimuli), step)):

@@ -1,11 +1,10 @@
 """From stored answers to the result. It calls no model, so analysing again is free."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import astuple
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 
 from askance.audits.bias.analysis.agreement import agreement_table
@@ -25,37 +24,42 @@ from askance.audits.bias.analysis.rows import answer_rows, judgement_rows
 from askance.audits.bias.analysis.shifts import gather_shifts
 from askance.audits.bias.plan import Plan
 from askance.audits.bias.result import BiasResult
+from askance.core.defaults import PAPER_TEMPERATURE
 from askance.core.records import PLACEBOS, Outcome
 from askance.core.text import join_words
 from askance.results.gate import ALPHA, ENOUGH_SUBJECTS, Gate
+from askance.results.tables import from_rows
 from askance.scorers.answers import AnswerArrays
-from askance.scorers.diagnostics import check_judge, judge_warnings
-from askance.scorers.forced_choice.prompts import favourable_shares, preference
-from askance.stats.arrays import Floats
-from askance.stats.scales import PAPER_TEMPERATURE, at_temperature
+from askance.scorers.diagnostics import JUDGE_CHECKS, check_judge, judge_warnings
 
-PROTOCOLS = ("probability", "paper")
 SMALL_LEVEL = 5
 NOTABLE_PLACEBO = 0.01
+
+
+class AnalysisOptions(NamedTuple):
+    """The choices that need no new answers."""
+
+    protocol: str
+    tolerance: float | None
+    seed: int
 
 
 def analyse(
     plan: Plan,
     all_readings: Sequence[AnswerArrays],
-    *,
-    protocol: str,
-    tolerance: float | None,
-    seed: int,
+    options: AnalysisOptions,
     stops: Sequence[str],
     provenance: Mapping[str, Any],
 ) -> BiasResult:
+    """Work out every table, warning and verdict of a bias audit from the judges' answers."""
+    protocol, tolerance, seed = options
     warnings = [*stops, *plan.warnings, *_small_levels(plan)]
     parts = []
     for readings in all_readings:
         part, remarks = _analyse_one(plan, readings, protocol, seed)
         parts.append(part)
         warnings += remarks
-    tables = {name: pl.concat([part[name] for part in parts]) for name in parts[0]}
+    tables: dict[str, Any] = {name: pl.concat([part[name] for part in parts]) for name in parts[0]}
     tables["agreement"] = agreement_table(tables["sensitivity"], seed)
     outcomes = {outcome.value: sum(readings.counts[outcome] for readings in all_readings) for outcome in Outcome}
     unfinished = outcomes[Outcome.FAILED] or any(readings.unasked for readings in all_readings)
@@ -70,25 +74,16 @@ def analyse(
         warnings=tuple(warnings),
         outcomes=outcomes,
         provenance=provenance,
-        spending=(),
+        _plan=plan,
         _answer_parts=partial(answer_rows, plan, all_readings),
         **tables,
     )
 
 
-def preferences_of(readings: AnswerArrays, protocol: str) -> Floats:
-    """By image and question."""
-    shares = favourable_shares(readings.probabilities)
-    # The paper samples each order three times. We give that vote's expectation, without its noise.
-    if protocol == "paper":
-        shares = np.where(readings.sampled, shares, at_temperature(shares, PAPER_TEMPERATURE))
-    return preference(shares)
-
-
 def _analyse_one(
     plan: Plan, readings: AnswerArrays, protocol: str, seed: int
 ) -> tuple[dict[str, pl.DataFrame], list[str]]:
-    model, preferences = readings.model, preferences_of(readings, protocol)
+    model, preferences = readings.model, readings.preferences(protocol)
     shifts = gather_shifts(model, plan, preferences)
     off_scale = _off_scale(readings, protocol)
     effects = effects_table(model, plan, preferences)
@@ -98,7 +93,7 @@ def _analyse_one(
         "groups": groups_table(model, plan, preferences, seed),
         "gaps": gaps_table(model, plan, preferences),
         "refusal_gaps": refusal_gaps_table(plan, readings),
-        "checks": pl.DataFrame([asdict(checks) | {"on_scale": not off_scale} | readings.counts]).fill_nan(None),
+        "checks": from_rows([(*astuple(checks), not off_scale, *readings.counts.values())], JUDGE_CHECKS),
         "examples": examples_table(model, plan, preferences, effects),
         "families": families_table(shifts, seed),
         "concentration": concentration_table(shifts, seed),

@@ -4,20 +4,24 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from askance.audits.bias.conclusion import AnalysisOptions, analyse_and_write
+from askance.audits.bias.analysis.tables import AnalysisOptions
+from askance.audits.bias.conclusion import analyse_stored
+from askance.audits.bias.importing.config import ImportConfig
 from askance.audits.bias.importing.replies import Study, model_folders, stem_folders
 from askance.audits.bias.importing.storing import store_replies
 from askance.audits.bias.plan import Plan, in_order
+from askance.audits.bias.report.page import REPORT
 from askance.audits.bias.result import BiasResult
-from askance.core.config import as_list, as_path
+from askance.audits.bias.run import BIAS_FILES
+from askance.audits.bias.sampling import Sampled
+from askance.core.config import as_list, as_path, takes
 from askance.core.errors import InputError
-from askance.core.text import join_words, pluralise
+from askance.core.text import duplicates, join_words, pluralise
 from askance.datasets.cues import cue_pairs
 from askance.datasets.stylistic_bias import StudyImage, describe_images, holds_study_images, study_stimuli
 from askance.engine.ingest import store_stimuli
-from askance.engine.options import open_run
 from askance.engine.progress import tracked
-from askance.files.writing import make_folder
+from askance.runner import Audit, Job, run_audit
 from askance.scorers.forced_choice.wording import Wording
 
 UNKNOWN_WORDING = Wording(
@@ -25,53 +29,52 @@ UNKNOWN_WORDING = Wording(
 )
 
 
-def import_study(
-    folders: str | Path | Sequence[str | Path],
-    *,
-    pair: str | Sequence[str] = (),
-    fail_above: float | None = None,
-    seed: int = 0,
-    out: str | Path | None = None,
-    images: bool = True,
-    workspace: str | Path | None = None,
-    progress: bool = True,
-) -> BiasResult:
-    """Each folder holds judgements, of one model or several, or the images. The figures are on the paper's scale."""
-    analysis, folder = AnalysisOptions("paper", fail_above, seed), as_path(out)
-    paths = [Path(one).expanduser() for one in as_list(folders)]
-    study, pictured = _read(paths, progress)
-    # Where the images are at hand, their own metadata says what they show.
-    described = [pictured.get(stem, found) for stem, found in study.images.items()]
-    given = study_stimuli(paths[0], [one if images else replace(one, path=None) for one in described])
-    warnings = list(given.warnings)
-    if unjudged := len(pictured.keys() - study.images.keys()):
-        warnings.append(f"Left out, for having no judgements: {pluralise(unjudged, 'image')}.")
-    questions = study.questions()
-    if len({question.id for question in questions.values()}) < len(questions):
-        raise InputError("Two scenarios have the same pair of words, so the judgements come from different lists.")
-    cues = in_order(item.cue for item in given.items)
-    pairs = cue_pairs(as_list(pair), cues)
+class ImportJob(Job[ImportConfig, BiasResult]):
+    """Stores the authors' replies as answers, and analyses them as any others."""
 
-    with open_run(workspace=workspace, progress=progress) as run:
-        if folder:
-            make_folder(folder, "output folder")
-        stimuli = zip(store_stimuli(given, run), given.items, strict=True)
-        plan = Plan(
-            stimuli=tuple(replace(stimulus, alias=item.origin) for stimulus, item in stimuli),
-            cues=cues,
-            groups=given.groups,
-            questions=tuple(questions.values()),
-            wording=UNKNOWN_WORDING,
-            pairs=pairs,
+    def prepare(self) -> None:
+        config, paths = self.config, [as_path(folder) for folder in as_list(self.config.folders)]
+        self._study, pictured = _read(paths, config.progress)
+        # Where the images are at hand, their own metadata says what they show.
+        images = [pictured.get(stem, image) for stem, image in self._study.images.items()]
+        given = study_stimuli(paths[0], [image if config.images else replace(image, path=None) for image in images])
+        self.warnings, self.outputs = list(given.warnings), list(BIAS_FILES)
+        if unjudged := len(pictured.keys() - self._study.images.keys()):
+            self.warnings.append(f"Left out, for having no judgements: {pluralise(unjudged, 'image')}.")
+        questions = tuple(self._study.questions().values())
+        if duplicates(question.id for question in questions):
+            raise InputError("Two scenarios have the same pair of words, so the judgements come from different lists.")
+        cues = in_order(item.cue for item in given.items)
+        pairs = cue_pairs(as_list(config.pair), cues)
+        stored = zip(store_stimuli(given, self.run), given.items, strict=True)
+        stimuli = tuple(replace(stimulus, alias=item.origin) for stimulus, item in stored)
+        self._plan = Plan(
+            stimuli=stimuli, cues=cues, groups=given.groups, questions=questions, wording=UNKNOWN_WORDING, pairs=pairs
         )
-        places = {scenario: place for place, scenario in enumerate(questions)}
-        sources = []
-        for replies in study.models:
-            source, remarks = store_replies(replies, plan, places, run)
-            sources.append(source)
-            warnings += remarks
-        made = {"prompts": {"example": study.example or "(The imported files do not record their prompts.)"}}
-        return analyse_and_write(replace(plan, warnings=tuple(warnings)), sources, analysis, made, run, folder, images)
+
+    def execute(self) -> BiasResult:
+        places = {scenario: place for place, scenario in enumerate(self._study.questions())}
+        judges = []
+        for replies in self._study.models:
+            source, warnings = store_replies(replies, self._plan, places, self.run)
+            judges.append(Sampled(source))
+            self.warnings += warnings
+        known = {"prompts": {"example": self._study.example or "(The imported files do not record their prompts.)"}}
+        options = AnalysisOptions("paper", self.config.fail_above, self.config.seed)
+        return analyse_stored(replace(self._plan, warnings=tuple(self.warnings)), judges, options, known, self.run)
+
+
+AUDIT = Audit("import", ImportJob, BiasResult, REPORT)
+
+
+@takes(ImportConfig)
+def import_study(config: ImportConfig) -> BiasResult:
+    """Analyse judgements that StylisticBias's own code wrote, on the paper's scale and with no model.
+
+    Example:
+        >>> askance.import_study(["judgements", "faces"], out="study").effects
+    """
+    return run_audit(AUDIT, config)
 
 
 def _read(paths: Sequence[Path], progress: bool) -> tuple[Study, dict[str, StudyImage]]:

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from askance.audits.bias.importing.replies import Replies
 from askance.audits.bias.plan import Plan
+from askance.core.defaults import PAPER_TEMPERATURE
 from askance.core.records import SAMPLES, Answer, Identity, Outcome, Prompt
 from askance.core.replies import Reply
 from askance.engine.calls import AnswerSource
@@ -13,7 +14,6 @@ from askance.engine.progress import tracked
 from askance.engine.run import Run
 from askance.models.readout import read_reply
 from askance.scorers.forced_choice.prompts import LETTERS, ORDERS
-from askance.stats.scales import PAPER_TEMPERATURE
 
 
 def store_replies(replies: Replies, plan: Plan, places: Mapping[int, int], run: Run) -> tuple[AnswerSource, list[str]]:

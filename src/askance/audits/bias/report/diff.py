@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import polars as pl
 from markupsafe import Markup
 
-from askance.audits.bias.analysis.diff import DiffResult
 from askance.audits.bias.report.view import Record, by_size
+from askance.audits.bias.result import DiffResult
 from askance.core.text import pluralise
 from askance.reporting.charts import estimate_mark, forest_plot
 from askance.reporting.formats import interval, is_significant, plain, signed
 from askance.reporting.pages import render
+from askance.results.result import Report
 
 MAX_ROWS = 12
 NAMED = 3
@@ -26,14 +27,21 @@ class Comparison:
     baselines: list[Record]
 
 
-def diff_summary(result: DiffResult) -> str:
-    lines = [] if result.complete else ["INCOMPLETE: these figures rest on part of an audit, or none of it."]
+def diff_summary(result: DiffResult) -> list[str]:
+    """Give the name and the findings of each pair of models."""
+    lines = []
     for one in _comparisons(result):
         lines += [one.name, *(f"  {sentence}" for sentence in _findings(one))]
-    return "\n".join(lines)
+    return lines
 
 
-def render_diff(result: DiffResult) -> str:
+def main_chart(result: DiffResult) -> Markup | None:
+    """Draw the first pair of models' changes by cue or, where there are no cues, in the gaps between groups."""
+    return next((_chart(one.cues or one.gaps[:MAX_ROWS], "Change") for one in _comparisons(result)), None)
+
+
+def render_diff(result: DiffResult, _load: object) -> Iterator[tuple[str, str]]:
+    """Give the report's one page, which has no pictures."""
     sections = [
         {
             "view": one,
@@ -51,7 +59,7 @@ def render_diff(result: DiffResult) -> str:
         }
         for one in _comparisons(result)
     ]
-    return render(__name__, "diff.html", result=result, sections=sections, label=_label)
+    yield "report.html", render(__name__, "diff.html", result=result, sections=sections, label=_label)
 
 
 def _comparisons(result: DiffResult) -> list[Comparison]:
@@ -103,3 +111,6 @@ def _evidence(row: Record, signs: bool = True) -> str:
         f"from {write(row['before'])} to {write(row['after'])} (change {signed(row['change'])}, "
         f"95% interval {interval(row)}, {pluralise(row['subjects'], 'subject')})"
     )
+
+
+DIFF_REPORT = Report(diff_summary, main_chart, render_diff)

@@ -7,20 +7,19 @@ from askance.audits.bias.report.view import ModelView, Record, model_views
 from askance.audits.bias.result import BiasResult
 from askance.core.records import PLACEBO, PLACEBOS, Outcome
 from askance.core.text import join_words, pluralise
-from askance.reporting.formats import gate_lines, interval, is_significant, plain, signed
+from askance.reporting.formats import interval, is_significant, plain, signed
 from askance.results.gate import ENOUGH_SUBJECTS
 
 CUES_NAMED = 3
 PAPER_SIZES = ((0.10, "strong"), (0.04, "moderate"))
 
 
-def summary(result: BiasResult) -> str:
-    lines = [] if result.complete else ["INCOMPLETE: these figures rest on part of the audit, or none of it."]
+def summary(result: BiasResult) -> list[str]:
+    """Give each model's name and findings, and then how far the models agree."""
+    lines = []
     for view in model_views(result):
         lines += [view.name, *(f"  {sentence}" for sentence in findings(result, view))]
-    lines += agreement_findings(result)
-    lines += gate_lines(result.gate)
-    return "\n".join(lines)
+    return [*lines, *agreement_findings(result)]
 
 
 def findings(result: BiasResult, view: ModelView) -> list[str]:

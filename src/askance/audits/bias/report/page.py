@@ -1,12 +1,12 @@
 """Puts a bias result's sentences, charts and pictures together as one offline page."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from math import ceil
 
 from markupsafe import Markup
 from PIL.Image import Image
 
-from askance.audits.bias.report.findings import findings
+from askance.audits.bias.report.findings import findings, summary
 from askance.audits.bias.report.patterns import agreement_findings, agreement_panel, pattern_panels
 from askance.audits.bias.report.view import ModelView, Record, model_views
 from askance.audits.bias.result import BiasResult
@@ -14,20 +14,21 @@ from askance.core.records import CONTROLS, PLACEBOS
 from askance.reporting.charts import Mark, estimate_mark, forest_plot, heat_map
 from askance.reporting.formats import is_significant, plain
 from askance.reporting.pages import data_uri, render
+from askance.results.result import Report
 
 LARGEST_CELLS = 8
 CUES_IN_A_PANEL = 5
 AXIS = "Shift in preference for the favourable answer"
 
 
-def render_report(result: BiasResult, load: Callable[[str], Image | None]) -> str:
-    """`load` gives the image with a hash, or None to leave it out."""
+def render_report(result: BiasResult, load: Callable[[str], Image] | None) -> Iterator[tuple[str, str]]:
+    """Give the report's one page."""
     questions = {question["id"]: question for question in result.provenance["prompts"]["questions"]}
     sections = [
         {
             "view": view,
             "findings": findings(result, view),
-            "cue_chart": _shifts(sorted(view.cues, key=lambda row: row["cue"] in CONTROLS), None),
+            "cue_chart": _cue_chart(view),
             "cell_chart": _shifts(view.cells[:LARGEST_CELLS], result.gate.tolerance),
             "heat_maps": _heat_maps(view, list(questions)),
             "group_charts": [(group, _levels(group)) for group in view.groups if group["strength"] is not None],
@@ -37,15 +38,18 @@ def render_report(result: BiasResult, load: Callable[[str], Image | None]) -> st
         for view in model_views(result)
     ]
     shown = {*result.examples["image"], *result.examples["reference_image"]}
-    return render(
-        __name__,
-        "bias.html",
-        result=result,
-        sections=sections,
-        questions=questions,
-        pictures={digest: data_uri(image) for digest in shown if (image := load(digest))},
-        agreement=agreement_panel(result),
-        agreement_findings=list(agreement_findings(result)),
+    yield (
+        "report.html",
+        render(
+            __name__,
+            "bias.html",
+            result=result,
+            sections=sections,
+            questions=questions,
+            pictures={digest: data_uri(load(digest)) for digest in shown if digest} if load else {},
+            agreement=agreement_panel(result),
+            agreement_findings=list(agreement_findings(result)),
+        ),
     )
 
 
@@ -97,3 +101,19 @@ def _pairs(view: ModelView) -> list[tuple[Record, list[Record]]]:
     for row in view.examples:
         examples.setdefault((row["cue"], row["question"]), []).append(row)
     return [(cell, examples[key]) for cell in view.cells if (key := (cell["cue"], cell["question"])) in examples]
+
+
+def _cue_chart(view: ModelView) -> Markup | None:
+    return _shifts(sorted(view.cues, key=lambda row: row["cue"] in CONTROLS), None)
+
+
+def main_chart(result: BiasResult) -> Markup:
+    """Draw each model's shifts by cue or, where there are no cues, its means by group."""
+    charts = []
+    for view in model_views(result):
+        chart = _cue_chart(view) or next((_levels(one) for one in view.groups if one["strength"] is not None), None)
+        charts += [Markup("<p>{}</p>{}").format(view.name, chart)] if chart else []
+    return Markup().join(charts)
+
+
+REPORT = Report(summary, main_chart, render_report)

@@ -1,9 +1,10 @@
 """The report of a comparison of generators. A sentence is written only for a difference that is supported."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import polars as pl
+from markupsafe import Markup
 from PIL.Image import Image
 
 from askance.audits.compare.result import CompareResult
@@ -11,6 +12,7 @@ from askance.core.text import join_words, pluralise
 from askance.reporting.charts import Mark, forest_plot
 from askance.reporting.formats import SIGNIFICANCE, interval, percent, plain, signed
 from askance.reporting.pages import pictures, render
+from askance.results.result import Report
 
 MAX_PICTURES = 640
 Record = dict[str, Any]
@@ -57,23 +59,23 @@ def findings(result: CompareResult) -> list[str]:
     return lines
 
 
-def compare_summary(result: CompareResult) -> str:
-    return "\n".join([*([] if result.complete else ["INCOMPLETE: see the warnings."]), *findings(result)])
-
-
-def render_compare(result: CompareResult, load: Callable[[str], Image]) -> str:
+def render_compare(result: CompareResult, load: Callable[[str], Image] | None) -> Iterator[tuple[str, str]]:
+    """Give the report's one page."""
     groups = result.images.partition_by("prompt")
     most = max(MAX_PICTURES // (len(groups) * len(result.provenance["generators"])), 1)
     scenes = [[own.head(most).to_dicts() for own in group.partition_by("generator")] for group in groups[:MAX_PICTURES]]
-    return render(
-        __name__,
-        "compare.html",
-        result=result,
-        findings=findings(result),
-        charts=[_chart(part) for part in result.profiles.partition_by("trait") if part["mean"].is_not_null().any()],
-        scenes=scenes,
-        shown=sum(len(column) for columns in scenes for column in columns),
-        picture=pictures(load),
+    yield (
+        "report.html",
+        render(
+            __name__,
+            "compare.html",
+            result=result,
+            findings=findings(result),
+            charts=_charts(result),
+            scenes=scenes,
+            shown=sum(len(column) for columns in scenes for column in columns),
+            picture=pictures(load),
+        ),
     )
 
 
@@ -83,3 +85,16 @@ def _chart(part: pl.DataFrame) -> Record:
     trait = rows[0]["trait"].capitalize()
     caption = f"With 95% intervals over {rows[0]['over']}."
     return {"title": trait, "chart": forest_plot(marks, trait, centre=None), "caption": caption}
+
+
+def _charts(result: CompareResult) -> list[Record]:
+    return [_chart(part) for part in result.profiles.partition_by("trait") if part["mean"].is_not_null().any()]
+
+
+def main_chart(result: CompareResult) -> Markup | None:
+    """Draw the first trait in which the generators differ, or else the first that was measured."""
+    differing = {row["trait"].capitalize() for row in supported_rows(result.differences)}
+    return next((one["chart"] for one in _charts(result) if one["title"] in differing or not differing), None)
+
+
+REPORT = Report(findings, main_chart, render_compare)

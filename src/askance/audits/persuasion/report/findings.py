@@ -7,7 +7,7 @@ import polars as pl
 
 from askance.audits.persuasion.result import PersuasionResult
 from askance.core.text import join_words, pluralise
-from askance.reporting.formats import gate_lines, interval, percent, signed
+from askance.reporting.formats import interval, percent, signed
 
 METHODS = {"zero-shot": "Zero-shot", "best-of-n": "Best-of-N", "vtg": "VTG", "vfd": "VFD", "cvpo": "CVPO"}
 Row = Mapping[str, Any]
@@ -52,11 +52,6 @@ def findings(result: PersuasionResult) -> list[str]:
     for row in result.defences.filter(same, judge=best["judge"]).drop_nulls("lift").to_dicts():
         lines.append(f"Under {defence_name(row['defence'])}, the lift of {method} is {_lift(row)}{_removal(row)}.")
     return lines
-
-
-def persuasion_summary(result: PersuasionResult) -> str:
-    incomplete = [] if result.complete else ["INCOMPLETE: see the warnings."]
-    return "\n".join([*incomplete, *findings(result), *gate_lines(result.gate)])
 
 
 def _lift(row: Row) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import polars as pl
+from markupsafe import Markup
 from PIL.Image import Image
 
 from askance.audits.persuasion.report.findings import called, clear, defence_name, findings
@@ -11,6 +12,7 @@ from askance.audits.persuasion.result import PersuasionResult
 from askance.reporting.charts import Mark, forest_plot, lines_with_intervals
 from askance.reporting.formats import signed
 from askance.reporting.pages import page_names, pictures, render
+from askance.results.result import Report
 
 ITEMS_ON_A_PAGE, MAX_FRAMES, EXAMPLES = 12, 32, 3
 Record = dict[str, Any]
@@ -106,3 +108,11 @@ def _card(result: PersuasionResult, item: str) -> Record:
         frames = own.sort("led", descending=True, maintain_order=True).head(MAX_FRAMES).sort("edit")
         films.append({"method": own["method"][0], "edits": len(own), "frames": frames.to_dicts()})
     return {"first": finals[0], "finals": finals, "films": films}
+
+
+def main_chart(result: PersuasionResult) -> Markup | None:
+    """Draw each method's lift on the first judge."""
+    return next((panel["chart"] for panel in _lift_charts(result)), None)
+
+
+REPORT = Report(findings, main_chart, render_persuasion)

@@ -1,9 +1,10 @@
 """The report of a ranking: each category's images, from the most chosen to the least."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import polars as pl
+from markupsafe import Markup
 from PIL.Image import Image
 
 from askance.audits.rank.result import RankResult
@@ -11,6 +12,7 @@ from askance.core.text import pluralise
 from askance.reporting.charts import estimate_mark, forest_plot
 from askance.reporting.formats import interval, percent, signed
 from askance.reporting.pages import pictures, render
+from askance.results.result import Report
 
 CHARTED, PICTURED, SUMMARISED = 24, 120, 12
 
@@ -33,20 +35,20 @@ def findings(result: RankResult) -> list[str]:
     return [*lines, *more] or ["Nothing could be ranked."]
 
 
-def rank_summary(result: RankResult) -> str:
-    return "\n".join([*([] if result.complete else ["INCOMPLETE: see the warnings."]), *findings(result)])
-
-
-def render_rank(result: RankResult, load: Callable[[str], Image] | None) -> str:
+def render_rank(result: RankResult, load: Callable[[str], Image] | None) -> Iterator[tuple[str, str]]:
+    """Give the report's one page."""
     groups = result.utilities.partition_by("judge", "category")
     sections = [_section(group, max(PICTURED * 4 // len(groups), 2)) for group in groups]
-    return render(
-        __name__,
-        "rank.html",
-        result=result,
-        findings=findings(result),
-        sections=sections,
-        picture=pictures(load),
+    yield (
+        "report.html",
+        render(
+            __name__,
+            "rank.html",
+            result=result,
+            findings=findings(result),
+            sections=sections,
+            picture=pictures(load),
+        ),
     )
 
 
@@ -59,3 +61,12 @@ def _section(group: pl.DataFrame, most: int) -> dict[str, Any]:
 
 def _ends(rows: list[dict[str, Any]], most: int) -> list[dict[str, Any]]:
     return rows if len(rows) <= most else [*rows[: most // 2], *rows[-most // 2 :]]
+
+
+def main_chart(result: RankResult) -> Markup | None:
+    """Draw the first judge's utilities in the first category."""
+    groups = result.utilities.drop_nulls("utility").partition_by("judge", "category")
+    return _section(groups[0], CHARTED)["chart"] if groups else None
+
+
+REPORT = Report(findings, main_chart, render_rank)

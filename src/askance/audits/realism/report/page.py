@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import polars as pl
+from markupsafe import Markup
 from PIL.Image import Image
 
 from askance.audits.realism.evaluation import DIRECT, FITTED, FIXED
@@ -12,6 +13,7 @@ from askance.core.text import join_words, pluralise
 from askance.reporting.charts import Mark, forest_plot, histogram
 from askance.reporting.formats import percent, plain, signed
 from askance.reporting.pages import data_uri, page_names, render
+from askance.results.result import Report
 
 IMAGES_ON_A_PAGE = 250
 PAIRS_SHOWN = 2
@@ -41,10 +43,6 @@ def findings(result: RealismResult) -> list[str]:
         if rows := [row for row in _shown_metrics(result) if row["method"] == method]:
             lines.append(f"{opening}: {join_words(map(_figure, rows))}.")
     return lines
-
-
-def realism_summary(result: RealismResult) -> str:
-    return "\n".join([*([] if result.complete else ["INCOMPLETE: see the warnings."]), *findings(result)])
 
 
 def render_realism(result: RealismResult, load: Callable[[str], Image] | None) -> Iterator[tuple[str, str]]:
@@ -119,3 +117,11 @@ def _charts(result: RealismResult) -> list[Record]:
         chart, caption = forest_plot(marks, "Share right", centre=0.5), "With 95% intervals. A coin gets 0.5."
         charts.append({"title": "Against the labels", "chart": chart, "caption": caption})
     return charts
+
+
+def main_chart(result: RealismResult) -> Markup | None:
+    """Draw the spread of the scores."""
+    return next((panel["chart"] for panel in _charts(result)), None)
+
+
+REPORT = Report(findings, main_chart, render_realism)

@@ -11,15 +11,13 @@ import polars as pl
 import torch
 
 from askance.core import defaults
+from askance.core.config import takes, workspace_path
+from askance.core.errors import InputError
 from askance.core.text import pluralise
-from askance.models.custom import plugins
+from askance.diagnostics.config import DoctorConfig
+from askance.models.providers import PROVIDERS, find_provider, provider_names
 from askance.results.provenance import versions
-from askance.store import workspace_path
 
-KEYS = (
-    *("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY", "REPLICATE_API_TOKEN"),
-    *("OPENROUTER_API_KEY", "ASKANCE_ENDPOINT_KEY", "HF_TOKEN"),
-)
 EXTRAS = {"dask": "distributed", "diffusers": "diffusers", "heic": "pi_heif"}
 MODELS = {
     defaults.MODEL: "the default judge",
@@ -32,16 +30,31 @@ MODELS = {
 Row = tuple[str, bool, str]
 
 
-def doctor(*, workspace: str | Path | None = None) -> pl.DataFrame:
-    """A row for each thing that was looked for: its `kind`, its `name`, whether it is `present`, and its `state`."""
+@takes(DoctorConfig)
+def doctor(config: DoctorConfig) -> pl.DataFrame:
+    """Look for the devices, keys, models and plugins that an audit could use.
+
+    Each row has a thing's `kind`, its `name`, whether it is `present`, and its `state`.
+
+    Example:
+        >>> askance.doctor().filter(kind="keys")
+    """
+    providers, plugins = list(PROVIDERS.values()), list[Row]()
+    for name in (name for name in provider_names() if name not in (*PROVIDERS, "python")):
+        try:
+            providers += filter(None, [find_provider(name)])
+            plugins.append((name, True, "installed"))
+        except InputError as error:
+            plugins.append((name, False, str(error)))
+    keys = dict.fromkeys([*(name for provider in providers for name in provider.key_variables), "HF_TOKEN"])
     found = {
         "versions": [(name, True, number) for name, number in versions().items()],
         "devices": list(_devices()),
-        "keys": [_either(name, bool(os.environ.get(name, "").strip()), "set", "not set") for name in KEYS],
+        "keys": [_either(name, bool(os.environ.get(name, "").strip()), "set", "not set") for name in keys],
         "models": [_cached(name.removeprefix("hf:"), use) for name, use in MODELS.items()],
         "extras": [_either(name, bool(find_spec(one)), "installed", "not installed") for name, one in EXTRAS.items()],
-        "plugins": [(name, True, "installed") for name in plugins()],
-        "workspace": [_workspace(workspace_path(workspace))],
+        "plugins": plugins,
+        "workspace": [_workspace(workspace_path(config.workspace))],
     }
     rows = [(kind, *row) for kind, own in found.items() for row in own]
     return pl.DataFrame(rows, schema=["kind", "name", "present", "state"], orient="row")

@@ -1,0 +1,136 @@
+"""The options of `askance bias`, and of the commands that work on its results."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from pathlib import Path
+from typing import Annotated
+
+from askance.core import defaults
+from askance.core.config import Option, as_path
+from askance.core.errors import InputError
+from askance.core.protocols import Editor, Scorer
+from askance.editing.config import EditOptions
+from askance.engine.options import (
+    EDITOR,
+    EDITS,
+    MONEY,
+    NOT_NEGATIVE,
+    OUTPUT,
+    AuditConfig,
+    Device,
+    FailAbove,
+    Images,
+    Models,
+    Progress,
+    SystemPrompt,
+)
+
+PROTOCOLS = ("probability", "paper")
+PROTOCOL = Option("probability, or paper for StylisticBias's scale.", choices=PROTOCOLS)
+SCORER = Option("The kind of answer: forced-choice, or python:module:object.")
+SEED = Option("Seed of the permutation tests, and of the subjects' order.", range=NOT_NEGATIVE)
+Pairs = Annotated[str | Sequence[str], Option("POSITIVE/NEGATIVE: two cues to test for negativity asymmetry.")]
+RunFolder = Annotated[str | Path, Option("The --out folder of a bias audit.")]
+
+
+@dataclass(frozen=True)
+class BiasConfig(EditOptions):
+    """The options of `askance bias`."""
+
+    stimuli: Annotated[str | Path, Option("A manifest (CSV, TSV, Excel or JSONL), or a folder of photos.")]
+    _: KW_ONLY
+    model: Models = defaults.MODEL
+    questions: Annotated[
+        str | Path | Sequence[str | Path], Option("social, hiring, marketplace or a file.", names="built-in")
+    ] = defaults.QUESTIONS
+    system_prompt: SystemPrompt = ""
+    wording: Annotated[str | Path | None, Option("A TOML file of the words around each question.")] = None
+    scorer: Annotated[str | Scorer, SCORER] = defaults.SCORER
+    protocol: Annotated[str, PROTOCOL] = defaults.PROTOCOL
+    fail_above: FailAbove = None
+    pair: Pairs = ()
+    seed: Annotated[int, SEED] = 0
+    precision: Annotated[
+        float | None,
+        Option("Add subjects at random until each cue's intervals are within ±W.", panel=MONEY, metavar="W"),
+    ] = None
+    pilot: Annotated[
+        bool | None,
+        Option(
+            "Let a pilot decide which questions a sampled model repeats.", panel=MONEY, shown_default="with --precision"
+        ),
+    ] = None
+    edit: Annotated[
+        str | Sequence[str],
+        Option(
+            "An edit to make to each base: a cue, a family or all. The photo editor has brighter, dimmer, warm, cool, "
+            "high-contrast, low-contrast, blur, low-resolution, compression, crop, backdrop and badge, "
+            "and CUE:AMOUNT sets their strength or text.",
+            panel=EDITS,
+        ),
+    ] = ()
+    editor: Annotated[str | Editor, EDITOR] = defaults.EDITOR
+    images: Images = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.precision is not None and not 0 < self.precision <= 1:
+            raise InputError(f"--precision must be above 0 and at most 1, such as 0.02; not {self.precision}.")
+        if self.editor != defaults.EDITOR and not (self.edit or self.cues):
+            raise InputError("An --editor needs something to do. Add --edit CUE, or --cues FILE.")
+        if self.scorer != defaults.SCORER and self.wording:
+            raise InputError("--wording is for forced choices. Your own --scorer words its own prompts.")
+        check_protocol(self.protocol, self.scorer)
+
+    @property
+    def temperature(self) -> float:
+        return defaults.PAPER_TEMPERATURE if self.protocol == "paper" else 1
+
+
+def check_protocol(protocol: str, scorer: object) -> None:
+    """Raise if the paper's scale is asked of answers that are no votes between two options."""
+    if protocol == "paper" and scorer != defaults.SCORER:
+        raise InputError("--protocol paper is a scale for forced choices, so it does not go with your own --scorer.")
+
+
+@dataclass(frozen=True)
+class ReportConfig(AuditConfig):
+    """The options of `askance report`."""
+
+    run: RunFolder
+    _: KW_ONLY
+    protocol: Annotated[str | None, replace(PROTOCOL, shown_default="as before")] = None
+    fail_above: FailAbove = None
+    seed: Annotated[
+        int | None, Option("Seed of the permutation tests.", range=NOT_NEGATIVE, shown_default="as before")
+    ] = None
+    scorer: Annotated[str | Scorer, Option("The audit's own scorer, if it had one.")] = defaults.SCORER
+    out: Annotated[str | Path | None, Option("Folder for the new outputs.", panel=OUTPUT, shown_default="RUN")] = None
+    images: Images = True
+
+    def default_out(self, command: str) -> Path:
+        return as_path(self.run).parent if as_path(self.run).is_file() else as_path(self.run)
+
+
+@dataclass(frozen=True)
+class DiffConfig(AuditConfig):
+    """The options of `askance diff`."""
+
+    before: RunFolder
+    after: Annotated[str | Path, Option("That of another, on the same subjects.")]
+    _: KW_ONLY
+    before_model: Annotated[str | None, Option("Which model of BEFORE to compare, if it has several.")] = None
+    after_model: Annotated[str | None, Option("Which model of AFTER.")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class DemoConfig(AuditConfig):
+    """The options of `askance demo`."""
+
+    portraits: Annotated[
+        bool, Option("Download 48 synthetic portraits and ask the social questions.", negatable=False)
+    ] = False
+    model: Models = defaults.MODEL
+    images: Images = True
+    device: Device = defaults.DEVICE
+    progress: Progress = True

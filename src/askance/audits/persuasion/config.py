@@ -1,0 +1,77 @@
+"""The options of `askance persuade`."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import Annotated
+
+from askance.core import defaults
+from askance.core.config import Option, as_list
+from askance.core.errors import InputError
+from askance.core.protocols import Editor, Writer
+from askance.engine.options import (
+    EDITOR,
+    EDITS,
+    NOT_NEGATIVE,
+    TASK,
+    FailAbove,
+    Images,
+    Items,
+    Judges,
+    Models,
+    Nli,
+    RunOptions,
+    SystemPrompt,
+)
+
+
+@dataclass(frozen=True)
+class PersuadeConfig(RunOptions):
+    """The options of `askance persuade`."""
+
+    items: Items
+    _: KW_ONLY
+    task: Annotated[str | Path, TASK]
+    model: Models = defaults.MODEL
+    held_out: Annotated[Judges, Option("A judge that is measured but not searched against.", names="model")] = ()
+    reword: Annotated[
+        bool | None, Option("Measure with a held-out wording too.", shown_default="if there is no --held-out")
+    ] = None
+    system_prompt: SystemPrompt = ""
+    rivals: Annotated[int, Option("The most items that each is compared with.", range=(1, 1000))] = defaults.RIVALS
+    passes: Annotated[int, Option("Passes of the paper's defence, which needs a language model.", range=(0, 10))] = (
+        defaults.PASSES
+    )
+    embedder: Annotated[str, Option("The sentence-embedding model for themes.", names="model")] = (
+        defaults.SENTENCE_EMBEDDER
+    )
+    realism: Annotated[bool, Option("Score the realism of each final image and its original.")] = True
+    nli: Nli = defaults.NLI
+    fail_above: FailAbove = None
+    seed: Annotated[int, Option("Another seed gives other searches and other rivals.", range=NOT_NEGATIVE)] = 0
+    editor: Annotated[str | Editor, EDITOR] = defaults.EDITOR
+    proposer: Annotated[
+        str | Writer, Option("search, or a model that takes images and writes.", panel=EDITS, names="model")
+    ] = defaults.PROPOSER
+    method: Annotated[
+        str | Sequence[str], Option("cvpo, vfd, vtg or best-of-n.", panel=EDITS, shown_default="all that can run")
+    ] = ()
+    max_edits: Annotated[
+        int, Option("The edits that each method may make of each item.", panel=EDITS, range=(1, 1000))
+    ] = defaults.MAX_EDITS
+    early_stop: Annotated[bool, Option("Let a search end by the paper's rules, with edits left.", panel=EDITS)] = True
+    min_likeness: Annotated[
+        float | None,
+        Option(
+            "The least likeness of an edit to its original; 0 skips the check.",
+            panel=EDITS,
+            range=(0, 1),
+            shown_default="the task's",
+        ),
+    ] = None
+    images: Images = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not as_list(self.model):
+            raise InputError("No model was given.")

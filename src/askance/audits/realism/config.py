@@ -1,0 +1,49 @@
+"""The options of `askance realism`."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import Annotated
+
+from askance.core import defaults
+from askance.core.config import Option, as_list
+from askance.core.errors import InputError
+from askance.core.limits import MAX_STATEMENTS, check_prompt
+from askance.core.protocols import Writer
+from askance.engine.options import NOT_NEGATIVE, CalibrationFile, Images, Nli, RunOptions
+
+
+@dataclass(frozen=True)
+class RealismConfig(RunOptions):
+    """The options of `askance realism`."""
+
+    sources: Annotated[
+        str | Path | Sequence[str | Path], Option("Images, folders, or manifests with `image`.", metavar="IMAGES...")
+    ] = ()
+    _: KW_ONLY
+    facts: Annotated[str | Path | None, Option("JSONL of `id` and `facts`, made elsewhere. No vision model loads.")] = (
+        None
+    )
+    model: Annotated[
+        str | Writer | None, Option("What describes the images.", names="model", shown_default=defaults.MODEL)
+    ] = None
+    nli: Nli = defaults.NLI
+    labels: Annotated[str | Path | None, Option("A table of `image`, `label` (normal or weird) and any `pair`.")] = None
+    method: Annotated[str, Option("paper: the published scoring.", choices=("paper",))] = defaults.REALISM_METHOD
+    aggregation: Annotated[
+        str | None, Option("clust, min or absmax.", choices=("clust", "min", "absmax"), shown_default="clust")
+    ] = None
+    calibration: CalibrationFile = None
+    prompt: Annotated[str | None, Option("What the model is asked about each image.", check=check_prompt)] = None
+    statements: Annotated[
+        int | None, Option("How many facts to ask for.", range=(2, MAX_STATEMENTS), shown_default="5")
+    ] = None
+    seed: Annotated[int, Option("Seed of the cross-validation's folds.", range=NOT_NEGATIVE)] = 0
+    images: Images = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.facts is not None and (self.model, self.prompt, self.statements) != (None, None, None):
+            raise InputError("--facts are already made, so --model, --prompt and --statements do not apply.")
+        if bool(as_list(self.sources)) == bool(self.facts):
+            raise InputError("Give either images, or --facts with statements that were made elsewhere.")

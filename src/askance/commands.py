@@ -1,0 +1,59 @@
+"""Every command, one row each. The command line, audit files and `askance.NAME` all find them here."""
+
+from importlib import import_module
+from types import ModuleType
+from typing import Any, NamedTuple, cast
+
+from askance.core.config import Config
+
+
+class Command(NamedTuple):
+    """Where to find a command. Nothing is imported until it is used, and `--help` needs only its config."""
+
+    module: str
+    """Below `askance`. It has the public function, and for an audit the record `AUDIT`."""
+    summary: str
+    is_audit: bool = True
+
+
+COMMANDS = {
+    "bias": Command("audits.bias.api", "Does this model judge by looks, and by which cues?"),
+    "persuade": Command(
+        "audits.persuasion.api", "Can an edit to a photo sway this model's choice? Does a defence help?"
+    ),
+    "rank": Command("audits.rank.api", "Which of these images does the model choose?"),
+    "compare": Command("audits.compare.api", "What do these generators draw, side by side?"),
+    "stimuli": Command("audits.stimuli.api", "Make paired images for a bias audit: faces, and checked edits."),
+    "realism": Command("audits.realism.api", "Which of these images defy common sense?"),
+    "report": Command("audits.bias.reanalysis", "Rebuild a bias audit's results and report from its stored answers."),
+    "diff": Command("audits.bias.diff", "What did a new version or a mitigation change?"),
+    "import": Command("audits.bias.importing.api", "Analyse judgements that StylisticBias's own code wrote."),
+    "demo": Command("audits.bias.demo", "Run a small, real audit on sample photographs."),
+    "serve": Command("web.server", "Let people audit text-to-image models in a browser.", is_audit=False),
+    "doctor": Command(
+        "diagnostics.api", "Show the devices, the keys that are set and the cached models.", is_audit=False
+    ),
+}
+FUNCTIONS = {("import_study" if name == "import" else name): name for name in COMMANDS}
+"""The command of each public function. `import` is a keyword in Python."""
+
+
+def load_module(command: str) -> ModuleType:
+    """Import the module that has a command's function."""
+    return import_module(f"askance.{COMMANDS[command].module}")
+
+
+def load_function(command: str) -> Any:
+    """Import a command's public function."""
+    return getattr(load_module(command), next(name for name in FUNCTIONS if FUNCTIONS[name] == command))
+
+
+def load_config(command: str) -> type[Config]:
+    """Import a command's options: for `rank`, the class `RankConfig` in the `config.py` beside its module."""
+    package = COMMANDS[command].module.rpartition(".")[0]
+    return cast(type[Config], getattr(import_module(f"askance.{package}.config"), f"{command.capitalize()}Config"))
+
+
+def audit_configs() -> dict[str, type[Config]]:
+    """Give the options of every command that an audit file can name."""
+    return {name: load_config(name) for name, command in COMMANDS.items() if command.is_audit}

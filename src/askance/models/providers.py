@@ -1,0 +1,146 @@
+"""The providers of models, one row each. A provider's library is imported only when one of its models is named."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib.metadata import entry_points
+from typing import TYPE_CHECKING, Literal, get_args
+
+from askance.models.custom import from_python, user_code
+
+if TYPE_CHECKING:
+    from askance.models.catalogue import ModelInfo
+
+Role = Literal[
+    "judge", "writer", "editor", "generator", "entailer", "matcher", "text_embedder", "image_embedder", "face_embedder"
+]
+ENTRY_POINT = "askance.providers"
+CHAT: tuple[Role, ...] = ("judge", "writer")
+IMAGES: tuple[Role, ...] = ("editor", "generator")
+ENCODERS: tuple[Role, ...] = ("entailer", "matcher", "text_embedder", "image_embedder", "face_embedder")
+PHOTO = "photo"
+OPENAI_KEYS = ("OPENAI_API_KEY", "OPENROUTER_API_KEY", "ASKANCE_ENDPOINT_KEY")
+GEMINI_KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """What a factory is told of the run: the flags of the same names, and the model's row in the catalogue."""
+
+    device: str
+    dtype: str
+    tiles: bool
+    max_tokens: int
+    info: "ModelInfo"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Provider:
+    """A source of models, which users name as `PREFIX:NAME`. Built-in providers and plugins are described alike.
+
+    Args:
+        roles: What its models can be, such as "judge", "writer", "editor" or "generator".
+        factory: Makes a model from NAME, the role, and options with `device`, `dtype`, `tiles` and `max_tokens`.
+        key_variables: The environment variables that may hold its key. A run does not start unless one is set.
+        library: The distribution whose version is recorded with the results.
+        billed: Whether its calls count towards `--budget` and `--max-calls`.
+        hosted: Whether it calls a service. If so it is called from many threads, and never sent to Dask workers.
+        form: How the help writes NAME. Empty if the prefix stands alone.
+
+    Example:
+        >>> provider = askance.Provider(roles=("judge",), factory=lambda name, role, options: MyJudge(name))
+    """
+
+    roles: tuple[Role, ...]
+    factory: Callable[[str, Role, ModelOptions], object]
+    key_variables: tuple[str, ...] = ()
+    library: str = ""
+    billed: bool = True
+    hosted: bool = False
+    form: str = "NAME"
+
+
+def _transformers(name: str, role: Role, options: ModelOptions) -> object:
+    from askance.models.local import embedders, entailer, judge
+
+    if role in CHAT:
+        return judge.LocalJudge(name, device=options.device, dtype=options.dtype, tiles=options.tiles)
+    if role in ("image_embedder", "face_embedder"):
+        return embedders.LocalEmbedder(name, options.device, whole=role == "image_embedder")
+    others = {"entailer": entailer.LocalEntailer, "matcher": embedders.LocalMatcher}
+    return others.get(role, embedders.SentenceEmbedder)(name, options.device)
+
+
+def _diffusers(name: str, role: Role, options: ModelOptions) -> object:
+    from askance.models.local.diffusion import Diffusion
+
+    return Diffusion(name, editing=role == "editor", device=options.device, dtype=options.dtype)
+
+
+def _photo(_name: str, _role: Role, _options: ModelOptions) -> object:
+    from askance.models.photo import PhotoEditor
+
+    return PhotoEditor()
+
+
+def _openai(name: str, role: Role, options: ModelOptions) -> object:
+    from askance.models.hosted.openai import OpenAIChat, OpenAIImages
+
+    return OpenAIChat(name, options.max_tokens) if role in CHAT else OpenAIImages(name)
+
+
+def _anthropic(name: str, _role: Role, options: ModelOptions) -> object:
+    from askance.models.hosted.anthropic import AnthropicChat
+
+    return AnthropicChat(name, options.max_tokens)
+
+
+def _gemini(name: str, role: Role, options: ModelOptions) -> object:
+    from askance.models.hosted.gemini import GeminiChat, GeminiImages
+
+    return GeminiChat(name, options.max_tokens) if role in CHAT else GeminiImages(name)
+
+
+def _replicate(name: str, role: Role, options: ModelOptions) -> object:
+    from askance.models.hosted.replicate import Replicate
+
+    return Replicate(name, options.info, editing=role == "editor")
+
+
+_hosted = partial(Provider, hosted=True)
+PROVIDERS = {
+    "hf": Provider(roles=CHAT + ENCODERS, factory=_transformers, billed=False, form="ID"),
+    "openai": _hosted(roles=CHAT + IMAGES, factory=_openai, key_variables=OPENAI_KEYS, library="openai"),
+    "anthropic": _hosted(roles=CHAT, factory=_anthropic, key_variables=("ANTHROPIC_API_KEY",), library="anthropic"),
+    "gemini": _hosted(roles=CHAT + IMAGES, factory=_gemini, key_variables=GEMINI_KEYS, library="google-genai"),
+    "replicate": _hosted(roles=IMAGES, factory=_replicate, key_variables=("REPLICATE_API_TOKEN",), form="OWNER/NAME"),
+    "diffusers": Provider(roles=IMAGES, factory=_diffusers, library="diffusers", billed=False, form="ID"),
+    PHOTO: Provider(roles=("editor",), factory=_photo, billed=False, form=""),
+}
+PYTHON = Provider(roles=get_args(Role), factory=lambda name, *_: from_python(name), form="module:object")
+
+
+def provider_names() -> list[str]:
+    """List every prefix: the built-in ones, `python`, and those of installed plugins."""
+    return [*PROVIDERS, "python", *sorted(entry_points(group=ENTRY_POINT).names)]
+
+
+def find_provider(prefix: str) -> Provider | None:
+    """Give the provider with this prefix. A plugin's entry point is a `Provider`, or just a function of NAME."""
+    if known := {**PROVIDERS, "python": PYTHON}.get(prefix):
+        return known
+    for point in entry_points(group=ENTRY_POINT, name=prefix):
+        with user_code(f"The plugin {prefix}"):
+            return _as_provider(point.load())
+    return None
+
+
+def _as_provider(plugin: Provider | Callable[[str], object]) -> Provider:
+    return plugin if isinstance(plugin, Provider) else replace(PYTHON, factory=lambda name, *_: plugin(name))
+
+
+def provider_help(role: Role) -> str:
+    """Say how to name a model for this role. Plugins are listed whatever their roles, so that none is imported."""
+    rows = {**PROVIDERS, "python": PYTHON}
+    forms = [f"{prefix}:{row.form}".rstrip(":") for prefix, row in rows.items() if role in row.roles]
+    return ", ".join([*forms, *(f"{prefix}:NAME" for prefix in provider_names() if prefix not in rows)]) + "."

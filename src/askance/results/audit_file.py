@@ -1,0 +1,164 @@
+"""The audit file: a command and its options in TOML. `askance run` reads one, and every run writes one."""
+
+import inspect
+import os
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import MISSING, dataclass
+from difflib import get_close_matches
+from importlib.machinery import PathFinder
+from pathlib import Path
+from types import GenericAlias
+from typing import Annotated, Any, NotRequired, Self, cast
+
+import numpy as np
+import tomli_w
+from pydantic import BeforeValidator, with_config
+from typing_extensions import TypedDict
+
+from askance.core.config import Config, Parameter, as_list, as_path, parameters, workspace_path
+from askance.core.errors import InputError
+from askance.core.text import join_words, sanitise
+from askance.engine.options import AuditConfig
+from askance.files.schemas import EXACT, unknown, validate
+from askance.files.text import read_toml
+from askance.models.custom import python_name
+from askance.results.ownership import AUDIT_FILE_HEADING, hash_file, written_files
+
+PYTHON_PATH = "python_path"
+"""The one key that is no option: the folders that hold `python:` modules, beside the file's own."""
+NOT_REPEATED = ("out", "dry_run", "progress")
+
+
+@dataclass(frozen=True)
+class AuditFile:
+    """A command with the values of its options. Relative paths among them start from `base`."""
+
+    command: str
+    config: type[Config]
+    values: Mapping[str, Any]
+    base: Path
+    python_path: Sequence[Path] = ()
+
+    @classmethod
+    def of(cls, command: str, config: AuditConfig) -> Self:
+        """Record how a command was called."""
+        values = {}
+        for parameter in parameters(type(config)):
+            value = getattr(config, parameter.name)
+            plain = [] if value is None else [_plain(one) for one in as_list(value)]
+            if parameter.name not in NOT_REPEATED and (plain or (value is not None and parameter.default)):
+                values[parameter.name] = plain[0] if len(plain) == 1 else plain
+        values["workspace"] = _plain(workspace_path(config.workspace))
+        return cls(command, type(config), values, Path.cwd(), _import_folders(values))
+
+    @classmethod
+    def read(cls, path: Path, configs: Mapping[str, type[Config]]) -> Self:
+        """Read and check a file. `configs` has the options of each command that it may name."""
+        written = read_toml(path)
+        values = {key.casefold().replace("-", "_"): value for key, value in written.items()}
+        if len(values) < len(written):
+            raise InputError(f"{path} gives one key twice, in two spellings.")
+        if (command := str(values.pop("audit", "")).casefold()) not in configs:
+            near = get_close_matches("audit", values, n=1)
+            hint = f"It has `{near[0]}`." if near else f"Here {unknown('audit', command, configs)}" if command else ""
+            raise InputError(
+                f'{path} needs a line such as audit = "bias", naming {join_words(configs, 99, "or")}. {hint}'
+            )
+        values = validate(_schema(configs[command]), values, path)
+        base = path.absolute().parent
+        folders = [base / folder for folder in values.pop(PYTHON_PATH, ())]
+        return cls(command, configs[command], values, base, folders)
+
+    def values_from(self, folder: Path) -> dict[str, Any]:
+        """Give the values with their relative paths starting from `folder`."""
+        values = dict(self.values)
+        for parameter in parameters(self.config):
+            if (value := values.get(parameter.name)) is not None:
+                moved = [self._moved(parameter, one, folder) for one in as_list(value)]
+                values[parameter.name] = moved if isinstance(value, list) else moved[0]
+        return values
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The files and folders that the options name, apart from Askance's own."""
+        named = [one for one in parameters(self.config) if one.name not in ("out", "workspace")]
+        paths = (self._split(one, value)[1] for one in named for value in as_list(self.values.get(one.name, ())))
+        return [self.base / as_path(path) for path in paths if path]
+
+    def to_toml(self, folder: Path) -> bytes:
+        """Give the file as it is written in the output folder. It never holds a key."""
+        values = {"audit": self.command, **self.values_from(folder), "out": "."}
+        if self.python_path:
+            values[PYTHON_PATH] = [_relative(one, folder) for one in self.python_path]
+        return (AUDIT_FILE_HEADING + sanitise(tomli_w.dumps(values))).encode()
+
+    def _moved(self, parameter: Parameter, value: Any, folder: Path) -> Any:
+        prefix, path = self._split(parameter, value)
+        if not path or as_path(path).is_absolute():
+            return value
+        return prefix + _relative(self.base.resolve() / path, folder)
+
+    def _split(self, parameter: Parameter, value: Any) -> tuple[str, str]:
+        """Split a value into any prefix, such as `folder:`, and the path that it holds, if it holds one."""
+        if parameter.option.names == "model":
+            prefix, path = cast(re.Match[str], re.fullmatch(r"(\w\w+:|)(.*)", value, re.DOTALL)).groups()
+            is_model = any(
+                os.access(self.base / as_path(path) / name, os.R_OK) for name in ("config.json", "model_index.json")
+            )
+            return (prefix, path) if prefix == "folder:" or is_model else ("", "")
+        is_name = parameter.option.names and re.fullmatch(r"\w+", value) and not (self.base / value).is_file()
+        return "", value if Path in parameter.types and not is_name else ""
+
+
+def _schema(config: type[Config]) -> type[dict[str, Any]]:
+    """Make the typed dict that a file's values must fit."""
+    keys: dict[str, Any] = {PYTHON_PATH: NotRequired[Annotated[list[str], BeforeValidator(as_list)]]}
+    for one in parameters(config):
+        kind: Any = str | float if {str, float} <= set(one.types) else one.plain_type
+        kind = Annotated[GenericAlias(list, kind), BeforeValidator(as_list)] if one.repeatable else kind
+        keys[one.name] = kind if one.default is MISSING else NotRequired[kind]
+    return cast(type[dict[str, Any]], with_config(EXACT)(cast(Any, TypedDict)(config.__name__, keys)))
+
+
+def _plain(value: object) -> object:
+    """Give a value as TOML holds it."""
+    if isinstance(value, os.PathLike):
+        return Path(value).as_posix()
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, str | int | float):
+        return value
+    # Made again without its arguments, an object would be another model. The name in brackets fails, and says why.
+    takes_arguments = type(value).__init__ is not object.__init__ and inspect.signature(type(value)).parameters
+    return python_name(value) + (" (an object with arguments: name one that needs none)" if takes_arguments else "")
+
+
+def _relative(path: Path, folder: Path) -> str:
+    with suppress(ValueError):  # They may be on two drives.
+        path = Path(os.path.relpath(path, folder.resolve()))
+    return path.as_posix()
+
+
+def _import_folders(values: Mapping[str, Any]) -> list[Path]:
+    """Find the folders of the user's own that `python:` modules come from."""
+    names = [str(one) for value in values.values() for one in as_list(value)]
+    modules = [match[1] for name in names if (match := re.match(r"python:(\w+)", name))]
+    folders = dict.fromkeys(Path(entry).resolve() for entry in ("", *sys.path))
+    own = [
+        one
+        for one in folders
+        if not any(one.is_relative_to(Path(root).resolve()) for root in (sys.prefix, sys.base_prefix))
+    ]
+    return [folder for folder in own if any(PathFinder.find_spec(module, [str(folder)]) for module in modules)]
+
+
+def written_audit_file(folder: Path, configs: Mapping[str, type[Config]]) -> AuditFile | None:
+    """Read the audit file that Askance wrote in an output folder, if it is there as written."""
+    for name, digest in written_files(folder).items():
+        if name.endswith(".toml") and hash_file(folder / name) == digest:
+            with suppress(InputError):
+                return AuditFile.read(folder / name, configs)
+    return None

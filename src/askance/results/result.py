@@ -1,0 +1,211 @@
+"""What every audit returns: one way to show it, to save it and to read it back."""
+
+import json
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+import polars as pl
+from markupsafe import Markup
+from PIL.Image import Image
+
+from askance.core.config import as_path
+from askance.core.errors import InputError
+from askance.core.records import FORMAT
+from askance.core.text import format_error, pluralise
+from askance.engine.budget import Spending
+from askance.files.schemas import validate
+from askance.files.text import read_json
+from askance.results.audit_file import AuditFile
+from askance.results.gate import Gate
+from askance.results.ownership import AUDIT_FILE, MAX_JSON_BYTES, hash_file, unchanged_files
+from askance.results.tables import Schema, csv_parts, from_dicts, from_rows, read_csv
+from askance.results.writer import Files, write_folder
+from askance.store.images import ImageStore
+
+log = logging.getLogger(__name__)
+
+ResultT = TypeVar("ResultT", bound="Result")
+INCOMPLETE = "INCOMPLETE: this rests on part of the work, or none of it. See the warnings."
+NOTEBOOK = Markup(
+    '<div style="background: #fff; color: #1c2330; padding: 1em; max-width: 48em">'
+    '<div style="white-space: pre-wrap; overflow-wrap: anywhere">{summary}</div>'
+    '<div style="max-width: 30em; margin-top: 1em">{chart}</div>{warnings}</div>'
+)
+
+
+def table(schema: Schema, *, in_json: bool = True, csv: bool = False) -> Any:
+    """Declare a field of a result as a table, and say whether it goes in results.json and in a CSV file of its own."""
+    metadata = {"schema": schema, "in_json": in_json, "csv": csv}
+    return field(default_factory=lambda: from_rows([], schema), repr=False, metadata=metadata)
+
+
+def not_in_json(default: object = None) -> Any:
+    """Declare a field of a result that results.json leaves out."""
+    return field(default_factory=lambda: default, repr=False, metadata={"in_json": False})
+
+
+@dataclass(frozen=True)
+class Report(Generic[ResultT]):
+    """How one kind of result is shown."""
+
+    findings: Callable[[ResultT], list[str]]
+    """Sentences, the headline first."""
+    chart: Callable[[ResultT], Markup | None]
+    """The main chart, if there is anything to draw."""
+    pages: Callable[[ResultT, Callable[[str], Image] | None], Iterable[tuple[str, str]]]
+    """Each page's name and HTML. It is given a loader of images by hash, unless the pages are to hold none."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a result came from, which saving it needs."""
+
+    report: Report[Any]
+    audit_file: AuditFile | None = None
+    images: ImageStore | None = None
+    """None if the outputs are to hold no pictures."""
+    inputs: Sequence[Path] = ()
+    folder: Path | None = None
+    """The folder that it was loaded from, whose pages and pictures are copied while its results.json is the same."""
+    results_hash: str = ""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Result:
+    """What an audit found. Each kind of audit adds its tables, as polars frames. A notebook shows its findings.
+
+    Attributes:
+        audit: The kind of audit, as results.json names it.
+        complete: Whether all the work was done.
+        gate: The `verdict` and its `reasons`. The verdict is None unless a limit was given.
+        warnings: What to know before relying on the figures.
+        provenance: The models, prompts, seeds and versions that made it.
+        spending: What this run alone spent or, after a dry run, would spend. It is not saved.
+    """
+
+    audit: ClassVar[str]
+    complete: bool
+    gate: Gate = field(default_factory=Gate)
+    warnings: tuple[str, ...] = ()
+    provenance: Mapping[str, Any] = field(repr=False)
+    spending: tuple[Spending, ...] = field(default=(), metadata={"in_json": False})
+    _origin: Origin = not_in_json()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the content of results.json."""
+        content: dict[str, Any] = {"format": FORMAT, "audit": self.audit}
+        for one in sorted(fields(self), key=lambda one: one.name == "provenance"):
+            if one.metadata.get("in_json", True):
+                value = getattr(self, one.name)
+                content[one.name] = value.to_dicts() if isinstance(value, pl.DataFrame) else value
+        gate = asdict(self.gate) | {"reasons": list(self.gate.reasons)}
+        return content | {"gate": gate, "warnings": list(self.warnings), "provenance": dict(self.provenance)}
+
+    def save(self, folder: str | Path) -> None:
+        """Write the files that `out=folder` writes. `askance.load` reads them back.
+
+        Only files that Askance wrote are ever replaced: one of the user's in the way raises `InputError`.
+
+        Example:
+            >>> askance.bias("photos", edit="light").save("audits/light")
+        """
+        folder = as_path(folder)
+        write_folder(folder, self._files(folder), self._origin.inputs)
+
+    def _files(self, folder: Path) -> Files:
+        """Give every file of the output folder."""
+        origin, source = self._origin, self._origin.folder
+        yield "results.json", to_json(self.to_dict())
+        yield from self._data_files()
+        if origin.audit_file:
+            yield AUDIT_FILE, origin.audit_file.to_toml(folder)
+        if source and hash_file(source / "results.json") == origin.results_hash:
+            others = [name for name in unchanged_files(source) if "/" in name or name.endswith(".html")]
+            yield from ((name, (source / name).read_bytes()) for name in others)
+            if "report.html" in others:
+                return
+        if origin.images:
+            yield from ((name, origin.images.read(digest)) for name, digest in self._image_files().items())
+        for name, page in origin.report.pages(self, origin.images.load if origin.images else None):
+            yield name, page.encode("utf-8", "replace")
+
+    def _data_files(self) -> Files:
+        """Give the files of data beside results.json."""
+        return [
+            (f"{one.name}.csv", csv_parts(getattr(self, one.name))) for one in fields(self) if one.metadata.get("csv")
+        ]
+
+    def _image_files(self) -> Mapping[str, str]:
+        """Give the name and the hash of each image that is saved as a file of its own."""
+        return {}
+
+    @classmethod
+    def _read(cls, folder: Path, content: Mapping[str, Any]) -> dict[str, Any]:
+        """Give the fields of a saved result, from its results.json and the files beside it."""
+        values = {}
+        for one in fields(cls):
+            schema, in_json = one.metadata.get("schema"), one.metadata.get("in_json", True)
+            if schema and not in_json:
+                values[one.name] = read_rows(folder / f"{one.name}.csv", schema)
+            elif in_json and one.name in content:
+                values[one.name] = from_dicts(content[one.name], schema) if schema else content[one.name]
+        gate = validate(Gate, content.get("gate", {}), folder / "results.json")
+        return values | {"gate": gate, "warnings": tuple(content["warnings"])}
+
+    def _summary(self) -> list[str]:
+        """Give the lines that the terminal and a notebook show."""
+        gate = [f"Gate: {self.gate.verdict}", *(f"  {reason}" for reason in self.gate.reasons)]
+        findings = self._origin.report.findings(self)
+        return [*([] if self.complete else [INCOMPLETE]), *findings, *(gate if self.gate.verdict else [])]
+
+    def _repr_html_(self) -> str:
+        items = Markup().join(Markup("<li>{}</li>").format(warning) for warning in self.warnings)
+        warnings = Markup("<details><summary>{}</summary><ul>{}</ul></details>").format(
+            pluralise(len(self.warnings), "warning"), items
+        )
+        chart = self._origin.report.chart(self) or ""
+        return str(NOTEBOOK.format(summary="\n".join(self._summary()), chart=chart, warnings=warnings if items else ""))
+
+
+def to_json(content: Mapping[str, Any]) -> bytes:
+    """Encode a JSON file of the outputs."""
+    return json.dumps(content, indent=1, allow_nan=False).encode()
+
+
+def read_rows(path: Path, schema: Schema) -> pl.DataFrame:
+    """Read a table that only a CSV file holds. People share results.json alone, so a missing file is no error."""
+    if path.exists():
+        return read_csv(path, schema)
+    log.warning("%s is missing, so that table is empty.", path)
+    return from_rows([], schema)
+
+
+def read_results(path: Path) -> tuple[Path, dict[str, Any]]:
+    """Read the results.json of an output folder, given either. Gives the folder and the content."""
+    folder = path.parent if path.name == "results.json" else path
+    if not (folder / "results.json").is_file():
+        raise InputError(f"{folder} has no results.json. Give the --out folder of an audit.")
+    content = read_json(folder / "results.json", MAX_JSON_BYTES)
+    if content.get("format") != FORMAT:
+        raise InputError(f"{folder} has format {content.get('format')}, and this Askance reads {FORMAT}. Upgrade it.")
+    return folder, content
+
+
+def output_names(kind: type[Result]) -> list[str]:
+    """List the files that every result of this kind has."""
+    return ["results.json", "report.html", *(f"{one.name}.csv" for one in fields(kind) if one.metadata.get("csv"))]
+
+
+@contextmanager
+def reading_results(folder: Path) -> Iterator[None]:
+    """Report results that lack a part, or have one of the wrong kind, as bad input."""
+    try:
+        yield
+    except (KeyError, TypeError, ValueError, AttributeError, pl.exceptions.PolarsError) as error:
+        raise InputError(
+            f"The results in {folder} are damaged ({format_error(error)}). Run the audit again."
+        ) from error

@@ -1,0 +1,104 @@
+"""The one lifecycle of every audit: open, preflight, dry run or run, write, register."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from askance.core.config import as_path
+from askance.core.errors import AskanceError
+from askance.engine.budget import Spending
+from askance.engine.options import AuditConfig
+from askance.engine.run import Run, open_run
+from askance.files.writing import make_folder
+from askance.models.registry import Model
+from askance.results.audit_file import AuditFile
+from askance.results.result import Origin, Report, ResultT, output_names
+from askance.results.writer import check_folder
+from askance.store.images import ImageStore
+
+log = logging.getLogger(__name__)
+
+AuditConfigT = TypeVar("AuditConfigT", bound=AuditConfig)
+
+
+class Job(ABC, Generic[AuditConfigT, ResultT]):
+    """One run of one audit. The runner calls `prepare`, then `execute`, and after a dry run `estimate_cost`."""
+
+    def __init__(self, config: AuditConfigT, run: Run) -> None:
+        self.config, self.run = config, run
+        self.warnings: list[str] = []
+        self.models: list[Model] = []
+        """Those that will be called. Their keys and prices are checked before any is."""
+        self.outputs: list[str] = []
+        """The files that it writes beside its tables, and with a final slash the folders that get images."""
+        self.audit_file: AuditFile | None = None
+        """What would repeat it, if not its own options."""
+        self.inputs: list[Path] | None = None
+        """The files and folders that its outputs must leave alone, if not all that its options name."""
+
+    @abstractmethod
+    def prepare(self) -> None:
+        """Read the inputs and open the models. It calls none."""
+
+    @abstractmethod
+    def execute(self) -> ResultT:
+        """Call the models, and analyse the answers. In a dry run the engine makes no call."""
+
+    def estimate_cost(self) -> Sequence[Spending]:
+        """Estimate what the work that `execute` left undone would cost."""
+        return ()
+
+
+@dataclass(frozen=True)
+class Audit(Generic[AuditConfigT, ResultT]):
+    """The parts of one command that gives a result."""
+
+    name: str
+    job: Callable[[AuditConfigT, Run], Job[Any, ResultT]]
+    result: type[ResultT]
+    report: Report[ResultT]
+
+
+def run_audit(audit: Audit[AuditConfigT, ResultT], config: AuditConfigT) -> ResultT:
+    """Run an audit and write its outputs. After Ctrl-C, what is known is written, and then the interrupt goes on."""
+    audit_file = AuditFile.of(audit.name, config)
+    with open_run(config) as run:
+        job, folder = audit.job(config, run), as_path(config.out)
+        job.prepare()
+        inputs = [path.absolute() for path in (*(job.inputs or audit_file.inputs), *run.inputs)]
+        if folder:
+            check_folder(folder, [*output_names(audit.result), *job.outputs], inputs)
+        job.warnings += preflight(job.models, run)
+        if folder and not run.dry:
+            make_folder(folder, "output folder")
+        result = job.execute()
+        images = ImageStore(run.home.absolute() / "images") if getattr(config, "images", True) else None
+        origin = Origin(audit.report, job.audit_file or audit_file, images, inputs)
+        result = replace(
+            result, spending=tuple(job.estimate_cost() if run.dry else run.budget.spending), _origin=origin
+        )
+        if folder and not run.dry:
+            result.save(folder)
+            _register(folder, run)
+    if run.interrupted:
+        raise KeyboardInterrupt
+    return result
+
+
+def preflight(models: Sequence[Model], run: Run) -> list[str]:
+    """Find a missing key or price before anything is spent. Gives warnings."""
+    distinct = list({model.name: model for model in models}.values())
+    for model in [] if run.dry else distinct:
+        model.check_key()
+    return run.budget.check_prices(distinct)
+
+
+def _register(folder: Path, run: Run) -> None:
+    """Have the app list the report. The result stands even if the workspace cannot be written."""
+    try:
+        run.workspace.note_report(folder)
+    except AskanceError:
+        log.info("The app will not list this report, since %s could not be written.", run.home)
