@@ -17,6 +17,7 @@ from askance import InputError, Outcome, Prompt
 from askance.models.local import judge as judge_module
 from askance.models.local import packed
 from askance.models.local.accel import fused, kernels
+from askance.models.local.entailer import LocalEntailer
 from askance.models.local.judge import LocalJudge
 from askance.models.local.trie import build_trie
 from askance.models.local.vision_cache import VisionCache
@@ -42,7 +43,7 @@ def untouched(folder):
 
 def by_plain_transformers(judge, images, prompt):
     """Written apart from the engine: each spelling of each answer is scored as part of one whole text."""
-    model, processor = untouched(judge._checkpoint.source), judge._loaded.chat.processor
+    model, processor = untouched(judge._checkpoint.source), judge._loaded.encoder.processor
     turns = [{"role": "system", "content": [{"type": "text", "text": prompt.system}]}] if prompt.system else []
     shown = [{"type": "image"}]
     if len(images) == 2:
@@ -98,16 +99,88 @@ def test_pairs_from_memory_match_plain_transformers(tiny_folders, name, caplog):
     assert "slow" not in caplog.text
 
 
-@pytest.mark.skipif(not kernels._has_onednn(), reason="it needs oneDNN")
-def test_llama_layers_are_fused_unless_that_changes_their_numbers(tiny_folders, monkeypatch):
+@pytest.fixture
+def onednn(monkeypatch):
+    monkeypatch.delenv("ASKANCE_NO_ACCEL", raising=False)
+    if not kernels._has_onednn():
+        pytest.skip("it needs oneDNN")
+
+
+def is_accelerated(model):
+    return any("forward" in vars(module) for module in model.modules())
+
+
+def test_llama_layers_are_fused_unless_that_changes_their_numbers(onednn, tiny_folders, monkeypatch):
     def is_fused(name):
         judge = LocalJudge(str(tiny_folders[name]), device="cpu")
         assert_plain(judge, [picture(0)], PROMPTS[:2])
         return fused.is_fused(judge._loaded.model)
 
-    assert [is_fused(name) for name in ("llava", "llava-mistral", "gemma3")] == [True, True, False]
+    assert is_fused("llava")
+    assert is_fused("llava-mistral")
+    assert not is_fused("gemma3")
     monkeypatch.setattr(fused.FusedLayer, "_normed", lambda _, x: x)
     assert not is_fused("llava")
+
+
+@pytest.mark.parametrize("value", ["1", "0"])
+def test_the_off_switch_leaves_models_as_built_and_keeps_their_identity(
+    onednn, tiny_folders, tmp_path, monkeypatch, value
+):
+    nli = tiny_models.save_nli(tmp_path / "nli", ["contradiction", "entailment"])
+
+    def open_models(switch):
+        monkeypatch.setenv("ASKANCE_NO_ACCEL", switch)
+        judge, entailer = LocalJudge(str(tiny_folders["llava"]), device="cpu"), LocalEntailer(str(nli), "cpu")
+        assert not assert_plain(judge, [picture()], PROMPTS[:2])[0].note
+        entailer.entail([("a", "b")])
+        return [judge._loaded.model, entailer._model], [judge.identity, entailer.identity]
+
+    models, identities = open_models("")
+    assert all(map(is_accelerated, models))
+    monkeypatch.setattr(kernels, "PackedLinear", None)
+    monkeypatch.setattr(fused, "PackedLinear", None)
+    models, identities_when_off = open_models(value)
+    assert not any(map(is_accelerated, models))
+    assert identities_when_off == identities
+
+
+def spoil_the_second_layer(monkeypatch):
+    """`fuse` tries only the first."""
+    build = fused.FusedLayer.__init__
+
+    def spoilt(self, layer):
+        build(self, layer)
+        self._scale *= 1 + layer.self_attn.layer_idx
+
+    monkeypatch.setattr(fused.FusedLayer, "__init__", spoilt)
+
+
+def spoil_the_vision_tower(monkeypatch):
+    linear, width = kernels._linear, tiny_models.VISION["hidden_size"]
+    monkeypatch.setattr(
+        kernels, "_linear", lambda module, x: linear(module, x) * (1.5 if module.out_features == width else 1)
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "spoil"),
+    [("llava", spoil_the_second_layer), ("llava", spoil_the_vision_tower), ("hybrid", spoil_the_vision_tower)],
+)
+def test_acceleration_that_is_wrong_is_caught_and_the_original_model_answers(
+    onednn, tiny_folders, monkeypatch, caplog, name, spoil
+):
+    spoil(monkeypatch)
+    judge = LocalJudge(str(tiny_folders[name]), device="cpu")
+    answers = assert_plain(judge, [picture()], PROMPTS[:3])
+    assert not is_accelerated(judge._loaded.model)
+    assert "without acceleration" in caplog.text
+    assert bool(answers[0].note) == (name == "hybrid"), "a model that can be packed keeps the fast path"
+
+
+def test_a_model_that_cannot_be_packed_keeps_acceleration_that_is_right(onednn, tiny_folders, caplog):
+    assert is_accelerated(LocalJudge(str(tiny_folders["hybrid"]), device="cpu")._loaded.model)
+    assert "without acceleration" not in caplog.text
 
 
 def test_all_pairs_of_n_images_cost_n_encodings_and_n_first_halves(tiny_folders):
@@ -142,9 +215,9 @@ def test_the_image_is_encoded_once_and_each_shared_token_is_computed_once(tiny_f
     model.lm_head.register_forward_hook(lambda _, args, out: projected.append(out.shape[1]))
     prompts = [Prompt(text=f"{LONG}{end}", labels=("a", "b")) for end in ("x", "y", "z")]
     judge.judge([picture()], prompts)
-    one = judge._loaded.chat.inputs([picture()], judge._loaded.chat.encode(prompts[0], 1))["input_ids"].shape[1]
+    one = judge._loaded.encoder.inputs([picture()], judge._loaded.encoder.encode(prompts[0], 1))["input_ids"].shape[1]
     assert len(seen) == 1
-    assert sum(tokens) == one + 2 * len(judge._loaded.chat.tokenizer.encode("x</s>\nassistant\n"))
+    assert sum(tokens) == one + 2 * len(judge._loaded.encoder.tokenizer.encode("x</s>\nassistant\n"))
     assert projected == [1, 3]
 
 
@@ -205,7 +278,7 @@ def test_an_accelerator_gives_the_cpus_answers(tiny_folders, name):
 
 
 def favouring(judge, text, amount):
-    (token,) = judge._loaded.chat.tokenizer.encode(text)
+    (token,) = judge._loaded.encoder.tokenizer.encode(text)
     judge._loaded.model.lm_head.register_forward_hook(
         lambda _, args, out: out + amount * (torch.arange(out.shape[-1]) == token)
     )
@@ -237,7 +310,7 @@ def test_a_system_prompt_is_never_dropped(tiny_folders, tmp_path, refusal):
     opening = f"{{% if messages[0].role == 'system' %}}{refusal}{{% endif %}}"
     template = tiny_models.template("<image>").replace("in messages", "in messages if m.role != 'system'")
     (folder / "chat_template.jinja").write_text(opening + template)
-    encoded = LocalJudge(str(folder), device="cpu")._loaded.chat.encode(replace(PROMPTS[0], system="Be strict."), 1)
+    encoded = LocalJudge(str(folder), device="cpu")._loaded.encoder.encode(replace(PROMPTS[0], system="Be strict."), 1)
     assert "<image>Be strict.\n\nLook." in encoded.text
     assert "no system turn" in encoded.note
 

@@ -28,11 +28,11 @@ def picture(seed):
 @pytest.mark.parametrize("name", [*tiny_models.ARCHITECTURES, "hybrid"])
 def test_one_group_equals_transformers_own_beam_search(tiny_folders, name):
     judge, search = LocalJudge(str(tiny_folders[name]), device="cpu"), BeamSettings(groups=1, width=3, max_tokens=14)
-    model, chat = judge._loaded.model, judge._loaded.chat
+    model, encoder = judge._loaded.model, judge._loaded.encoder
     assert bool(judge._loaded.fault) == (name == "hybrid")
     model.generation_config.suppress_tokens = [model.config.image_token_id]
     images = [picture(0)]
-    inputs = chat.inputs(images, chat.encode(PROMPT, 1))
+    inputs = encoder.inputs(images, encoder.encode(PROMPT, 1))
     for round_ in range(1 if name == "hybrid" else 2):
         ours, ends = judge.search(images, PROMPT, search), model.generation_config.eos_token_id
         theirs = model.generate(**inputs, num_beams=3, num_return_sequences=3, max_new_tokens=14, do_sample=False)
@@ -84,6 +84,6 @@ def test_images_to_report_with_local_models_and_again_without_loading_them(tiny_
     options = {"model": f"hf:{tiny_folders['llava']}", "nli": str(nli), "statements": 3}
     first = askance.realism(["0.png", "1.png"], out="out", **options)
     assert (first.complete, len(first.pairs), warned(first, "uncalibrated")) == (True, 12, True), first.warnings
-    for kind in (LocalJudge, LocalEntailer):
-        monkeypatch.setattr(kind, "_loaded", None)
+    monkeypatch.setattr(LocalJudge, "_loaded", None)
+    monkeypatch.setattr(LocalEntailer, "_model", None)
     assert askance.realism(["0.png", "1.png"], **options).to_dict() == json.loads(Path("out/results.json").read_text())

@@ -31,13 +31,13 @@ def test_the_fast_path_is_within_1e_4_of_plain_passes():
     ]
     fast = judge.judge(images, prompts)
     model = transformers.AutoModelForImageTextToText.from_pretrained(judge._checkpoint.source, dtype=torch.float32)
-    chat = judge._loaded.chat
-    encoded = [chat.encode(prompt, 1) for prompt in prompts]
-    assert chat.inputs(images, encoded[0])["pixel_values"].shape[1] == 1, "one tile"
-    for prompt, answer, reading in zip(encoded, fast, read_plainly(model, chat, images, encoded), strict=True):
+    encoder = judge._loaded.encoder
+    encoded = [encoder.encode(prompt, 1) for prompt in prompts]
+    assert encoder.inputs(images, encoded[0])["pixel_values"].shape[1] == 1, "one tile"
+    for prompt, answer, reading in zip(encoded, fast, read_plainly(model, encoder, images, encoded), strict=True):
         assert not answer.note
         np.testing.assert_allclose(
-            answer.probabilities, to_answer(prompt, reading, chat.tokenizer, "").probabilities, atol=1e-4
+            answer.probabilities, to_answer(prompt, reading, encoder.tokenizer, "").probabilities, atol=1e-4
         )
     assert fast[-1].probabilities[0] > 100 * fast[-1].probabilities[1]
 

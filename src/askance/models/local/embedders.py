@@ -1,107 +1,70 @@
-"""A vision transformer, such as DINOv2, as an embedder."""
+"""Transformers models that turn an image or a sentence into a vector of length 1."""
 
-from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import torch
-import transformers
 from PIL.Image import Image
 
-from askance.core.records import Identity
-from askance.models.local.accel.kernels import speed_up
-from askance.models.local.loading import choose_device, find_checkpoint, load_errors, quiet
-
-
-class LocalEmbedder:
-    def __init__(self, source: str, device: str = "auto", whole: bool = False) -> None:
-        """With `whole`, the vector is the class token, which sums up the main object."""
-        self._device, self._whole = choose_device(device), whole
-        self._checkpoint = find_checkpoint(source)
-
-    @property
-    def identity(self) -> Identity:
-        role = "class token" if self._whole else "embedder"
-        return {"provider": "hf", "role": role, **self._checkpoint.identity}
-
-    @torch.inference_mode()
-    def embed(self, image: Image) -> list[float]:
-        model, processor = self._loaded
-        tokens = model(**processor(images=image, return_tensors="pt").to(self._device)).last_hidden_state[0]
-        # The mean of the patches tells faces apart better than the class token, and sunglasses move it far less.
-        vector = tokens[0] if self._whole else tokens[1:].mean(dim=0)
-        return list((vector / vector.norm()).tolist())
-
-    @cached_property
-    def _loaded(self) -> tuple[Any, Any]:
-        source, options = self._checkpoint.source, self._checkpoint.options
-        with load_errors(f"hf:{source}"), quiet():
-            model = transformers.AutoModel.from_pretrained(source, dtype=torch.float32, **options)
-            processor = transformers.AutoImageProcessor.from_pretrained(source, **options)
-            return speed_up(model.to(self._device).eval()), processor
-
-
-class LocalMatcher:
-    def __init__(self, source: str, device: str = "auto") -> None:
-        self._device = choose_device(device)
-        self._checkpoint = find_checkpoint(source.removeprefix("hf:"))
-
-    @property
-    def identity(self) -> Identity:
-        return {"provider": "hf", "role": "matcher", **self._checkpoint.identity}
-
-    @torch.inference_mode()
-    def embed(self, what: Image | str) -> list[float]:
-        """A vector of length 1. A long sentence is cut to the model's limit."""
-        model, images, tokenizer = self._loaded
-        if isinstance(what, str):
-            # SigLIP was trained on text padded to its full length, and reads its vector from the last place.
-            limit = model.config.text_config.max_position_embeddings
-            inputs = tokenizer(
-                what.lower(), padding="max_length", truncation=True, max_length=limit, return_tensors="pt"
-            )
-            output = model.get_text_features(input_ids=inputs["input_ids"].to(self._device))
-        else:
-            output = model.get_image_features(**images(images=what, return_tensors="pt").to(self._device))
-        vector = output.pooler_output[0]
-        return list((vector / vector.norm()).tolist())
-
-    @cached_property
-    def _loaded(self) -> tuple[Any, Any, Any]:
-        source, options = self._checkpoint.source, self._checkpoint.options
-        with load_errors(f"hf:{source}"), quiet():
-            model = transformers.AutoModel.from_pretrained(source, dtype=torch.float32, **options)
-            if not hasattr(model, "get_text_features"):
-                raise TypeError("it does not embed both images and text")
-            return (
-                speed_up(model.to(self._device).eval()),
-                transformers.AutoImageProcessor.from_pretrained(source, **options),
-                transformers.AutoTokenizer.from_pretrained(source, **options),
-            )
-
+from askance.models.local.loading import PretrainedModel
 
 MAX_TOKENS = 256
 
 
-class SentenceEmbedder:
-    def __init__(self, source: str, device: str = "auto") -> None:
-        self._device = choose_device(device)
-        self._checkpoint = find_checkpoint(source.removeprefix("hf:"))
+class LocalEmbedder(PretrainedModel):
+    """A vision transformer, such as DINOv2. With `whole` it gives the class token, which sums up the main object."""
 
-    @property
-    def identity(self) -> Identity:
-        return {"provider": "hf", "role": "sentence embedder", **self._checkpoint.identity}
+    def __init__(self, source: str, device: str = "auto", whole: bool = False) -> None:
+        super().__init__(source, device)
+        self._whole, self._role = whole, "class token" if whole else "embedder"
 
     @torch.inference_mode()
-    def embed(self, text: str) -> Sequence[float]:
-        model, tokenizer = self._loaded
-        inputs = tokenizer(text, truncation=True, max_length=MAX_TOKENS, return_tensors="pt").to(self._device)
-        vector = model(**inputs).last_hidden_state[0].mean(dim=0)
-        return list((vector / vector.norm()).tolist())
+    def embed(self, image: Image) -> list[float]:
+        """Embed an image as the mean of its patches, or as its class token."""
+        model, processor = self._model, self._image_processor
+        tokens = model(**processor(images=image, return_tensors="pt").to(self._device)).last_hidden_state[0]
+        # The mean of the patches tells faces apart better than the class token, and sunglasses move it far less.
+        return _unit(tokens[0] if self._whole else tokens[1:].mean(dim=0))
 
-    @cached_property
-    def _loaded(self) -> tuple[Any, Any]:
-        source, options = self._checkpoint.source, self._checkpoint.options
-        with load_errors(f"hf:{source}"), quiet():
-            model = transformers.AutoModel.from_pretrained(source, dtype=torch.float32, **options)
-            return model.to(self._device).eval(), transformers.AutoTokenizer.from_pretrained(source, **options)
+
+class LocalMatcher(PretrainedModel):
+    """A model that embeds images and sentences in one space, such as CLIP or SigLIP."""
+
+    _role = "matcher"
+
+    @torch.inference_mode()
+    def embed(self, what: Image | str) -> list[float]:
+        """Embed an image or a sentence. A long sentence is cut to the model's limit."""
+        model = self._model
+        if isinstance(what, str):
+            # SigLIP was trained on text padded to its full length, and reads its vector from the last place.
+            limit = model.config.text_config.max_position_embeddings
+            tokens = self._tokenizer(what.lower(), padding="max_length", truncation=True, max_length=limit).input_ids
+            output = model.get_text_features(input_ids=torch.tensor([tokens], device=self._device))
+        else:
+            inputs = self._image_processor(images=what, return_tensors="pt").to(self._device)
+            output = model.get_image_features(**inputs)
+        return _unit(output.pooler_output[0])
+
+    def _load_model(self) -> Any:
+        model = super()._load_model()
+        if not hasattr(model, "get_text_features"):
+            raise TypeError("it does not embed both images and text")
+        return model
+
+
+class SentenceEmbedder(PretrainedModel):
+    """A text encoder, such as MiniLM."""
+
+    _role = "sentence embedder"
+    _accelerated = False
+
+    @torch.inference_mode()
+    def embed(self, text: str) -> list[float]:
+        """Embed a text as the mean of its tokens. A long text is cut to `MAX_TOKENS`."""
+        model, tokenizer = self._model, self._tokenizer
+        inputs = tokenizer(text, truncation=True, max_length=MAX_TOKENS, return_tensors="pt").to(self._device)
+        return _unit(model(**inputs).last_hidden_state[0].mean(dim=0))
+
+
+def _unit(vector: torch.Tensor) -> list[float]:
+    return list((vector / vector.norm()).tolist())

@@ -1,5 +1,6 @@
 """A transformers model as a judge. It reads the answers' probabilities, or searches for replies, and never samples."""
 
+import gc
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +13,8 @@ import transformers
 from PIL.Image import Image
 
 from askance.core.records import WORDS, Answer, Identity, Prompt
-from askance.models.local.accel.fused import is_fused
+from askance.models.local.accel.fused import fuse, is_fused
+from askance.models.local.accel.kernels import can_speed_up, speed_up
 from askance.models.local.beams import BeamSettings, diverse_beam_search
 from askance.models.local.decoding import PackedSteps, plain_step
 from askance.models.local.encoding import Encoded, PromptEncoder, Tokens
@@ -20,7 +22,7 @@ from askance.models.local.loading import choose_device, choose_dtype, find_check
 from askance.models.local.packed import CannotPackError, prepare_prefix, read_packed
 from askance.models.local.reading import TokenLogprobs, check_length, to_answer
 from askance.models.local.reference import read_plainly
-from askance.models.local.self_test import fast_path_fault, memory_fault
+from askance.models.local.self_test import SelfTest, vision_cache_fault
 from askance.models.local.vision_cache import VisionCache
 
 log = logging.getLogger(__name__)
@@ -35,7 +37,7 @@ CPU_CHUNK, FUSED_CHUNK, ACCELERATOR_CHUNK = 384, 1200, 2048
 @dataclass(frozen=True)
 class _Loaded:
     model: Any
-    chat: PromptEncoder
+    encoder: PromptEncoder
     fault: str | None
 
 
@@ -63,62 +65,74 @@ class LocalJudge:
         }
 
     def judge(self, images: Sequence[Image], prompts: Sequence[Prompt]) -> list[Answer]:
-        chat = self._loaded.chat
-        encoded = [chat.encode(prompt, len(images)) for prompt in prompts]
+        encoder = self._loaded.encoder
+        encoded = [encoder.encode(prompt, len(images)) for prompt in prompts]
         readings, fault = self._read(images, encoded)
         fallback = f"It ran one plain forward pass for each prompt, which is slow: {fault}." if fault else ""
         return [
-            to_answer(prompt, reading, chat.tokenizer, note=f"{fallback} {prompt.note}".strip())
+            to_answer(prompt, reading, encoder.tokenizer, note=f"{fallback} {prompt.note}".strip())
             for prompt, reading in zip(encoded, readings, strict=True)
         ]
 
     def generate_text(self, images: Sequence[Image], prompt: Prompt, count: int) -> list[Answer]:
         """That many different replies to an open prompt."""
-        chat, fault = self._loaded.chat, self._loaded.fault
+        encoder, fault = self._loaded.encoder, self._loaded.fault
         slow = f"It ran one plain forward pass for each token, which is very slow: {fault}." if fault else ""
         return [
-            Answer(readout=WORDS, text=chat.tokenizer.decode(reply, skip_special_tokens=True).strip(), note=slow)
+            Answer(readout=WORDS, text=encoder.tokenizer.decode(reply, skip_special_tokens=True).strip(), note=slow)
             for reply in self.search(images, prompt, BeamSettings(groups=count))
         ]
 
     @torch.inference_mode()
     def search(self, images: Sequence[Image], prompt: Prompt, search: BeamSettings) -> list[Tokens]:
-        model, chat = self._loaded.model, self._loaded.chat
-        inputs = chat.inputs(images, chat.encode(prompt, len(images)))
+        model, encoder = self._loaded.model, self._loaded.encoder
+        inputs = encoder.inputs(images, encoder.encode(prompt, len(images)))
         check_length(model, inputs["input_ids"].shape[1] + search.max_tokens)
         listed_ends = model.generation_config.eos_token_id
-        ends = {*(listed_ends if isinstance(listed_ends, list) else [listed_ends]), chat.tokenizer.eos_token_id}
+        ends = {*(listed_ends if isinstance(listed_ends, list) else [listed_ends]), encoder.tokenizer.eos_token_id}
         step = partial(plain_step, model, inputs) if self._loaded.fault else PackedSteps(model, inputs)
         # In a reply, the placeholder would be taken for another image.
         placeholder = {getattr(model.config, "image_token_id", None)}
         return diverse_beam_search(step, search, ends - {None}, banned=placeholder - {None})
 
     def _read(self, images: Sequence[Image], prompts: Sequence[Encoded]) -> tuple[list[TokenLogprobs], str | None]:
-        model, chat, fault = self._loaded.model, self._loaded.chat, self._loaded.fault
+        model, encoder, fault = self._loaded.model, self._loaded.encoder, self._loaded.fault
         if fault is None:
             chunk = FUSED_CHUNK if is_fused(model) else CPU_CHUNK if self._device.type == "cpu" else ACCELERATOR_CHUNK
-            memory = self._memory if len(images) > 1 else None
-            open_with = partial(memory.opening, images) if memory else partial(prepare_prefix, model, chat, images)
+            cache = self._vision_cache if len(images) > 1 else None
+            prepare = cache.prepare_prefix if cache else partial(prepare_prefix, model, encoder)
             try:
-                return read_packed(model, open_with, prompts, chunk), None
+                return read_packed(model, partial(prepare, images), prompts, chunk), None
             except CannotPackError as error:
                 fault = str(error)
-        return read_plainly(model, chat, images, prompts), fault
+        return read_plainly(model, encoder, images, prompts), fault
 
     @cached_property
-    def _memory(self) -> VisionCache | None:
-        model, chat = self._loaded.model, self._loaded.chat
-        if fault := memory_fault(model, chat):
+    def _vision_cache(self) -> VisionCache | None:
+        model, encoder = self._loaded.model, self._loaded.encoder
+        if fault := vision_cache_fault(model, encoder):
             log.warning("Encoding both images of every pair again, which is slow: %s.", fault)
-        return None if fault else VisionCache(model, chat)
+        return None if fault else VisionCache(model, encoder)
 
     @cached_property
     def _loaded(self) -> _Loaded:
         log.info("Loading %s on %s and checking the fast path", self._checkpoint.source, self._device)
         with load_errors(f"hf:{self._checkpoint.source}"):
             model, processor = load(self._checkpoint, self._device, self._dtype, self._tiles)
-            chat = PromptEncoder(processor)
-            fault = fast_path_fault(model, chat)
+            encoder = PromptEncoder(processor)
+            self_test = SelfTest(model, encoder)
+            fault = self_test.fast_path_fault(speed_up(fuse(model)))
+            if fault and can_speed_up(model):
+                # Acceleration may be the cause, and it has freed the original weights, so they are loaded again.
+                accelerated_fault, plain_agrees = fault, self_test.plain_path_agrees(model)
+                del model
+                gc.collect()  # Accelerated layers hold cycles, and two copies of a model may not fit in memory.
+                model, _ = load(self._checkpoint, self._device, self._dtype, self._tiles)
+                fault = self_test.fast_path_fault(model)
+                if fault and plain_agrees:  # The fast path fails without acceleration too, and plain passes gain by it.
+                    speed_up(fuse(model))
+                else:
+                    log.warning("Running the model without acceleration, since with it %s.", accelerated_fault)
         if fault:
             log.warning("Falling back to one plain forward pass for each prompt: %s.", fault)
-        return _Loaded(model, chat, fault)
+        return _Loaded(model, encoder, fault)

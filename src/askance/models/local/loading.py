@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,6 @@ from askance.core.errors import AskanceError, InputError
 from askance.core.hashing import hash_json
 from askance.core.records import Identity
 from askance.core.text import format_error, join_words
-from askance.models.local.accel.fused import fuse
 from askance.models.local.accel.kernels import speed_up
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
@@ -38,6 +38,43 @@ class Checkpoint:
     def options(self) -> dict[str, Any]:
         """For `from_pretrained`. Code that ships with a checkpoint is never run."""
         return {"trust_remote_code": False} | ({} if self.is_folder else {"revision": self.revision})
+
+
+class PretrainedModel:
+    """The base of the embedders and the entailer: a float32 model whose parts each load on first use."""
+
+    _role: str
+    """Part of the cache key."""
+    _accelerated = True
+
+    def __init__(self, source: str, device: str = "auto") -> None:
+        self._device = choose_device(device)
+        self._checkpoint = find_checkpoint(source.removeprefix("hf:"))
+
+    @property
+    def identity(self) -> Identity:
+        return {"provider": "hf", "role": self._role, **self._checkpoint.identity}
+
+    @cached_property
+    def _model(self) -> Any:
+        with load_errors(f"hf:{self._checkpoint.source}"):
+            model = self._load_model().to(self._device).eval()
+            return speed_up(model) if self._accelerated else model
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        return self._load(transformers.AutoTokenizer)
+
+    @cached_property
+    def _image_processor(self) -> Any:
+        return self._load(transformers.AutoImageProcessor)
+
+    def _load_model(self) -> Any:
+        return self._load(transformers.AutoModel, dtype=torch.float32)
+
+    def _load(self, auto_class: Any, **options: Any) -> Any:
+        with load_errors(f"hf:{self._checkpoint.source}"), quiet():
+            return auto_class.from_pretrained(self._checkpoint.source, **self._checkpoint.options, **options)
 
 
 def find_checkpoint(source: str, index: str = "config.json") -> Checkpoint:
@@ -99,7 +136,7 @@ def load(checkpoint: Checkpoint, device: torch.device, dtype: str, tiles: bool) 
             setattr(processor.image_processor, switch, tiles)
             if switch in (defaults := getattr(processor, "images_kwargs", None) or {}):
                 processor.images_kwargs = {**defaults, switch: tiles}
-    return speed_up(fuse(model.to(device).eval())), processor
+    return model.to(device).eval(), processor
 
 
 def check_weights(checkpoint: Checkpoint, report: dict[str, Any]) -> None:
@@ -140,10 +177,8 @@ def load_errors(name: str) -> Iterator[None]:
 @contextmanager
 def quiet(logging: Any = transformers.logging) -> Iterator[None]:
     """Hides a library's advice, and its progress bars where they would only clutter a log."""
-    verbosity, hide_bars = (
-        logging.get_verbosity(),
-        logging.is_progress_bar_enabled() and not sys.stderr.isatty(),
-    )
+    verbosity = logging.get_verbosity()
+    hide_bars = logging.is_progress_bar_enabled() and not sys.stderr.isatty()
     logging.set_verbosity_error()
     if hide_bars:
         logging.disable_progress_bar()

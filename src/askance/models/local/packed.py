@@ -45,8 +45,8 @@ class PreparedPrefix:
     """Computes that many of its tokens."""
 
 
-def prepare_prefix(model: Any, chat: PromptEncoder, images: Sequence[Image], prompt: Encoded) -> PreparedPrefix:
-    inputs = chat.inputs(images, prompt)
+def prepare_prefix(model: Any, encoder: PromptEncoder, images: Sequence[Image], prompt: Encoded) -> PreparedPrefix:
+    inputs = encoder.inputs(images, prompt)
     return PreparedPrefix(tuple(inputs["input_ids"][0].tolist()), lambda length: run_prefix(model, inputs, length))
 
 

@@ -14,9 +14,9 @@ PER_TOKEN_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "mm_token_t
 
 @torch.inference_mode()
 def read_plainly(
-    model: Any, chat: PromptEncoder, images: Sequence[Image], prompts: Sequence[Encoded]
+    model: Any, encoder: PromptEncoder, images: Sequence[Image], prompts: Sequence[Encoded]
 ) -> list[TokenLogprobs]:
-    return [_read(model, chat.inputs(images, prompt), prompt) for prompt in prompts]
+    return [_read(model, encoder.inputs(images, prompt), prompt) for prompt in prompts]
 
 
 def _read(model: Any, inputs: Any, prompt: Encoded) -> TokenLogprobs:

@@ -1,4 +1,4 @@
-"""Decides whether the fast path can be trusted on a model, by comparing it with the plain one."""
+"""Checks that the fast path and the accelerated layers give the numbers of the model as transformers built it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -27,25 +27,37 @@ PROBES = (
 )
 
 
-def fast_path_fault(model: Any, chat: PromptEncoder) -> str | None:
-    """Why the fast path is unfit for this model, or None if it gives the plain path's numbers."""
-    images = [_pattern(0, (336, 224))]
-    short, long = (chat.encode(probe, 1) for probe in PROBES)
-    # One spelling of the several-token answer is enough, and each costs a plain pass.
-    prompts = [short, replace(long, spellings=(long.spellings[0][:1],))]
-    # About three chunks, so that one holds both prompts and a later one continues from the trimmed cache.
-    own_tokens = len(short.tokens) + len(long.tokens) - 2 * shared_length(short.tokens, long.tokens)
-    fast = partial(
-        read_packed, model, partial(prepare_prefix, model, chat, images), prompts, max(own_tokens * 2 // 5, 1)
-    )
-    return _fault(model, prompts, read_plainly(model, chat, images, prompts), fast)
+class SelfTest:
+    """Two probes, and a model's plain readings of them. Make it before the model is accelerated."""
+
+    def __init__(self, original: Any, encoder: PromptEncoder) -> None:
+        self._encoder, self._images = encoder, [_pattern(0, (336, 224))]
+        short, long = (encoder.encode(probe, 1) for probe in PROBES)
+        # One spelling of the several-token answer is enough, and each costs a plain pass.
+        self._prompts = [short, replace(long, spellings=(long.spellings[0][:1],))]
+        # About three chunks, so that one holds both prompts and a later one continues from the trimmed cache.
+        unshared = len(short.tokens) + len(long.tokens) - 2 * shared_length(short.tokens, long.tokens)
+        self._chunk = max(unshared * 2 // 5, 1)
+        self._reference = read_plainly(original, encoder, self._images, self._prompts)
+
+    def fast_path_fault(self, model: Any) -> str | None:
+        """Say why the fast path is unfit for this model, or give None if it matches the original's readings."""
+        prepare = partial(prepare_prefix, model, self._encoder, self._images)
+        read = partial(read_packed, model, prepare, self._prompts, self._chunk)
+        return _fault(model, self._prompts, self._reference, read)
+
+    def plain_path_agrees(self, model: Any) -> bool:
+        """Tell whether this model's plain passes match the original's readings."""
+        read = partial(read_plainly, model, self._encoder, self._images, self._prompts)
+        return _fault(model, self._prompts, self._reference, read) is None
 
 
-def memory_fault(model: Any, chat: PromptEncoder) -> str | None:
-    """Likewise for the memory of images. The second reading is the one that comes from memory."""
-    images, prompts = [_pattern(0, (336, 224)), _pattern(1, (224, 280))], [chat.encode(PROBES[0], 2)]
-    read = partial(read_packed, model, partial(VisionCache(model, chat).opening, images), prompts, 64)
-    return _fault(model, prompts, read_plainly(model, chat, images, prompts), lambda: [read(), read()][-1])
+def vision_cache_fault(model: Any, encoder: PromptEncoder) -> str | None:
+    """Say why the vision cache is unfit for a model that has passed its `SelfTest`, or give None."""
+    images, prompts = [_pattern(0, (336, 224)), _pattern(1, (224, 280))], [encoder.encode(PROBES[0], 2)]
+    read = partial(read_packed, model, partial(VisionCache(model, encoder).prepare_prefix, images), prompts, 64)
+    # The second reading is the one that comes from the cache.
+    return _fault(model, prompts, read_plainly(model, encoder, images, prompts), lambda: [read(), read()][-1])
 
 
 def _pattern(seed: int, size: tuple[int, int]) -> Image.Image:

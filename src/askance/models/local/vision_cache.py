@@ -46,15 +46,15 @@ class _EncodedError(Exception):
 
 
 class VisionCache:
-    def __init__(self, model: Any, chat: PromptEncoder) -> None:
-        self._model, self._chat = model, chat
+    def __init__(self, model: Any, encoder: PromptEncoder) -> None:
+        self._model, self._encoder = model, encoder
         self._sights: LRUCache[bytes, ImageFeatures] = LRUCache(FEATURE_BYTES, lambda sight: _bytes(sight.features))
         self._states: LRUCache[tuple[bytes, Tokens], Layers] = LRUCache(STATE_BYTES, _bytes)
 
-    def opening(self, images: Sequence[Image], prompt: Encoded) -> PreparedPrefix:
+    def prepare_prefix(self, images: Sequence[Image], prompt: Encoded) -> PreparedPrefix:
         sights = [self._sight(image) for image in images]
-        first, *rest = prompt.text.split(self._chat.processor.image_token)
-        tokens = self._chat.tokenize(first + "".join(s.text + text for s, text in zip(sights, rest, strict=True)))
+        first, *rest = prompt.text.split(self._encoder.processor.image_token)
+        tokens = self._encoder.tokenize(first + "".join(s.text + text for s, text in zip(sights, rest, strict=True)))
         return PreparedPrefix(tokens, lambda length: self._run(sights, tokens[:length]))
 
     def _run(self, sights: Sequence[ImageFeatures], tokens: Tokens) -> Prefix:
@@ -108,8 +108,8 @@ class VisionCache:
 
     def _encode(self, key: bytes, image: Image) -> ImageFeatures:
         model, base, found = self._model, self._model.base_model, dict[str, Any]()
-        alone = self._chat.encode(Prompt(text="?", labels=()), 1)
-        inputs = self._chat.inputs([image], alone, return_text_replacement_offsets=True)
+        alone = self._encoder.encode(Prompt(text="?", labels=()), 1)
+        inputs = self._encoder.inputs([image], alone, return_text_replacement_offsets=True)
         ((replaced,),) = inputs.pop("text_replacement_offsets")
         encode = base.get_image_features
 

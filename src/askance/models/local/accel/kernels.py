@@ -4,12 +4,15 @@ On AMD processors it is up to twice as fast as torch's default, MKL. Its operato
 tried before they are trusted.
 """
 
+import os
 import platform
 from functools import cache, partial
 from typing import Any
 
 import torch
 
+OFF_SWITCH = "ASKANCE_NO_ACCEL"
+"""Any value in this environment variable leaves models as transformers built them. It is not in the cache key."""
 USUAL_ROWS = 256
 
 
@@ -30,7 +33,8 @@ class PackedLinear:
 
 
 def can_speed_up(model: Any) -> bool:
-    return (model.device.type, model.dtype) == ("cpu", torch.float32) and _has_onednn()
+    suitable = model.device.type == "cpu" and model.dtype == torch.float32
+    return suitable and not os.environ.get(OFF_SWITCH) and _has_onednn()
 
 
 def speed_up(model: Any) -> Any:
