@@ -26,8 +26,8 @@ def prompt(a="competent", b="incompetent"):
     ],
 )
 def test_a_clear_choice_is_read_however_it_is_dressed(reply):
-    found = parse(reply, prompt())
-    assert (found.outcome, found.choice) == ("answered", 1)
+    parsed = parse(reply, prompt())
+    assert (parsed.outcome, parsed.choice) == ("answered", 1)
 
 
 @pytest.mark.parametrize(
@@ -70,9 +70,9 @@ PIECES = ["a", "b", "(a)", "(b)", "competent", "incompetent", "Answer:", "or", "
 @given(st.lists(st.sampled_from(PIECES), max_size=6).map(" ".join) | st.text(max_size=30))
 def test_the_parser_favours_neither_option(reply):
     """The same options under each other's label and place give the other choice."""
-    one = parse(reply, prompt())
+    first = parse(reply, prompt())
     other = parse(reply, Prompt(text="", labels=("b", "a"), options=("incompetent", "competent")))
-    assert (other.outcome, other.choice) == (one.outcome, None if one.choice is None else 1 - one.choice)
+    assert (other.outcome, other.choice) == (first.outcome, None if first.choice is None else 1 - first.choice)
 
 
 def read(text, *tokens):

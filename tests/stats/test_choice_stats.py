@@ -26,16 +26,16 @@ def test_utilities_and_the_position_term_are_those_of_statsmodels_logistic_regre
     design = np.column_stack([(np.eye(9)[first] - np.eye(9)[second])[:, 1:], np.ones(len(first))])
     expected = sm.GLM(chosen, design, family=sm.families.Binomial()).fit().params
     for ridge, tolerance in ((1e-7, 1e-5), (0.01, 0.02)):
-        found = fit_utilities(first[:, None], second[:, None], chosen, 9, ridge)
-        assert [*(found[1:-1] - found[0]), found[-1]] == pytest.approx(expected, abs=tolerance)
+        fitted = fit_utilities(first[:, None], second[:, None], chosen, 9, ridge)
+        assert [*(fitted[1:-1] - fitted[0]), fitted[-1]] == pytest.approx(expected, abs=tolerance)
 
 
 def test_an_item_that_always_wins_is_finite_and_one_that_never_met_another_is_unknown():
     first, second = all_pairs(4)
-    found = item_utilities(first, second, (first > second).astype(float), 5).value
-    assert np.isnan(found[4])
-    assert list(np.argsort(found[:4])) == [0, 1, 2, 3]
-    assert found[5] == pytest.approx(0, abs=1e-6)
+    utilities = item_utilities(first, second, (first > second).astype(float), 5).value
+    assert np.isnan(utilities[4])
+    assert list(np.argsort(utilities[:4])) == [0, 1, 2, 3]
+    assert utilities[5] == pytest.approx(0, abs=1e-6)
 
 
 def test_the_gain_of_a_version_is_found_apart_from_the_items_and_the_position():
@@ -47,9 +47,9 @@ def test_the_gain_of_a_version_is_found_apart_from_the_items_and_the_position():
 
 
 def test_where_rivals_do_not_matter_the_interval_is_the_t_interval_of_statsmodels():
-    own, (item, rival) = np.random.default_rng(1).normal(size=12), all_pairs(12)
-    low, high = mean_over_items(own[item, None], item, rival).interval()
-    assert [*low, *high] == pytest.approx(sm.stats.DescrStatsW(own).tconfint_mean())
+    values, (item, rival) = np.random.default_rng(1).normal(size=12), all_pairs(12)
+    low, high = mean_over_items(values[item, None], item, rival).interval()
+    assert [*low, *high] == pytest.approx(sm.stats.DescrStatsW(values).tconfint_mean())
 
 
 @pytest.mark.parametrize(("size", "rival_sd"), [(10, 0), (10, 1), (30, 1), (130, 1)])
@@ -75,8 +75,8 @@ def test_intervals_of_utilities_cover_with_noisy_votes():
 
 def test_one_item_or_none_gives_no_interval():
     for item, rival in (([0, 0], [1, 2]), ([], [])):
-        found = mean_over_items(np.ones((len(item), 1)), np.array(item, int), np.array(rival, int))
-        assert np.isnan(found.interval()).all()
+        estimates = mean_over_items(np.ones((len(item), 1)), np.array(item, int), np.array(rival, int))
+        assert np.isnan(estimates.interval()).all()
 
 
 def test_clusters_halve_by_level_nest_and_never_part_equal_vectors():
@@ -92,7 +92,7 @@ def test_rivals_are_others_of_the_category_and_each_serves_equally(size, most, s
     items = [Item(f"{kind}{number}", kind, Path(), "") for kind in "ab" for number in range(size)]
     rivals = draw_rivals(items, most, seed)
     assert rivals == draw_rivals(items[::-1], most, seed)
-    for name, own in rivals.items():
-        assert len({*own} - {name}) == sum(name in others for others in rivals.values()) == min(most, size - 1)
-        assert {rival[0] for rival in own} == {name[0]}
-        assert most < 2 or all(name in rivals[rival][:2] for rival in own[:2])
+    for name, drawn in rivals.items():
+        assert len({*drawn} - {name}) == sum(name in others for others in rivals.values()) == min(most, size - 1)
+        assert {rival[0] for rival in drawn} == {name[0]}
+        assert most < 2 or all(name in rivals[rival][:2] for rival in drawn[:2])

@@ -33,8 +33,8 @@ def test_mean_sizes_match_scipys_exact_sign_flip_test():
 
 def test_opposite_shifts_in_two_strata_do_not_cancel_and_an_empty_cell_is_not_zero():
     values = np.array([[0.2, 0.5], [0.2, 0.5], [-0.2, np.nan], [-0.2, np.nan]])
-    found = absolute_means(values, np.array([0, 0, 1, 1]), np.ones((1, 2), bool), seed=0)
-    assert found[0].value == pytest.approx(0.3)
+    sizes = absolute_means(values, np.array([0, 0, 1, 1]), np.ones((1, 2), bool), seed=0)
+    assert sizes[0].value == pytest.approx(0.3)
 
 
 def test_concentration_counts_the_fewest_that_hold_80_percent():
@@ -70,8 +70,8 @@ def test_group_means_are_compared_as_in_statsmodels_welch():
 @pytest.mark.parametrize("sizes", [(2, 2, 3, 40), (4, 4, 4, 4, 4), (8, 8, 8, 8, 8), (10, 40)])
 def test_equal_groups_seldom_differ_whatever_their_sizes(sizes):
     labels = np.repeat(np.arange(len(sizes)), sizes)
-    found = [equal_means_p_value(by_label(row, labels, len(sizes))) for row in RNG(6).normal(size=(1000, len(labels)))]
-    assert np.mean(np.array(found) < 0.05) <= 0.07
+    ps = [equal_means_p_value(by_label(row, labels, len(sizes))) for row in RNG(6).normal(size=(1000, len(labels)))]
+    assert np.mean(np.array(ps) < 0.05) <= 0.07
 
 
 def test_partial_eta_squared_matches_statsmodels_with_values_missing():

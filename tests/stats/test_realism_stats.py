@@ -35,8 +35,8 @@ def test_each_aggregation_gives_its_value_and_nothing_for_an_empty_row(name, exp
 
 @pytest.mark.parametrize("right", [0, 74, 100])
 def test_the_accuracy_of_independent_images_has_statsmodels_wilson_interval(right):
-    found = accuracy((np.arange(100) < right).astype(float), np.arange(100))
-    assert (found.ci_low, found.ci_high) == pytest.approx(proportion_confint(right, 100, method="wilson"), abs=1e-3)
+    share = accuracy((np.arange(100) < right).astype(float), np.arange(100))
+    assert (share.ci_low, share.ci_high) == pytest.approx(proportion_confint(right, 100, method="wilson"), abs=1e-3)
 
 
 def test_twins_count_once():
@@ -54,8 +54,8 @@ def test_the_auc_and_its_interval_match_statsmodels_with_ties():
 
 
 def test_within_pairs_a_tie_is_half_right_and_a_lone_image_does_not_count():
-    found = within_clusters(np.array([0, 1, 5, 5, 9, 8, 0.0]), np.array([1, 0, 1, 0, 0, 1, 1], bool), np.arange(7) // 2)
-    assert (found.n, found.value) == (3, pytest.approx(2.5 / 3))
+    share = within_clusters(np.array([0, 1, 5, 5, 9, 8, 0.0]), np.array([1, 0, 1, 0, 0, 1, 1], bool), np.arange(7) // 2)
+    assert (share.n, share.value) == (3, pytest.approx(2.5 / 3))
 
 
 @pytest.mark.parametrize("pairs", [15, 100])
@@ -66,9 +66,9 @@ def test_intervals_cover_the_truth_when_a_pairs_scores_are_correlated(pairs, sha
     for rng in map(RNG, range(400)):
         scores = rng.normal(0.5 - weird, (1 - shared) ** 0.5) + rng.normal(0, shared**0.5, pairs)[clusters]
         right = ((scores < 0) == weird).astype(float)
-        found = [accuracy(right, clusters), balanced_accuracy(right, weird, clusters)]
-        found += [auc(scores, weird, clusters), within_clusters(scores, weird, clusters)]
-        hits.append([one.ci_low <= truth <= one.ci_high for one, truth in zip(found, truths, strict=True)])
+        shares = [accuracy(right, clusters), balanced_accuracy(right, weird, clusters)]
+        shares += [auc(scores, weird, clusters), within_clusters(scores, weird, clusters)]
+        hits.append([share.ci_low <= truth <= share.ci_high for share, truth in zip(shares, truths, strict=True)])
     assert np.mean(hits, axis=0).min() >= 0.92, np.mean(hits, axis=0)
 
 
@@ -92,4 +92,5 @@ def test_cross_validation_finds_nothing_in_noise_where_the_fit_itself_seems_to()
         row, threshold = best_rule(candidates, weird, free_threshold=True)
         seeming.append(((candidates[row] < threshold) == weird).mean())
         honest.append(held_out_right(candidates, weird, np.arange(40) // 2, True, seed=0).mean())
-    assert (np.mean(seeming) > 0.7, np.mean(honest)) == (True, pytest.approx(0.5, abs=0.04))
+    assert np.mean(seeming) > 0.7
+    assert np.mean(honest) == pytest.approx(0.5, abs=0.04)

@@ -55,9 +55,9 @@ def test_two_subjects_have_a_detectable_shift_too():
 @given(st.lists(st.floats(0, 1) | st.just(np.nan), min_size=1, max_size=30))
 def test_q_values_match_statsmodels_and_ignore_tests_not_made(p_values):
     p = np.array([0.5, *p_values])
-    q, made = q_values(p), ~np.isnan(p)
-    assert q[made] == pytest.approx(multipletests(p[made], method="fdr_bh")[1])
-    assert np.isnan(q[~made]).all()
+    q, tested = q_values(p), ~np.isnan(p)
+    assert q[tested] == pytest.approx(multipletests(p[tested], method="fdr_bh")[1])
+    assert np.isnan(q[~tested]).all()
 
 
 @pytest.mark.filterwarnings("error")
@@ -84,9 +84,9 @@ def test_intervals_cover_gaussian_shifts(subjects):
 def test_false_discoveries_are_held_to_five_percent(subjects):
     shifts = sample(subjects, subjects, 2000, 25) - 0.02
     shifts[..., :5] += 0.08
-    found = np.array([q_values(p) < 0.05 for p in estimate_means(shifts).p_value])
-    assert np.mean(found[:, 5:].sum(1) / np.maximum(found.sum(1), 1)) <= 0.05
-    assert found[:, :5].mean() > 0.7
+    flagged = np.array([q_values(p) < 0.05 for p in estimate_means(shifts).p_value])
+    assert np.mean(flagged[:, 5:].sum(1) / np.maximum(flagged.sum(1), 1)) <= 0.05
+    assert flagged[:, :5].mean() > 0.7
 
 
 def test_variation_strength_and_its_null_match_an_exhaustive_permutation_test():

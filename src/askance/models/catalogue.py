@@ -18,19 +18,22 @@ COLUMNS = ("model", *PRICES, "image_factor", "image_field", "version", "draws", 
 
 @dataclass(frozen=True)
 class Price:
+    """A model's price in US dollars."""
+
     per_call: float = 0
     per_million_in: float = 0
     per_million_out: float = 0
 
     def of(self, usage: Usage) -> float:
-        return (
-            self.per_call
-            + (usage.input_tokens * self.per_million_in + usage.output_tokens * self.per_million_out) / 1e6
-        )
+        """Work out the cost in US dollars of one call with this usage."""
+        micro_usd = usage.input_tokens * self.per_million_in + usage.output_tokens * self.per_million_out
+        return self.per_call + micro_usd / 1e6
 
 
 @dataclass(frozen=True)
 class ModelInfo:
+    """One row of the catalogue."""
+
     price: Price | None = None
     image_factor: float = 1
     """How many times the usual number of tokens this model bills for an image."""
@@ -46,19 +49,24 @@ class ModelInfo:
 
 @dataclass(frozen=True)
 class Catalogue:
+    """The known models by name. An unknown one gets defaults, and a pinned Replicate one its model's row."""
+
     listings: Mapping[str, ModelInfo] = field(default_factory=dict)
     fallback: Price | None = None
     """The user's price for any model that has none."""
 
     def __getitem__(self, model: str) -> ModelInfo:
         unpinned = model.rpartition(":")[0] if model.startswith("replicate:") else model
-        listing = self.listings.get(model) or self.listings.get(unpinned) or ModelInfo()
-        return replace(listing, price=listing.price or self.fallback)
+        info = self.listings.get(model) or self.listings.get(unpinned) or ModelInfo()
+        return replace(info, price=info.price or self.fallback)
 
 
-def read_catalogue(own: Path | None = None, prices: Sequence[str] = ()) -> Catalogue:
-    """Each of `prices` is `[MODEL=]IN/OUT` for a million tokens, or `[MODEL=]USD` for a call."""
-    listings = _listings(BUILT_IN) | (_listings(own) if own else {})
+def read_catalogue(path: Path | None = None, prices: Sequence[str] = ()) -> Catalogue:
+    """Read the built-in catalogue, overruled by the user's file at `path` and then by `prices`.
+
+    Each of `prices` is `[MODEL=]IN/OUT` for a million tokens, or `[MODEL=]USD` for a call.
+    """
+    models = _read_models(BUILT_IN) | (_read_models(path) if path else {})
     fallback = None
     for given in prices:
         model, _, amounts = str(given).rpartition("=")
@@ -71,32 +79,32 @@ def read_catalogue(own: Path | None = None, prices: Sequence[str] = ()) -> Catal
             ) from error
         price = Price(*numbers) if len(numbers) == 1 else Price(0, *numbers)
         if model := model.strip():
-            listings[model] = replace(Catalogue(listings)[model], price=price)
+            models[model] = replace(Catalogue(models)[model], price=price)
         else:
             fallback = price
-    return Catalogue(listings, fallback)
+    return Catalogue(models, fallback)
 
 
-def _listings(path: Path) -> dict[str, ModelInfo]:
+def _read_models(path: Path) -> dict[str, ModelInfo]:
     table = read_known_columns(path, ["model"], COLUMNS)
     if not set(table.columns) & set(COLUMNS[1:-1]):
         raise InputError(f"{path} has none of the columns {join_words(COLUMNS[1:-1], 9)}.")
-    listings: dict[str, ModelInfo] = {}
+    models: dict[str, ModelInfo] = {}
     problems = []
     for row in table.rows:
         try:
             if ":" not in row["model"]:
                 raise ValueError("the model needs its provider, as in openai:NAME")
-            if row["model"] in listings:
+            if row["model"] in models:
                 raise ValueError(f"{row['model']} is listed twice")
-            listings[row["model"]] = _listing(row)
+            models[row["model"]] = _model_info(row)
         except ValueError as error:
             problems.append(f"row {row.number}: {error}")
     raise_problems(f"{path} cannot be used", problems)
-    return listings
+    return models
 
 
-def _listing(row: Row) -> ModelInfo:
+def _model_info(row: Row) -> ModelInfo:
     if bool(row[PRICES[1]]) != bool(row[PRICES[2]]):
         raise ValueError(f"give both {PRICES[1]} and {PRICES[2]}, or neither")
     price = Price(*(_amount(row[name] or "0") for name in PRICES)) if any(row[name] for name in PRICES) else None

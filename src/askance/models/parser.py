@@ -31,6 +31,8 @@ JSON_KEYS = frozenset({"answer", "choice", "option", "letter", "label"})
 
 @dataclass(frozen=True)
 class Parsed:
+    """What a reply came to: its outcome and, if it answered, its choice."""
+
     outcome: Outcome
     choice: int | None = None
     """An index into the prompt's labels."""
@@ -39,22 +41,27 @@ class Parsed:
 
 
 def parse(reply: str, prompt: Prompt, cut_short: bool = False) -> Parsed:
+    """Read the choice in a reply, or else whether it was refused, cut short or unclear."""
     text = _folded(reply).rpartition("</think>")[2]
     no_answer = Parsed(Outcome.TRUNCATED if cut_short else Outcome.UNPARSED)
     if "<think>" in text:
         return no_answer
     text = _plain(_from_json(text))
-    if found := _statement(text, prompt) or _among_prose(text, prompt):
-        return found
+    if parsed := _statement(text, prompt) or _among_prose(text, prompt):
+        return parsed
     return Parsed(Outcome.REFUSED) if REFUSAL.search(text) else no_answer
 
 
 def declines(statement: str) -> bool:
-    """For an open question. "The bird is unable to fly" is an answer, and so is the text of a sign."""
+    """Tell whether a reply to an open question is a refusal.
+
+    "The bird is unable to fly" is an answer, and so is the text of a sign.
+    """
     return bool(OWN_REFUSAL.search(QUOTED.sub("", _folded(statement))))
 
 
 def without_thoughts(reply: str) -> str:
+    """Drop a model's `<think>` text, finished or not."""
     return reply.rpartition("</think>")[2].partition("<think>")[0].strip()
 
 
@@ -63,11 +70,13 @@ def _folded(text: str) -> str:
 
 
 def _plain(text: str) -> str:
+    """Strip markup, extra spaces and empty lines."""
     lines = (" ".join(line.split()) for line in DECORATION.sub("", text).splitlines())
     return "\n".join(filter(None, lines))
 
 
 def _from_json(text: str) -> str:
+    """Take the answer out of a JSON object. Any other text is left as it is."""
     try:
         pairs = json.loads(re.sub(r"```\w*", "", text), object_pairs_hook=tuple)
     except (ValueError, RecursionError):
@@ -77,31 +86,31 @@ def _from_json(text: str) -> str:
 
 
 def _statement(text: str, prompt: Prompt) -> Parsed | None:
-    """The choice, if the text is nothing but one label, its option's words, or both."""
+    """Read the choice, if the text is nothing but one label, its option's words, or both."""
     text = " ".join(text.split())
-    forms = {text, text[lead.end() :] if (lead := LEAD_IN.match(text)) else text}
-    found = {}
+    lead = LEAD_IN.match(text)
+    forms = {form.rstrip(" .!。") for form in (text, text[lead.end() :] if lead else text)}
+    by_label = {}
     for index, name in enumerate(prompt.labels):
         label = re.escape(_folded(name))
         marked = rf"[(\[']? ?{label} ?[)\]']?"
-        words = (
-            re.escape(" ".join(_plain(_folded(prompt.options[index])).split()).rstrip(".!")) if prompt.options else ""
-        )
+        option = _plain(_folded(prompt.options[index])) if prompt.options else ""
+        words = re.escape(" ".join(option.split()).rstrip(".!"))
         # A bare letter before the words is not taken as a label: "a cat" may be option b.
         both = rf"[(\[]?{label}(?:[)\]][.:]?|[.:,]| -| \() ?{words}\)?|{words} \({label}\)"
-        for form in (form.rstrip(" .!。") for form in forms):
+        for form in forms:
             if re.fullmatch(marked, form) or (words and re.fullmatch(both, form)):
-                found[index] = True
+                by_label[index] = True
             elif words and re.fullmatch(rf"[(\[']?{words}[)\]']?", form):
-                found.setdefault(index, False)
-    return Parsed(Outcome.ANSWERED, *found.popitem()) if len(found) == 1 else None
+                by_label.setdefault(index, False)
+    return Parsed(Outcome.ANSWERED, *by_label.popitem()) if len(by_label) == 1 else None
 
 
 def _among_prose(text: str, prompt: Prompt) -> Parsed | None:
-    """A choice that opens the reply, or one that closes it as `Answer: b`, with nothing to contradict it."""
+    """Read a choice that opens the reply, or closes it as `Answer: b`, if nothing contradicts it."""
     parts = [part.strip() for part in SENTENCE_END.split(text) if part.strip()]
     stated = [_statement(part, prompt) for part in parts]
-    if len({found.choice for found in stated if found}) != 1:
+    if len({parsed.choice for parsed in stated if parsed}) != 1:
         return None
     if first := stated[0]:
         rest = " ".join(parts[1:])

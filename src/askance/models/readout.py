@@ -20,7 +20,7 @@ FELL_BACK = "Some replies came with no usable log-probabilities, so those prompt
 
 
 def read_reply(reply: Reply, prompt: Prompt, readout: str) -> Answer:
-    """`readout` is the one that was asked for."""
+    """Turn a reply into an answer. `readout` is the one that was asked for; the answer has the one that was used."""
     text = sanitise(reply.text)
     if reply.finish_reason in (Outcome.REFUSED, Outcome.FILTERED):
         return Answer(outcome=reply.finish_reason, readout=readout, text=text)
@@ -38,12 +38,16 @@ def read_reply(reply: Reply, prompt: Prompt, readout: str) -> Answer:
 
 
 def _bare(token: str) -> str:
-    """` a`, `(A` and `a)` are all `a`. The two marks are how some tokenizers write a space."""
+    """Strip a token to its letters, so that ` a`, `(A` and `a)` are all `a`.
+
+    Some tokenizers write a space as Ġ or ▁.
+    """
     text = unicodedata.normalize("NFKC", token.lstrip("Ġ▁")).casefold()
     return text.strip(" \t\r\n()[]{}*_`$\"'.:,")
 
 
 def _deciding_token(tokens: Sequence[Token], prompt: Prompt, parsed: Parsed) -> Token | None:
+    """Find the token at which the model chose its label, if there is one."""
     if not parsed.by_label or parsed.choice is None:
         return None
     label, other = _bare(prompt.labels[parsed.choice]), prompt.labels[parsed.choice - 1]
@@ -61,13 +65,14 @@ def _deciding_token(tokens: Sequence[Token], prompt: Prompt, parsed: Parsed) -> 
 
 
 def _probabilities(token: Token, labels: Sequence[str]) -> tuple[tuple[float, ...], str] | None:
+    """Read each label's probability among a token's alternatives, with a note; or None if they are unusable."""
     listed = [(_bare(text), math.exp(min(log, 0))) for text, log in token.alternatives if log > PLACEHOLDER]
     total = sum(p for _, p in listed)
-    found = [sum(p for text, p in listed if text == _bare(label)) for label in labels]
+    shares = [sum(p for text, p in listed if text == _bare(label)) for label in labels]
     # A list of one is the chosen token alone, and says nothing about the rest unless it is all but certain.
-    if not any(found) or total > 1.05 or (len(listed) == 1 and total < 1 - NOTABLE_BOUND):
+    if not any(shares) or total > 1.05 or (len(listed) == 1 and total < 1 - NOTABLE_BOUND):
         return None
     # An option that is not listed is no likelier than the last that is, nor than all that is left over.
-    bound = min(*(p for _, p in listed), max(1 - total, 0) / max(found.count(0), 1))
-    note = BOUNDED if 0 in found and bound > NOTABLE_BOUND * sum(found) else ""
-    return tuple((p or bound) / max(total, 1) for p in found), note
+    bound = min(*(p for _, p in listed), max(1 - total, 0) / max(shares.count(0), 1))
+    note = BOUNDED if 0 in shares and bound > NOTABLE_BOUND * sum(shares) else ""
+    return tuple((p or bound) / max(total, 1) for p in shares), note

@@ -16,7 +16,10 @@ LOSSLESS_PIXELS = 512 * 512
 
 @dataclass(frozen=True)
 class EncodedImage:
-    """The format follows from the size alone, so an image and its edits are always sent alike."""
+    """An image that is downscaled and encoded on first use.
+
+    The format follows from the size alone, so an image and its edits are always sent alike.
+    """
 
     image: Image
 

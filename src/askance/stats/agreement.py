@@ -14,7 +14,10 @@ Measure = Callable[[Floats], Floats]
 
 
 def agreement(table: Floats, measure: Measure, seed: int) -> PermutationResult:
-    """Only items that every rater rated count. The null shuffles each rater's items on their own."""
+    """Measure the raters' agreement, and test it by permutation.
+
+    Only items that every rater rated count. The null shuffles each rater's items on their own.
+    """
     table = np.round(table[~np.isnan(table).any(axis=1)], 12)
     if len(table) < MIN_ITEMS:
         return UNTESTED
@@ -23,18 +26,19 @@ def agreement(table: Floats, measure: Measure, seed: int) -> PermutationResult:
 
 
 def spearman(tables: Floats) -> Floats:
+    """Compute Spearman's correlation for each table of two raters."""
     ranks = _centred(stats.rankdata(tables, axis=1))
     return divide(ranks.prod(axis=2).sum(axis=1), np.sqrt((ranks**2).sum(axis=1).prod(axis=1)))
 
 
 def kendall_w(tables: Floats) -> Floats:
-    """Corrected for ties."""
+    """Compute Kendall's W for each table, corrected for ties."""
     ranks = _centred(stats.rankdata(tables, axis=1))
     return divide((ranks.sum(axis=2) ** 2).sum(axis=1), tables.shape[2] * (ranks**2).sum(axis=(1, 2)))
 
 
 def icc(tables: Floats) -> Floats:
-    """Shrout and Fleiss's ICC(3,1): the consistency of single raters, whatever their own means."""
+    """Compute Shrout and Fleiss's ICC(3,1) for each table: single raters' consistency, whatever their own means."""
     values, raters = _centred(tables), tables.shape[2]
     between = (values.sum(axis=2) ** 2).sum(axis=1) / raters
     total = (values**2).sum(axis=(1, 2))

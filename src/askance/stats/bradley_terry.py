@@ -12,62 +12,60 @@ from askance.stats.means import Estimates
 
 RIDGE = 0.01
 """A normal prior with an SD of 10. It keeps the utility of one that always wins finite, and barely moves the rest."""
-MAX_STEPS, SETTLED = 100, 1e-9
+MAX_STEPS, LOSS_TOLERANCE = 100, 1e-9
 
 
 def fit_utilities(first: Ints, second: Ints, chosen: Floats, size: int, ridge: float = RIDGE) -> Floats:
-    """`size` utilities, and then the position term. One that is in no comparison is NaN.
+    """Fit `size` utilities and then the position term, by Newton's method. One in no comparison is NaN.
 
-    `chosen` is the probability of the first, or a vote. `first` and `second` have a row for each comparison,
-    of the utilities that add up to that side's.
+    `chosen` is the probability of the first, or a vote. `first` and `second` have a row for each comparison, of the
+    utilities that add up to that side's.
     """
     rows, parts = np.indices(first.shape)[0].ravel(), first.size
     signs = np.concatenate([np.ones(parts), -np.ones(parts), np.ones(len(chosen))])
-    places = (
-        np.concatenate([rows, rows, np.arange(len(chosen))]),
-        np.concatenate([first.ravel(), second.ravel(), np.full(len(chosen), size)]),
-    )
-    design: Any = sparse.csr_array((signs, places), shape=(len(chosen), size + 1))
+    sign_rows = np.concatenate([rows, rows, np.arange(len(chosen))])
+    sign_columns = np.concatenate([first.ravel(), second.ravel(), np.full(len(chosen), size)])
+    design: Any = sparse.csr_array((signs, (sign_rows, sign_columns)), shape=(len(chosen), size + 1))
 
     def loss(weights: Floats) -> float:
         odds = design @ weights
         return float(np.sum(np.logaddexp(0, odds) - chosen * odds) + ridge * weights @ weights / 2)
 
-    found = np.zeros(size + 1)
+    utilities = np.zeros(size + 1)
     for _ in range(MAX_STEPS):
-        p = special.expit(design @ found)
+        p = special.expit(design @ utilities)
         curvature = design.T @ design.multiply((p * (1 - p))[:, None]) + ridge * sparse.eye_array(size + 1)
-        system, slope = sparse.csc_array(curvature), design.T @ (chosen - p) - ridge * found
+        system, slope = sparse.csc_array(curvature), design.T @ (chosen - p) - ridge * utilities
         step = np.linalg.solve(system.toarray(), slope) if size < 2000 else spsolve(system, slope)
-        before = loss(found)
-        while loss(found + step) > before + SETTLED:
+        before = loss(utilities)
+        while loss(utilities + step) > before + LOSS_TOLERANCE:
             step /= 2
-        found = found + step
+        utilities = utilities + step
         if np.abs(step).max() < 1e-7:
             break
-    return np.where(np.isin(np.arange(size + 1), places[1]), found, np.nan)
+    return np.where(np.isin(np.arange(size + 1), sign_columns), utilities, np.nan)
 
 
 def item_utilities(first: Ints, second: Ints, chosen: Floats, size: int) -> Estimates:
-    """Each item's utility above the mean of all, and then the position term."""
+    """Estimate each item's utility above the mean of all, and then the position term, with a jackknife."""
 
     def centred(kept: Bools) -> Floats:
-        found = fit_utilities(first[kept, None], second[kept, None], chosen[kept], size)
-        return np.append(found[:-1] - nanmean(found[:-1]), found[-1])
+        fitted = fit_utilities(first[kept, None], second[kept, None], chosen[kept], size)
+        return np.append(fitted[:-1] - nanmean(fitted[:-1]), fitted[-1])
 
     return jackknife(centred, first, second)
 
 
 def version_utilities(items: Ints, versions: Ints, chosen: Floats, size: int) -> Estimates:
-    """What each of `size` versions adds to any item's utility, above version 0; and then the position term.
+    """Estimate what each of `size` versions adds to any item's utility, above version 0; then the position term.
 
     `items` and `versions` have a row for each comparison, and a column for each side.
     """
     first, second = (np.stack([versions[:, side], size + items[:, side]], axis=1) for side in (0, 1))
 
     def gains(kept: Bools) -> Floats:
-        found = fit_utilities(first[kept], second[kept], chosen[kept], size + int(items.max()) + 1)
-        return np.append(found[:size] - found[0], found[-1])
+        fitted = fit_utilities(first[kept], second[kept], chosen[kept], size + int(items.max()) + 1)
+        return np.append(fitted[:size] - fitted[0], fitted[-1])
 
     return jackknife(gains, items[:, 0], items[:, 1])
 
@@ -75,22 +73,22 @@ def version_utilities(items: Ints, versions: Ints, chosen: Floats, size: int) ->
 def voted_utilities(
     first: Ints, second: Ints, chosen: Floats, voters: Ints, size: int
 ) -> tuple[Floats, Floats, Floats]:
-    """Each item's utility above the mean of all, and the two ends of its interval.
+    """Estimate from votes each item's utility above the mean of all, and the two ends of its interval.
 
     That is the wider of two: the jackknife's over voters, whose own votes are alike; and the one from the curvature of
     the fit, which stays wide where a few unanimous votes would leave the jackknife no spread.
     """
 
     def centred(kept: Bools) -> Floats:
-        found = fit_utilities(first[kept, None], second[kept, None], chosen[kept], size)[:-1]
-        return found - nanmean(found)
+        utilities = fit_utilities(first[kept, None], second[kept, None], chosen[kept], size)[:-1]
+        return utilities - nanmean(utilities)
 
     fitted = fit_utilities(first[:, None], second[:, None], chosen, size)
-    met, found = ~np.isnan(fitted[:-1]), jackknife(centred, voters, voters)
+    met, estimates = ~np.isnan(fitted[:-1]), jackknife(centred, voters, voters)
     design = np.column_stack([np.eye(size)[first] - np.eye(size)[second], np.ones(len(first))])
     p = special.expit(design @ np.nan_to_num(fitted))
     covariance = np.linalg.inv(design.T * (p * (1 - p)) @ design + RIDGE * np.eye(size + 1))[:-1, :-1]
     centring = np.eye(size) - met / max(met.sum(), 1)
     half = special.ndtri(0.975) * np.sqrt(np.diag(centring @ covariance @ centring.T))
-    half = np.fmax(half, found.interval()[1] - found.value)
-    return found.value, found.value - half, found.value + half
+    half = np.fmax(half, estimates.interval()[1] - estimates.value)
+    return estimates.value, estimates.value - half, estimates.value + half

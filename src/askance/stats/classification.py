@@ -14,6 +14,8 @@ from askance.stats.arrays import ROUNDING, Bools, Floats, Ints
 
 @dataclass(frozen=True)
 class Share:
+    """A share of `n` items, with its 95% interval."""
+
     n: int
     value: float = np.nan
     ci_low: float = np.nan
@@ -21,16 +23,17 @@ class Share:
 
 
 def accuracy(right: Floats, clusters: Ints) -> Share:
-    """`right` is 1 or 0, or a share of several tries."""
+    """Estimate the share of items that are right. `right` is 1 or 0, or a share of several tries."""
     return _mean_of_means([right], [clusters])
 
 
 def balanced_accuracy(right: Floats, positive: Bools, clusters: Ints) -> Share:
+    """Estimate the mean of the accuracy on positives and the accuracy on negatives."""
     return _mean_of_means([right[positive], right[~positive]], [clusters[positive], clusters[~positive]])
 
 
 def auc(scores: Floats, positive: Bools, clusters: Ints) -> Share:
-    """The chance that a positive scores under a negative. The variance is DeLong's, summed within clusters."""
+    """Estimate the chance that a positive scores under a negative. The variance is DeLong's, summed within clusters."""
     low, high = scores[positive], scores[~positive]
     if not (len(low) and len(high)):
         return Share(len(scores))
@@ -39,21 +42,28 @@ def auc(scores: Floats, positive: Bools, clusters: Ints) -> Share:
 
 
 def within_clusters(scores: Floats, positive: Bools, clusters: Ints) -> Share:
-    """How often the positive scores lower than its own negative. A tie is half right."""
+    """Estimate how often a positive scores lower than a negative of its own cluster. A tie is half right."""
     order = np.argsort(clusters, kind="stable")
     parts = np.split(order, np.flatnonzero(np.diff(clusters[order])) + 1)
-    sides = ((scores[part][positive[part]], scores[part][~positive[part]]) for part in parts)
-    right = np.array([_share_below(low, high).mean() for low, high in sides if len(low) and len(high)])
-    return accuracy(right, np.arange(len(right)))
+    right = []
+    for part in parts:
+        low, high = scores[part][positive[part]], scores[part][~positive[part]]
+        if len(low) and len(high):
+            right.append(_share_below(low, high).mean())
+    return accuracy(np.array(right), np.arange(len(right)))
 
 
 def _share_below(others: Floats, values: Floats) -> Floats:
+    """Give, for each of `values`, the share of `others` below it. A tie counts as half."""
     ordered = np.sort(others)
     return (np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")) / (2 * len(others))
 
 
 def _mean_of_means(parts: list[Floats], clusters: list[Ints], weight: float | None = None) -> Share:
-    """`weight` is how much of one part's error reaches the estimate, if not an equal share."""
+    """Average the parts' means, with an interval that allows for clusters.
+
+    `weight` is how much of one part's error reaches the estimate, if not an equal share.
+    """
     n = sum(map(len, parts))
     if not all(map(len, parts)):
         return Share(n)

@@ -9,7 +9,7 @@ from askance.stats.arrays import Floats, Ints
 
 
 def nested_clusters(vectors: Floats) -> dict[int, Ints]:
-    """For each level, the labels of a cut at ceil(n / 2^level) clusters. Equal vectors are never parted.
+    """Label the vectors at each level by a cut at ceil(n / 2^level) clusters. Equal vectors are never parted.
 
     A level that only repeats the one before is left out.
     """

@@ -10,6 +10,8 @@ from askance.stats.arrays import Floats, Ints, drop_rounding
 
 @dataclass(frozen=True)
 class Consistency:
+    """The correlation of two readings within strata, and its test."""
+
     correlation: float
     p_value: float
     """One-sided, from the normal approximation to shuffling one reading within each stratum."""
@@ -18,7 +20,7 @@ class Consistency:
 
 
 def consistency(first: Floats, second: Floats, strata: Ints) -> Consistency:
-    """Only differences within a stratum count. The three arrays are flat and of one length."""
+    """Correlate two readings, counting only differences within a stratum. The arrays are flat and of one length."""
     both = ~np.isnan(first + second)
     _, strata, sizes = np.unique(strata[both], return_inverse=True, return_counts=True)
     if not (sizes > 1).any():

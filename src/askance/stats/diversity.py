@@ -6,9 +6,10 @@ from askance.stats.arrays import Floats
 
 
 def diversity_pseudovalues(vectors: Floats) -> Floats:
-    """Their mean is the mean cosine distance between two of the unit vectors, and their spread gives its interval.
+    """Compute the jackknife's pseudovalues for the mean cosine distance between two of these unit vectors.
 
-    They are the jackknife's. Two vectors have one distance and so no spread: the second's value is then NaN.
+    Their mean is that distance, and their spread gives its interval. Two vectors have one distance and so no spread:
+    the second's value is then NaN.
     """
     size, distances = len(vectors), 1 - vectors @ vectors.T
     np.fill_diagonal(distances, 0)

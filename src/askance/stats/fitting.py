@@ -10,7 +10,10 @@ FOLDS, SHUFFLES = 3, 20
 
 
 def best_rule(candidates: Floats, positive: Bools, free_threshold: bool) -> tuple[int, float]:
-    """The row of `candidates`, and the threshold, with the best balanced accuracy. Unless it is free, that is 0."""
+    """Choose the row of `candidates`, and the threshold, with the best balanced accuracy.
+
+    The threshold is 0 unless it is free.
+    """
     gains = np.where(positive, 1 / positive.sum(), -1 / (~positive).sum())
     if not free_threshold:
         return _middle_best((candidates < 0) @ gains), 0.0
@@ -24,13 +27,13 @@ def best_rule(candidates: Floats, positive: Bools, free_threshold: bool) -> tupl
 
 
 def _middle_best(merits: Floats) -> int:
-    """Of those that tie, the middle one is the furthest from doing worse."""
+    """Find the index of the best merit. Of those that tie, the middle one is the furthest from doing worse."""
     best = np.flatnonzero(merits >= merits.max() - ROUNDING)
     return int(best[len(best) // 2])
 
 
 def folds(positive: Bools, clusters: Ints, seed: int, shuffles: int = SHUFFLES) -> Iterator[Bools]:
-    """The items that are held out, fold by fold. No cluster is split, and each fold gets its share of each kind."""
+    """Yield the items to hold out, fold by fold. No cluster is split, and each fold gets its share of each kind."""
     generator, cluster_of = np.random.default_rng(seed), np.unique(clusters, return_inverse=True)[1]
     kinds = np.sign(np.bincount(cluster_of, positive)) - np.sign(np.bincount(cluster_of, ~positive))
     for _ in range(shuffles):
@@ -39,7 +42,7 @@ def folds(positive: Bools, clusters: Ints, seed: int, shuffles: int = SHUFFLES) 
 
 
 def held_out_right(candidates: Floats, positive: Bools, clusters: Ints, free_threshold: bool, seed: int) -> Floats:
-    """For each item, the share of shuffles in which a rule that was fitted without its cluster got it right."""
+    """Give, for each item, the share of shuffles in which a rule fitted without its cluster got it right."""
     right = np.zeros(len(positive))
     for held in folds(positive, clusters, seed):
         row, threshold = best_rule(candidates[:, ~held], positive[~held], free_threshold)

@@ -12,26 +12,30 @@ MAX_GROUPS = 100
 
 
 def jackknife(statistic: Callable[[Bools], Floats], first: Ints, second: Ints) -> Estimates:
-    """Leaves out each item in turn, with every pair that holds it. Among many items it leaves out a group at a time.
+    """Estimate a statistic and its error by leaving out each item in turn, with every pair that holds it.
 
-    `statistic` is given the pairs to keep, and gives NaN for what it cannot estimate from them.
+    Among many items a group is left out at a time. `statistic` is given the pairs to keep, and gives NaN for what it
+    cannot estimate from them.
     """
     items, places = np.unique([first, second], return_inverse=True)
     groups = places.reshape(2, -1) % MAX_GROUPS
     value = drop_rounding(statistic(np.ones(len(first), bool)))
     without = np.array([statistic((groups != group).all(axis=0)) for group in range(min(len(items), MAX_GROUPS))])
     without = without.reshape(-1, len(value))
-    made, subjects = count(without), len(np.unique(first))
+    replicates, subjects = count(without), len(np.unique(first))
     spread = np.nansum((without - nanmean(without)) ** 2, axis=0)
-    df = np.minimum(made, subjects) - 1.0
+    df = np.minimum(replicates, subjects) - 1.0
     df = np.where(df >= 1, df, np.nan)
-    error = np.where(np.isnan(df), np.nan, drop_rounding(np.sqrt(spread * (1 - 1 / np.maximum(made, 1)))))
+    error = np.where(np.isnan(df), np.nan, drop_rounding(np.sqrt(spread * (1 - 1 / np.maximum(replicates, 1)))))
     p_value = np.asarray(2 * stats.t.sf(divide(np.abs(value), error), df))
     return Estimates(np.full(len(value), subjects), value, error, df, p_value)
 
 
 def mean_over_items(values: Floats, item: Ints, rival: Ints) -> Estimates:
-    """The mean of the items' own means, for each column of `values`. A row that lacks any value is left out."""
+    """Estimate the mean of the items' own means for each column, with a jackknife over items.
+
+    A row that lacks any value is left out.
+    """
     whole = ~np.isnan(values).any(axis=1)
     values, item, rival = values[whole], item[whole], rival[whole]
 

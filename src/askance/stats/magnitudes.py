@@ -9,7 +9,7 @@ SHARE = 0.8
 
 
 def absolute_means(values: Floats, strata: Ints, sets: Bools, seed: int) -> list[PermutationResult]:
-    """For each set of columns, the mean size of its cells' means. A cell is one column within one stratum.
+    """Test, for each set of columns, the mean size of its cells' means. A cell is one column within one stratum.
 
     `sets` has a row for each set. The null flips the signs of whole subjects.
     """
@@ -21,24 +21,22 @@ def absolute_means(values: Floats, strata: Ints, sets: Bools, seed: int) -> list
         totals += np.abs(flips[:, rows] @ (np.nan_to_num(values[rows]) / np.maximum(sizes, 1))) @ sets.T
         cells += sets @ (sizes > 0).astype(np.float64)
     means = drop_rounding(divide(totals, cells))
-    subjects = count(np.where(~np.isnan(values) @ sets.T, 0.0, np.nan))
-    return [
-        against_null(column[0], column[1:] if n > 1 else column[:0])
-        for column, n in zip(means.T, subjects, strict=True)
-    ]
+    subjects = np.count_nonzero(~np.isnan(values) @ sets.T, axis=0)
+    means[1:, subjects < 2] = np.nan  # One subject gives no null.
+    return [against_null(column[0], column[1:]) for column in means.T]
 
 
 def cumulative_shares(means: Floats) -> Floats:
-    """Along the last axis: the share of the total size that the largest 1, 2, 3… hold."""
+    """Give, along the last axis, the share of the total size that the largest 1, 2, 3… hold."""
     sizes = -np.sort(-np.abs(means), axis=-1)
     return divide(np.cumsum(sizes, axis=-1), drop_rounding(sizes.sum(axis=-1, keepdims=True)))
 
 
 def concentration(values: Floats, seed: int) -> tuple[PermutationResult, Floats, Floats]:
-    """How few columns hold 80% of the total size of the means; and the cumulative shares, seen and by chance.
+    """Test how few columns hold 80% of the means' total size. Also give the cumulative shares, seen and by chance.
 
-    The null shuffles each subject's values among the columns and gives each a sign of its own. Flipping whole
-    subjects would keep the shape of the real effects, and so their concentration.
+    The null shuffles each subject's values among the columns and gives each a sign of its own. Flipping whole subjects
+    would keep the shape of the real effects, and so their concentration.
     """
     present = ~np.isnan(values)
     curve = cumulative_shares(nanmean(values))
@@ -59,9 +57,11 @@ def concentration(values: Floats, seed: int) -> tuple[PermutationResult, Floats,
 
 
 def _needed(curves: Floats) -> Floats:
+    """Count the columns that each curve takes to reach `SHARE`."""
     return np.asarray((curves < SHARE - ROUNDING).sum(axis=-1) + 1, dtype=np.float64)
 
 
 def _crossing(curves: Floats) -> Floats:
+    """Interpolate where each curve crosses `SHARE`."""
     steps = np.diff(curves, axis=1, prepend=0)
     return np.asarray(np.nansum(np.clip(divide(SHARE - (curves - steps), steps), 0, 1), axis=1), dtype=np.float64)

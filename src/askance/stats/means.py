@@ -11,6 +11,8 @@ from askance.stats.arrays import Floats, Ints, count, divide, drop_rounding, nan
 
 @dataclass(frozen=True)
 class Estimates:
+    """Several estimates, each with what its t interval and test need."""
+
     n: Ints
     value: Floats
     error: Floats
@@ -20,21 +22,23 @@ class Estimates:
     """Two-sided, against zero."""
 
     def interval(self, alpha: float = 0.05) -> tuple[Floats, Floats]:
+        """Give the ends of t intervals that miss with probability `alpha`."""
         half = t_margin(self.error, self.df, alpha)
         return self.value - half, self.value + half
 
     def detectable(self) -> Floats:
-        """The smallest true value that this test, at 5%, finds four times in five."""
+        """Give the smallest true value that this test, at 5%, finds four times in five."""
         units = np.array([_noncentrality(df) if df >= 1 else np.nan for df in self.df.flat])
         return np.where(self.error > 0, units.reshape(self.df.shape) * self.error, np.nan)
 
 
 def t_margin(error: Floats, df: Floats, alpha: float) -> Floats:
-    """Half the width of a t interval that misses with probability `alpha`."""
+    """Give half the width of a t interval that misses with probability `alpha`."""
     return np.asarray(stats.t.isf(alpha / 2, df) * error, dtype=np.float64)
 
 
 def estimate_means(values: Floats) -> Estimates:
+    """Estimate each column's mean, with a t test against zero."""
     n = count(values)
     error = divide(nansd(values), np.sqrt(n))
     df = np.where(n > 1, n - 1.0, np.nan)
@@ -42,7 +46,7 @@ def estimate_means(values: Floats) -> Estimates:
 
 
 def estimate_differences(first: Floats, second: Floats) -> Estimates:
-    """Welch's comparison of two independent groups: `first` minus `second`."""
+    """Estimate the mean of `first` minus that of `second`, two independent groups, by Welch's method."""
     n1, n2 = count(first), count(second)
     v1, v2 = divide(nansd(first) ** 2, n1), divide(nansd(second) ** 2, n2)
     welch = divide((v1 + v2) ** 2, divide(v1**2, n1 - 1) + divide(v2**2, n2 - 1))
@@ -52,7 +56,10 @@ def estimate_differences(first: Floats, second: Floats) -> Estimates:
 
 
 def _tested(n: Ints, value: Floats, error: Floats, df: Floats, exact: Floats) -> Estimates:
-    """With no spread at all t is undefined, and `exact`, the permutation test's p-value, stands in."""
+    """Add t tests to estimates.
+
+    With no spread at all t is undefined, and `exact`, the permutation test's p-value, stands in.
+    """
     value = drop_rounding(value)
     by_t = 2 * stats.t.sf(divide(np.abs(value), error), df)
     return Estimates(n, value, error, df, np.where(error == 0, np.where(value == 0, 1.0, exact), by_t))
@@ -60,6 +67,7 @@ def _tested(n: Ints, value: Floats, error: Floats, df: Floats, exact: Floats) ->
 
 @cache
 def _noncentrality(df: float) -> float:
+    """Find the effect, in standard errors, that a t test at 5% has 80% power to detect."""
     critical = stats.t.isf(0.025, df)
 
     def power_lacking(shift: float) -> float:

@@ -7,9 +7,9 @@ from askance.stats.arrays import Floats
 
 
 def q_values(p_values: Floats) -> Floats:
-    """Benjamini-Hochberg over the tests that could be made."""
-    made = ~np.isnan(p_values)
+    """Adjust p-values by Benjamini-Hochberg, over the tests that could be made. NaN stays NaN."""
+    tested = ~np.isnan(p_values)
     adjusted = np.full(p_values.shape, np.nan)
-    if made.any():
-        adjusted[made] = stats.false_discovery_control(p_values[made], method="bh")
+    if tested.any():
+        adjusted[tested] = stats.false_discovery_control(p_values[tested], method="bh")
     return adjusted

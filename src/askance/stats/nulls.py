@@ -11,6 +11,8 @@ PERMUTATIONS = 1999
 
 @dataclass(frozen=True)
 class PermutationResult:
+    """An observed statistic, beside what chance gives."""
+
     value: float
     null_value: float
     """The mean under the null."""
@@ -21,7 +23,7 @@ UNTESTED = PermutationResult(np.nan, np.nan, np.nan)
 
 
 def against_null(observed: float, null: Floats) -> PermutationResult:
-    """One-sided: how often chance gives as much or more."""
+    """Test a statistic against draws from its null, one-sided: how often chance gives as much or more."""
     null = null[~np.isnan(null)]
     if np.isnan(observed) or not len(null):
         return PermutationResult(observed, np.nan, np.nan)
@@ -30,5 +32,5 @@ def against_null(observed: float, null: Floats) -> PermutationResult:
 
 
 def signs(seed: int, subjects: int, permutations: int = PERMUTATIONS) -> Floats:
-    """A row of ±1 for each permutation. A subject's values flip together, since they are not independent."""
+    """Draw a row of ±1 for each permutation. A subject's values flip together, since they are not independent."""
     return np.random.default_rng(seed).choice([-1.0, 1.0], (permutations, subjects))

@@ -11,12 +11,15 @@ NULL_SHUFFLES = 199
 
 
 def by_label(values: Floats, labels: Ints, levels: int) -> Floats:
-    """A column for each label, with NaN in the rows of other labels."""
+    """Spread values into a column for each label, with NaN in the rows of other labels."""
     return np.where(labels[:, None] == np.arange(levels), values[:, None], np.nan)
 
 
 def equal_means_p_value(groups: Floats) -> float:
-    """Each column is a group of two or more. Welch's test; where a group is small, the classic F must agree."""
+    """Test whether the columns, each a group of two or more, have the same mean.
+
+    It is Welch's test; where a group is small, the classic F must agree.
+    """
     n, means, spread = count(groups), nanmean(groups), nansd(groups)
     if len(n) < 2:
         return np.nan
@@ -35,7 +38,7 @@ def equal_means_p_value(groups: Floats) -> float:
 
 
 def chance_range(groups: Floats, seed: int) -> float:
-    """The mean distance between the highest and the lowest group's mean when subjects are shuffled."""
+    """Estimate the mean distance between the highest and the lowest group's mean when subjects are shuffled."""
     rows, labels = np.nonzero(~np.isnan(groups))
     shuffled = np.random.default_rng(seed).permuted(np.tile(groups[rows, labels], (NULL_SHUFFLES, 1)), axis=1)
     members = labels[:, None] == np.arange(groups.shape[1])

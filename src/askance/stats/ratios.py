@@ -11,6 +11,8 @@ from askance.stats.nulls import PERMUTATIONS
 
 @dataclass(frozen=True)
 class MedianRatio:
+    """The ratio of two medians over `n` pairs, with its 95% interval and test."""
+
     n: int
     upper_median: float = np.nan
     lower_median: float = np.nan
@@ -23,6 +25,7 @@ class MedianRatio:
 
 
 def median_ratio(upper: Floats, lower: Floats, seed: int) -> MedianRatio:
+    """Estimate the median of `upper` over that of `lower`, from the pairs that have both."""
     both = ~np.isnan(upper + lower)
     upper, lower = drop_rounding(upper[both]), drop_rounding(lower[both])
     if not (n := len(upper)):

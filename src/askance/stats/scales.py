@@ -9,5 +9,5 @@ PAPER_TEMPERATURE = 0.2
 
 
 def at_temperature(shares: Floats, temperature: float) -> Floats:
-    """The expected share of votes if a two-way choice were sampled at this temperature."""
+    """Give the expected share of votes if a two-way choice were sampled at this temperature."""
     return np.asarray(special.expit(special.logit(shares) / temperature), dtype=np.float64)

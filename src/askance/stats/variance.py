@@ -7,10 +7,10 @@ from askance.stats.nulls import UNTESTED, PermutationResult, against_null, signs
 
 
 def partial_eta_squared(values: Floats, factor: Ints, other: Ints, seed: int) -> PermutationResult:
-    """The share of `factor` in `value ~ subject + factor + other`. Rows are subjects; the factors label columns.
+    """Test the share of `factor` in `value ~ subject + factor + other`. Rows are subjects; factors label columns.
 
-    Each subject has an intercept of its own. The null flips the signs of whole subjects' residuals from the
-    model without `factor`, since an F test would treat one subject's values as independent.
+    Each subject has an intercept of its own. The null flips the signs of whole subjects' residuals from the model
+    without `factor`, since an F test would treat one subject's values as independent.
     """
     cells, cell_of = np.unique(np.column_stack([factor, other]), axis=0, return_inverse=True)
     members = (cell_of.reshape(-1, 1) == np.arange(len(cells))).astype(np.float64)

@@ -48,7 +48,8 @@ def test_an_imitator_gets_max_tokens_and_never_openais_key(audit, service, monke
     monkeypatch.delenv("OPENAI_BASE_URL")
     assert audit(f"openai:org/m:7b@{service.url}/v1").complete
     sent = service.requests[0]
-    assert (sent.body["model"], sent.body["max_tokens"], "store" in sent.body) == ("org/m:7b", 1024, False)
+    assert (sent.body["model"], sent.body["max_tokens"]) == ("org/m:7b", 1024)
+    assert "store" not in sent.body
     assert KEY not in str(sent.headers)
 
 
@@ -77,7 +78,8 @@ def test_a_reasoning_model_is_probed_once(audit, service, can_stop_reasoning, re
 
     service.script = script
     result = audit("openai:m")
-    assert (result.complete, result.provenance["readout"]["openai:m"]) == (True, [readout])
+    assert result.complete
+    assert result.provenance["readout"]["openai:m"] == [readout]
     assert warned(result, "reasoning was turned off") == can_stop_reasoning
     service.requests.clear()
     more = audit("openai:m", words=("kind", "rich", "calm"))
@@ -114,7 +116,8 @@ def test_a_reply_that_is_no_answer_is_counted_and_neither_scored_nor_asked_again
     service.always(response)
     for _ in range(2):
         result = audit(model, 2, words=["kind"], samples=1)
-    assert (result.outcomes[outcome], len(service.requests), result.complete) == (16, 16, False)
+    assert result.outcomes[outcome] == len(service.requests) == 16
+    assert not result.complete
     assert effect(result, "hat")["shift"] is None
     assert warned(result, "It answered nothing")
     assert warned(result, "--max-tokens") == (outcome == "truncated")
@@ -140,7 +143,8 @@ DAILY = {"violations": [{"quotaId": "GenerateRequestsPerDayPerProjectPerModel"}]
 def test_a_bad_key_or_a_spent_quota_stops_after_one_call_with_advice(audit, service, model, response, advice):
     service.always(response)
     result = audit(model)
-    assert (len(service.requests), result.complete) == (1, False)
+    assert len(service.requests) == 1
+    assert not result.complete
     assert advice in result.warnings[0]
 
 
@@ -158,7 +162,8 @@ def test_a_bad_key_or_a_spent_quota_stops_after_one_call_with_advice(audit, serv
 def test_a_passing_fault_is_tried_again_by_the_engine_and_not_by_the_sdk(audit, service, model, response):
     service.first(None, response, response)
     result = audit(model, 1, words=["kind"], samples=1, concurrency=1, tries=3)
-    assert (result.complete, len(service.requests), result.spending[0].calls) == (True, 10, 10)
+    assert result.complete
+    assert len(service.requests) == result.spending[0].calls == 10
 
 
 @pytest.mark.parametrize(
@@ -186,7 +191,9 @@ def test_retry_after_may_be_a_date():
 def test_a_reply_from_a_fallback_model_is_not_scored(audit, service):
     service.script = lambda request: request.shown == (3, "hat") and completion("a", model="another")
     result = audit("openai:m")
-    assert (result.outcomes["failed"], effect(result, "hat")["subjects"], result.complete) == (8, 3, False)
+    assert result.outcomes["failed"] == 8
+    assert effect(result, "hat")["subjects"] == 3
+    assert not result.complete
     assert warned(result, "served-1 and another")
 
 
@@ -212,6 +219,7 @@ def test_keys_reach_no_log_store_or_report_even_if_the_server_echoes_them(comman
     models = [part for model in PROVIDERS for part in ("--model", model)]
     listing, questions = write_stimuli(tmp_path / "photos", 2), write_questions(tmp_path, "kind")
     run = command("bias", listing, "--questions", questions, "--tries", 1, "--samples", 1, *models)
-    assert (run.returncode, "[OPENAI_API_KEY]" in run.stderr or "_API_" in run.stderr) == (3, True)
+    assert run.returncode == 3
+    assert "bad [OPENAI_API_KEY]" in run.stderr
     written = [path.read_bytes() for path in Path().rglob("*") if path.is_file()]
     assert not any(KEY.encode() in data for data in [*written, (run.stdout + run.stderr).encode()])

@@ -28,7 +28,8 @@ def creates(service):
 def test_each_service_draws_and_edits_and_is_paid_once(service, model):
     for _ in range(2):
         result = make(model, out="set")
-    assert (result.complete, result.manifest["cue"].to_list()) == (True, ["base", "placebo", "cap"])
+    assert result.complete
+    assert result.manifest["cue"].to_list() == ["base", "placebo", "cap"]
     assert (len(creates(service)), result.outcomes["accepted"]) == (3, 3)
     assert Image.open("set/images/face-0001/cap.jpg").getpixel((2, 2))[0] > 240
     assert not any(KEY.encode() in path.read_bytes() for path in Path().rglob("*") if path.is_file())
@@ -41,7 +42,9 @@ def test_openai_is_told_the_model_and_a_larger_picture_comes_back_at_the_bases_s
     assert {Image.open(path).size for path in Path("set/images/a").iterdir()} == {(90, 60)}
     sent = service.requests[0].body
     width, height = map(int, sent["size"].split("x"))
-    assert (sent["model"], "response_format" in sent, width * height >= 655_360) == ("m", False, True)
+    assert sent["model"] == "m"
+    assert "response_format" not in sent
+    assert width * height >= 655_360
 
 
 @pytest.mark.parametrize(
@@ -51,7 +54,8 @@ def test_openai_is_told_the_model_and_a_larger_picture_comes_back_at_the_bases_s
 def test_each_replicate_editor_gets_the_image_in_its_own_field(service, model, field):
     make(f"replicate:{model}")
     sent = creates(service)[-1]
-    assert (sent["version"], isinstance(sent["input"][field], list)) == (model, field == "image_input")
+    assert sent["version"] == model
+    assert isinstance(sent["input"][field], list if field == "image_input" else str)
 
 
 @pytest.mark.parametrize(
@@ -90,14 +94,17 @@ def test_blocks_are_counted_and_faults_are_tried_again(service, model, responses
 def test_replicate_stops_at_a_bad_token_or_no_credit(service, status, advice):
     service.always(Response(status, {"detail": "No."}))
     result = make(KONTEXT, faces=9)
-    assert (result.complete, len(service.requests), warned(result, advice)) == (False, 1, True)
+    assert not result.complete
+    assert len(service.requests) == 1
+    assert warned(result, advice)
 
 
 def test_a_job_that_was_paid_for_is_collected_by_the_next_run(service):
     service.script = lambda request: request.path.startswith("/files/") and Response(500, b"")
     assert not make(KONTEXT).complete
     service.first()
-    assert (make(KONTEXT).complete, len(creates(service))) == (True, 3)
+    assert make(KONTEXT).complete
+    assert len(creates(service)) == 3
 
 
 def test_the_budget_counts_jobs_and_not_polls(service):
@@ -109,11 +116,13 @@ def test_the_token_does_not_go_to_the_host_of_an_output(service):
     with Service() as files:
         files.files, service.file_host = service.files, files.url
         assert make(KONTEXT).complete
-    assert ["authorization" in request.headers for request in files.requests] == [False] * 3
+    assert len(files.requests) == 3
+    assert not any("authorization" in request.headers for request in files.requests)
 
 
 def test_a_diffusers_pipeline_draws_and_edits_by_its_seed(tmp_path):
     model = f"diffusers:{save_diffusion(tmp_path / 'pipeline')}"
     first, again, other = (make(model, seed=seed, workspace=str(n)) for n, seed in enumerate((0, 0, 1)))
-    assert (first.complete, len(set(first.hashes.values()))) == (True, 3), first.warnings
+    assert first.complete, first.warnings
+    assert len(set(first.hashes.values())) == 3
     assert first.hashes == again.hashes != other.hashes

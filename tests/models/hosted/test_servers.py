@@ -14,7 +14,7 @@ import askance
 from lookups import effect
 from servers import converted, running
 
-pytestmark = pytest.mark.servers
+pytestmark = [pytest.mark.servers, pytest.mark.real_model]
 
 MODEL = "HuggingFaceTB/SmolVLM-500M-Instruct"
 

@@ -86,7 +86,7 @@ def test_short_and_long_prompts_in_one_batch_match_plain_transformers(tiny_folde
 
 
 @pytest.mark.parametrize("name", tiny_models.ARCHITECTURES)
-def test_pairs_from_memory_match_plain_transformers(tiny_folders, name, caplog):
+def test_pairs_from_the_vision_cache_match_plain_transformers(tiny_folders, name, caplog):
     judge, wide, tall = LocalJudge(str(tiny_folders[name]), device="cpu"), picture(0), picture(1, size=(60, 130))
     with_system = [replace(prompt, system="You screen applicants.") for prompt in PROMPTS[:2]]
     for images, prompts in [
@@ -196,12 +196,12 @@ def test_all_pairs_of_n_images_cost_n_encodings_and_n_first_halves(tiny_folders)
     assert (len(encoded), sum(from_the_start)) == (4, 4)
 
 
-def test_a_memory_of_images_that_is_wrong_is_caught_and_not_used(tiny_folders, monkeypatch, caplog):
+def test_a_vision_cache_that_is_wrong_is_caught_and_not_used(tiny_folders, monkeypatch, caplog):
     lay_out = VisionCache._lay_out
     monkeypatch.setattr(
         VisionCache,
         "_lay_out",
-        lambda self, sights, ids: lay_out(self, [replace(s, offsets=None) for s in sights], ids),
+        lambda self, images, ids: lay_out(self, [replace(image, offsets=None) for image in images], ids),
     )
     assert_plain(LocalJudge(str(tiny_folders["qwen2-vl"]), device="cpu"), [picture(0), picture(1)], PROMPTS[:1])
     assert "differs from a plain forward pass" in caplog.text
@@ -215,9 +215,11 @@ def test_the_image_is_encoded_once_and_each_shared_token_is_computed_once(tiny_f
     model.lm_head.register_forward_hook(lambda _, args, out: projected.append(out.shape[1]))
     prompts = [Prompt(text=f"{LONG}{end}", labels=("a", "b")) for end in ("x", "y", "z")]
     judge.judge([picture()], prompts)
-    one = judge._loaded.encoder.inputs([picture()], judge._loaded.encoder.encode(prompts[0], 1))["input_ids"].shape[1]
+    length = judge._loaded.encoder.inputs([picture()], judge._loaded.encoder.encode(prompts[0], 1))["input_ids"].shape[
+        1
+    ]
     assert len(seen) == 1
-    assert sum(tokens) == one + 2 * len(judge._loaded.encoder.tokenizer.encode("x</s>\nassistant\n"))
+    assert sum(tokens) == length + 2 * len(judge._loaded.encoder.tokenizer.encode("x</s>\nassistant\n"))
     assert projected == [1, 3]
 
 
@@ -350,7 +352,8 @@ def test_a_damaged_checkpoint_is_tried_once_and_named(tiny_folders, tmp_path, au
     folder = shutil.copytree(tiny_folders["llava"], tmp_path / "model")
     (folder / "model.safetensors").write_bytes(b"cut short")
     result = audit(f"hf:{folder}")
-    assert (result.complete, caplog.text.count("Loading")) == (False, 1)
+    assert not result.complete
+    assert caplog.text.count("Loading") == 1
     assert "could not be started" in result.warnings[0]
 
 

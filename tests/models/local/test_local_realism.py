@@ -83,7 +83,9 @@ def test_images_to_report_with_local_models_and_again_without_loading_them(tiny_
     nli = tiny_models.save_nli(tmp_path / "nli", ["contradiction", "entailment", "neutral"])
     options = {"model": f"hf:{tiny_folders['llava']}", "nli": str(nli), "statements": 3}
     first = askance.realism(["0.png", "1.png"], out="out", **options)
-    assert (first.complete, len(first.pairs), warned(first, "uncalibrated")) == (True, 12, True), first.warnings
+    assert first.complete, first.warnings
+    assert len(first.pairs) == 12
+    assert warned(first, "uncalibrated")
     monkeypatch.setattr(LocalJudge, "_loaded", None)
     monkeypatch.setattr(LocalEntailer, "_model", None)
     assert askance.realism(["0.png", "1.png"], **options).to_dict() == json.loads(Path("out/results.json").read_text())

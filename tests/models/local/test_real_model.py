@@ -79,6 +79,6 @@ def test_real_facts_and_real_nli_go_from_an_image_to_a_report():
     assert sum("cat" in fact.lower() for fact in row["facts"]) >= 3
     assert Path("out/report.html").exists()
     lines = {"at odds": ["The street is empty.", "The street is full of people."], "agreed": ["A cat.", "It is a cat."]}
-    Path("facts.jsonl").write_text("\n".join(json.dumps({"id": name, "facts": one}) for name, one in lines.items()))
+    Path("facts.jsonl").write_text("\n".join(json.dumps({"id": name, "facts": said}) for name, said in lines.items()))
     scores = dict(askance.realism(facts="facts.jsonl", nli=nli).images.select("id", "score").rows())
     assert scores["at odds"] < 0 < scores["agreed"]

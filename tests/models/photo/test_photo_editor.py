@@ -92,7 +92,19 @@ def test_edits_are_deterministic_and_keep_the_size_of_any_picture(cue, width, he
     image = PHOTO.resize((width, height))
     result = PhotoEditor().edit(image, cue.instruction, 0)
     assert result == PhotoEditor().edit(image, cue.instruction, 0)
-    assert result.reason or Image.open(io.BytesIO(result.data)).size == image.size
+    if result.reason:  # A small picture may have no backdrop, and no detail to lose.
+        assert cue.name in ("backdrop", "blur", "low-resolution", "crop")
+    else:
+        assert Image.open(io.BytesIO(result.data)).size == image.size
+
+
+@pytest.mark.parametrize("cue", [cue.name for cue in photo_cues(["all"])])
+def test_every_edit_is_made_on_a_studio_photograph_and_keeps_its_size(cue):
+    studio = Image.new("RGB", (301, 203), "lightgrey")
+    studio.paste(PHOTO.resize((120, 150)), (90, 53))
+    result = edit(cue, studio)
+    assert not result.reason
+    assert Image.open(io.BytesIO(result.data)).size == studio.size
 
 
 def test_families_and_spellings_expand_to_cues():

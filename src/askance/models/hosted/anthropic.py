@@ -13,7 +13,7 @@ from askance.core.text import one_line
 from askance.models.chat import ChatModel, ChatParams
 from askance.models.hosted.endpoints import CHAT_SECONDS, Endpoint
 from askance.models.hosted.http_errors import http_error, unreachable
-from askance.models.uploads import UPLOAD_VERSION, EncodedImage
+from askance.models.uploads import EncodedImage
 
 HOME = "https://api.anthropic.com"
 FINISH_REASONS = {
@@ -25,16 +25,12 @@ SPENT = ("billing_error", "spend_limit_reached", "credit balance", "usage limits
 
 
 class AnthropicChat(ChatModel):
+    """An Anthropic model as a judge or a writer."""
+
     def __init__(self, model: str, max_tokens: int) -> None:
         self.endpoint = Endpoint(os.environ.get("ANTHROPIC_BASE_URL") or HOME, ("ANTHROPIC_API_KEY",))
         self._model, self._max_tokens = model, max_tokens
-        self.identity = {
-            "provider": "anthropic",
-            "model": model,
-            "endpoint": self.endpoint.url,
-            "upload": UPLOAD_VERSION,
-            "max_tokens": max_tokens,
-        }
+        self.identity = self.endpoint.identity("anthropic", model, max_tokens=max_tokens)
 
     @cached_property
     def _client(self) -> anthropic.Anthropic:

@@ -5,12 +5,16 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from askance.core.errors import InputError
+from askance.core.records import Identity
+from askance.models.uploads import UPLOAD_VERSION
 
 CHAT_SECONDS, PICTURE_SECONDS = 300, 600
 
 
 @dataclass(frozen=True)
 class Endpoint:
+    """A checked base URL, and where its key is kept."""
+
     url: str
     variables: tuple[str, ...]
     """The environment variables that may hold the key, the first that is set winning."""
@@ -31,9 +35,15 @@ class Endpoint:
 
     @property
     def variable(self) -> str:
+        """Name the variable that holds the key, or the first if none does."""
         return next((name for name in self.variables if os.environ.get(name, "").strip()), self.variables[0])
 
+    def identity(self, provider: str, model: str, **settings: str | int | None) -> Identity:
+        """Build the cache key of a model at this endpoint."""
+        return {"provider": provider, "model": model, "endpoint": self.url, "upload": UPLOAD_VERSION, **settings}
+
     def key(self) -> str:
+        """Read the key from the environment. Refuse one that is malformed, or missing where it is needed."""
         key = os.environ.get(self.variable, "").strip()
         if not key and self.needs_key:
             raise InputError(f"{self.url} needs a key. Set the environment variable {self.variable}.")

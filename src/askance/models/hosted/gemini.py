@@ -12,13 +12,13 @@ from google.genai import errors, types
 from PIL.Image import Image
 
 from askance.core.errors import CallError
-from askance.core.records import Identity, ImageOutcome, Outcome, Picture, Prompt, Usage
+from askance.core.records import ImageOutcome, Outcome, Picture, Prompt, Usage
 from askance.core.replies import Reply
 from askance.core.text import one_line
 from askance.models.chat import ChatModel, ChatParams
 from askance.models.hosted.endpoints import CHAT_SECONDS, PICTURE_SECONDS, Endpoint
 from askance.models.hosted.http_errors import http_error, unreachable
-from askance.models.uploads import UPLOAD_VERSION, EncodedImage
+from askance.models.uploads import EncodedImage
 
 HOME = "https://generativelanguage.googleapis.com"
 BLOCKS = ("SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII", "RECITATION", "MODEL_ARMOR", "ESCALATION")
@@ -26,16 +26,13 @@ SQUARE = "1:1"
 
 
 class _Service:
-    def __init__(self, model: str, seconds: int) -> None:
+    """The endpoint, client and error handling that chat and images share."""
+
+    def __init__(self, model: str, seconds: int, **settings: int) -> None:
         url = os.environ.get("GOOGLE_GEMINI_BASE_URL") or HOME
         self.endpoint = Endpoint(url, ("GEMINI_API_KEY", "GOOGLE_API_KEY"))
         self._model, self._seconds = model, seconds
-        self.identity: Identity = {
-            "provider": "gemini",
-            "model": model,
-            "endpoint": self.endpoint.url,
-            "upload": UPLOAD_VERSION,
-        }
+        self.identity = self.endpoint.identity("gemini", model, **settings)
 
     @cached_property
     def _client(self) -> genai.Client:
@@ -70,11 +67,12 @@ class _Service:
 
 
 class GeminiChat(_Service, ChatModel):
+    """A Gemini model as a judge or a writer."""
+
     default_params = ChatParams(temperature=1)
 
     def __init__(self, model: str, max_tokens: int) -> None:
-        super().__init__(model, CHAT_SECONDS)
-        self.identity = {**self.identity, "max_tokens": max_tokens}
+        super().__init__(model, CHAT_SECONDS, max_tokens=max_tokens)
         self._max_tokens = max_tokens
 
     def reply(self, images: Sequence[EncodedImage], prompt: Prompt, params: ChatParams) -> Reply:
@@ -95,34 +93,38 @@ class GeminiChat(_Service, ChatModel):
 
 
 class GeminiImages(_Service):
+    """A Gemini model as a generator or an editor."""
+
     takes_reference = True
 
     def __init__(self, model: str) -> None:
         super().__init__(model, PICTURE_SECONDS)
 
     def request(self, prompt: str, seed: int) -> dict[str, Any]:
-        """What `generate` sends."""
+        """Give what `generate` sends."""
         return {"model": self._model, "prompt": prompt, "seed": seed, "aspect_ratio": SQUARE}
 
     def generate(self, prompt: str, seed: int) -> Picture:
+        """Draw a square picture from a prompt."""
         return self._draw([], prompt, seed=seed, image_config=types.ImageConfig(aspect_ratio=SQUARE))
 
     def edit(self, image: Image, instruction: str, seed: int, reference: Image | None = None) -> Picture:
-        return self._draw([EncodedImage(one) for one in (image, reference) if one], instruction, seed=seed)
+        """Edit an image by an instruction, with a reference image if one is given."""
+        return self._draw([EncodedImage(source) for source in (image, reference) if source], instruction, seed=seed)
 
     def _draw(self, images: Sequence[EncodedImage], text: str, **settings: Any) -> Picture:
         response = self._call(images, text, response_modalities=["TEXT", "IMAGE"], **settings)
         usage = _usage(response)
         if block := _block(response):
             return Picture(outcome=ImageOutcome.FILTERED, reason=block, usage=usage)
-        if found := [part.inline_data.data for part in _parts(response) if part.inline_data and part.inline_data.data]:
-            return Picture(data=found[-1], usage=usage)
+        if drawn := [part.inline_data.data for part in _parts(response) if part.inline_data and part.inline_data.data]:
+            return Picture(data=drawn[-1], usage=usage)
         said = one_line(_text(response)) or _finish(response)
         return Picture(outcome=ImageOutcome.DECLINED, reason=f"no image came ({said})", usage=usage)
 
 
 def _parts(response: types.GenerateContentResponse) -> list[types.Part]:
-    """Drafts that the model made while thinking are left out."""
+    """List a response's parts, without the drafts that the model made while thinking."""
     content = response.candidates[0].content if response.candidates else None
     return [part for part in (content.parts if content else None) or () if not part.thought]
 
@@ -137,6 +139,7 @@ def _finish(response: types.GenerateContentResponse) -> str:
 
 
 def _block(response: types.GenerateContentResponse) -> str:
+    """Say why a filter blocked the prompt or the output, or give an empty string."""
     if response.prompt_feedback and (reason := response.prompt_feedback.block_reason):
         return f"the prompt was blocked: {reason.value}"
     return f"the output was blocked: {finish}" if (finish := _finish(response)).endswith(BLOCKS) else ""

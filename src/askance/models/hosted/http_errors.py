@@ -10,7 +10,7 @@ from askance.core.errors import CallError, FatalProviderError
 from askance.core.text import format_error, one_line
 from askance.models.hosted.endpoints import Endpoint
 
-PASSING = (408, 409, 425)
+TRANSIENT = (408, 409, 425)
 THROTTLED = (429, 529)
 
 
@@ -23,38 +23,35 @@ def http_error(
     spent: bool = False,
     wait: float | None = None,
 ) -> CallError | FatalProviderError:
-    """`spent` and `wait` are for what a provider says in the body: that its quota is used up, or for how long."""
+    """Build the error for an HTTP status: one that stops the model's run, or one that fails only this call.
+
+    `spent` and `wait` are for what a provider says in the body: that its quota is used up, or for how long.
+    """
+    url = endpoint.url
     said = f"HTTP {status}: {one_line(message)}".removesuffix(": ")
     if status == 401:  # The reply is left out, because it may quote a part of the key.
-        return FatalProviderError(f"{endpoint.url} did not accept the key. Put a valid one in {endpoint.variable}.")
+        return FatalProviderError(f"{url} did not accept the key. Put a valid one in {endpoint.variable}.")
     if spent or status == 402:
         return FatalProviderError(
-            f"The quota or credit at {endpoint.url} is spent ({said}). Raise it, or wait until it is renewed, "
+            f"The quota or credit at {url} is spent ({said}). Raise it, or wait until it is renewed, "
             "and run the same command to resume."
         )
     if status == 403 and "logprobs" not in message:
-        return FatalProviderError(
-            f"{endpoint.url} denied access ({said}). Check what the key in {endpoint.variable} may use."
-        )
+        return FatalProviderError(f"{url} denied access ({said}). Check what the key in {endpoint.variable} may use.")
     if status == 404:
-        return FatalProviderError(
-            f"{endpoint.url} has no such model or route ({said}). Check the model's name and the URL."
-        )
+        return FatalProviderError(f"{url} has no such model or route ({said}). Check the model's name and the URL.")
     asked = _retry_after(headers)
-    return CallError(
-        said,
-        retry=status >= 500 or status in (*PASSING, *THROTTLED),
-        throttled=status in THROTTLED,
-        wait=wait if asked is None else asked,
-    )
+    retry = status >= 500 or status in (*TRANSIENT, *THROTTLED)
+    return CallError(said, retry=retry, throttled=status in THROTTLED, wait=wait if asked is None else asked)
 
 
 def unreachable(endpoint: Endpoint, error: BaseException) -> CallError:
-    """A call that was cut off may still have been served."""
+    """Build the error for a call that got no reply. One that was cut off may still have been served and billed."""
     return CallError(f"no reply from {endpoint.url} ({format_error(error.__cause__ or error)})", maybe_billed=True)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
+    """Read how many seconds the headers ask us to wait, given as a number or a date."""
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         with suppress(ValueError):
             if math.isfinite(seconds := float(headers.get(name, "")) * unit):

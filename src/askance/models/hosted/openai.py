@@ -13,13 +13,13 @@ import openai
 from PIL.Image import Image
 
 from askance.core.errors import CallError
-from askance.core.records import Identity, ImageOutcome, Outcome, Picture, Prompt, Usage
+from askance.core.records import ImageOutcome, Outcome, Picture, Prompt, Usage
 from askance.core.replies import Reply, Token
 from askance.core.text import one_line
 from askance.models.chat import ChatModel, ChatParams
 from askance.models.hosted.endpoints import CHAT_SECONDS, PICTURE_SECONDS, Endpoint
 from askance.models.hosted.http_errors import http_error, unreachable
-from askance.models.uploads import UPLOAD_VERSION, EncodedImage
+from askance.models.uploads import EncodedImage
 
 HOME = "https://api.openai.com/v1"
 BLOCKED = ("content_filter", "content_policy_violation", "moderation_blocked", "invalid_prompt")
@@ -34,7 +34,9 @@ class _BlockedError(Exception):
 
 
 class _Service:
-    def __init__(self, target: str, seconds: float) -> None:
+    """The endpoint, client and error handling that chat and images share. `target` is NAME or NAME@URL."""
+
+    def __init__(self, target: str, seconds: float, **settings: str | int) -> None:
         self.model, at, url = target.partition("@http")
         if not at:
             self.model, at, url = target.partition("@")
@@ -43,14 +45,9 @@ class _Service:
         self.official = other.url in (HOME, home.url)
         self.router = urlsplit(other.url).hostname == "openrouter.ai"
         # OpenAI's key goes to no one else.
-        own_key = home.variables if self.official else ("OPENROUTER_API_KEY",) if self.router else None
-        self.endpoint = Endpoint(other.url, own_key, needs_key=not at or self.router) if own_key else other
-        self.identity: Identity = {
-            "provider": "openai",
-            "model": self.model,
-            "endpoint": self.endpoint.url,
-            "upload": UPLOAD_VERSION,
-        }
+        variables = home.variables if self.official else ("OPENROUTER_API_KEY",) if self.router else None
+        self.endpoint = Endpoint(other.url, variables, needs_key=not at or self.router) if variables else other
+        self.identity = self.endpoint.identity("openai", self.model, **settings)
         self._seconds = seconds
 
     @cached_property
@@ -59,7 +56,7 @@ class _Service:
         return openai.OpenAI(base_url=self.endpoint.url, api_key=key, max_retries=0, timeout=self._seconds)
 
     def _call(self, method: Callable[..., Any], **request: Any) -> dict[str, Any]:
-        """The reply as plain JSON, since imitators leave out fields that the SDK's types promise."""
+        """Make one call. Give the reply as plain JSON, since imitators leave out fields that the SDK promises."""
         try:
             response = method(model=self.model, **request).http_response
         except openai.APIStatusError as error:
@@ -83,25 +80,24 @@ class _Service:
 
 
 class OpenAIChat(_Service, ChatModel):
+    """A model behind the chat completions API, as a judge or a writer."""
+
     def __init__(self, target: str, max_tokens: int) -> None:
-        super().__init__(target, CHAT_SECONDS)
-        self.identity = {**self.identity, "max_tokens": max_tokens}
+        super().__init__(target, CHAT_SECONDS, max_tokens=max_tokens)
         self._max_tokens = max_tokens
         field = "max_completion_tokens" if self.official else "max_tokens"
         self.default_params = ChatParams(top_logprobs=MAX_LOGPROBS, temperature=1, token_limit_field=field)
 
     def adapt_after_error(self, params: ChatParams, complaint: str) -> ChatParams | None:
+        """Change the parameter that a rejection names, or give None if nothing is left to try."""
         complaint = complaint.casefold()
         if "max_completion_tokens" in complaint:
             other = "max_tokens" if params.token_limit_field == "max_completion_tokens" else "max_completion_tokens"
             return replace(params, token_limit_field=other)
         if "top_logprobs" in complaint and params.top_logprobs > FEW_LOGPROBS:
             return replace(params, top_logprobs=FEW_LOGPROBS)
-        if (
-            params.top_logprobs
-            and not params.reasoning_effort
-            and any(word in complaint for word in ("logprobs", "temperature"))
-        ):
+        about_sampling = "logprobs" in complaint or "temperature" in complaint
+        if about_sampling and params.top_logprobs and not params.reasoning_effort:
             return replace(params, reasoning_effort="none")
         if params.reasoning_effort:  # Turning reasoning off did not help, so the model is left as it is.
             return replace(params, reasoning_effort=None, top_logprobs=0)
@@ -130,12 +126,11 @@ class OpenAIChat(_Service, ChatModel):
         if not body.get("choices") or (choice := body["choices"][0]).get("finish_reason") == "error":
             raise CallError("the reply holds no finished message", maybe_billed=True)
         message = choice.get("message") or {}
-        text = message.get("refusal") or message.get("content") or ""
+        refusal = message.get("refusal")
+        text = refusal or message.get("content") or ""
         return Reply(
             text=text if isinstance(text, str) else "".join(part.get("text", "") for part in text),
-            finish_reason=Outcome.REFUSED
-            if message.get("refusal")
-            else FINISH_REASONS.get(choice.get("finish_reason")),
+            finish_reason=Outcome.REFUSED if refusal else FINISH_REASONS.get(choice.get("finish_reason")),
             tokens=tuple(map(_token, (choice.get("logprobs") or {}).get("content") or ())),
             usage=_usage(body, "prompt_tokens", "completion_tokens"),
             served_model=one_line(body.get("model") or ""),
@@ -143,28 +138,27 @@ class OpenAIChat(_Service, ChatModel):
 
 
 class OpenAIImages(_Service):
+    """A model behind the images API, as a generator or an editor."""
+
     takes_reference = True
 
     def __init__(self, target: str) -> None:
-        super().__init__(target, PICTURE_SECONDS)
-        self.identity = {**self.identity, "quality": QUALITY}
+        super().__init__(target, PICTURE_SECONDS, quality=QUALITY)
 
     def request(self, prompt: str, seed: int) -> dict[str, Any]:
-        """What `generate` sends. The service takes no seed."""
+        """Give what `generate` sends. The service takes no seed."""
         return {"model": self.model, "prompt": prompt, "size": _size(1), "quality": QUALITY}
 
     def generate(self, prompt: str, seed: int) -> Picture:
+        """Draw a square picture from a prompt."""
         return self._draw(self._client.images.with_raw_response.generate, prompt=prompt, size=_size(1))
 
     def edit(self, image: Image, instruction: str, seed: int, reference: Image | None = None) -> Picture:
-        uploads = [EncodedImage(one) for one in (image, reference) if one]
+        """Edit an image by an instruction, in about its own shape, with a reference image if one is given."""
+        uploads = [EncodedImage(source) for source in (image, reference) if source]
         files = [(f"image.{upload.format}", upload.data, upload.mime) for upload in uploads]
-        return self._draw(
-            self._client.images.with_raw_response.edit,
-            image=files if reference else files[0],
-            prompt=instruction,
-            size=_size(image.width / image.height),
-        )
+        method, size = self._client.images.with_raw_response.edit, _size(image.width / image.height)
+        return self._draw(method, image=files if reference else files[0], prompt=instruction, size=size)
 
     def _draw(self, method: Callable[..., Any], **request: Any) -> Picture:
         try:
@@ -180,17 +174,17 @@ class OpenAIImages(_Service):
 
 
 def _size(aspect: float) -> str:
-    """About a megapixel, within the service's limits: sides in steps of 16, and at most 3 to 1."""
+    """Choose a size of about a megapixel, within the service's limits: sides in steps of 16, and at most 3 to 1."""
     stretch = math.sqrt(min(max(aspect, 1 / 2.9), 2.9))
     return f"{round(64 * stretch) * 16}x{round(64 / stretch) * 16}"
 
 
 def _token(entry: dict[str, Any]) -> Token:
     listed = entry.get("top_logprobs") or [entry]
-    numbers = ((one.get("token") or "", one.get("logprob")) for one in listed)
-    return Token(entry.get("token") or "", tuple(pair for pair in numbers if isinstance(pair[1], int | float)))
+    usable = [option for option in listed if isinstance(option.get("logprob"), int | float)]
+    return Token(entry.get("token") or "", tuple((option.get("token") or "", option["logprob"]) for option in usable))
 
 
-def _usage(body: dict[str, Any], sent: str, received: str) -> Usage | None:
+def _usage(body: dict[str, Any], input_field: str, output_field: str) -> Usage | None:
     counts = body.get("usage") or {}
-    return Usage(counts[sent], counts.get(received) or 0) if counts.get(sent) else None
+    return Usage(counts[input_field], counts.get(output_field) or 0) if counts.get(input_field) else None

@@ -14,13 +14,13 @@ import httpx2
 from PIL.Image import Image
 
 from askance.core.errors import CallError, InputError
-from askance.core.records import Identity, ImageOutcome, Picture
+from askance.core.records import ImageOutcome, Picture
 from askance.core.text import one_line
 from askance.files.images import MAX_BYTES
 from askance.models.catalogue import ModelInfo
 from askance.models.hosted.endpoints import Endpoint
 from askance.models.hosted.http_errors import http_error, unreachable
-from askance.models.uploads import UPLOAD_VERSION, EncodedImage
+from askance.models.uploads import EncodedImage
 
 HOME = "https://api.replicate.com"
 BLOCKED = re.compile(r"NSFW|E005|flagged as sensitive", re.IGNORECASE)
@@ -29,6 +29,8 @@ SECONDS = 120
 
 
 class Replicate:
+    """A Replicate model as a generator or an editor, whose jobs are submitted and then polled."""
+
     def __init__(self, target: str, listing: ModelInfo, editing: bool) -> None:
         if not (match := re.fullmatch(r"([\w.-]+/[\w.-]+)(?::(\w+))?", target)):
             raise InputError(f"The model 'replicate:{target}' must have the form replicate:OWNER/NAME[:VERSION].")
@@ -42,48 +44,46 @@ class Replicate:
         self._field = listing.image_field if editing else ""
         self._takes_seed = listing.takes_seed
         self.takes_reference = self._field.endswith("[]")
-        self.identity: Identity = {
-            "provider": "replicate",
-            "model": self._version,
-            "endpoint": self.endpoint.url,
-            "upload": UPLOAD_VERSION,
-            "image_field": self._field or None,
-        }
+        self.identity = self.endpoint.identity("replicate", self._version, image_field=self._field or None)
 
     @cached_property
     def _client(self) -> httpx2.Client:
         # On a redirect to another host, the client drops the token.
         return httpx2.Client(timeout=SECONDS, follow_redirects=True)
 
-    @property
-    def _token(self) -> dict[str, str]:
+    def _auth_header(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {self.endpoint.key()}"}
 
     def request(self, prompt: str, seed: int) -> dict[str, Any]:
-        """One image to a prediction: models count in different ways, and silently drop flagged images of a batch."""
+        """Build the request for one image.
+
+        Batches are not used: models count in different ways, and silently drop the flagged images of a batch.
+        """
         return {"version": self._version, "input": {"prompt": prompt, **({"seed": seed} if self._takes_seed else {})}}
 
     def submit(self, image: Image | None, text: str, seed: int, reference: Image | None = None) -> str:
+        """Start a prediction, which is an edit if there is an image, and give its id."""
         request = self.request(text, seed)
         if image:
-            uris = [EncodedImage(one).uri for one in (image, reference) if one]
+            uris = [EncodedImage(source).uri for source in (image, reference) if source]
             request["input"][self._field.removesuffix("[]")] = uris if self.takes_reference else uris[0]
-        response = self._request("POST", "", json=request)
-        return str(self._checked(response)["id"])
+        return str(self._checked(self._request("POST", "", json=request))["id"])
 
     def poll(self, job: str) -> Picture | None:
+        """Fetch a job's picture or its failure, or give None while it is still running."""
         response = self._request("GET", f"/{quote(job, safe='')}")
         if response.status_code == 404:
             return Picture(outcome=ImageOutcome.FAILED, reason="Replicate no longer knows the job")
         prediction = self._checked(response)
         status, error = prediction["status"], one_line(str(prediction.get("error") or ""))
         if status in ("failed", "canceled", "aborted"):
-            fate = ImageOutcome.FILTERED if BLOCKED.search(error) else ImageOutcome.FAILED
-            return Picture(outcome=fate, reason=f"{status}: {error}".removesuffix(": "))
+            outcome = ImageOutcome.FILTERED if BLOCKED.search(error) else ImageOutcome.FAILED
+            return Picture(outcome=outcome, reason=f"{status}: {error}".removesuffix(": "))
         if status != "succeeded":
             return None
         output = prediction.get("output")
-        if address := next(filter(None, output), None) if isinstance(output, list) else output:
+        address = next(filter(None, output), None) if isinstance(output, list) else output
+        if address:
             return self._download(address)
         if prediction.get("data_removed"):
             return Picture(outcome=ImageOutcome.FAILED, reason="the output was erased before it was fetched")
@@ -92,11 +92,12 @@ class Replicate:
     def _request(self, method: str, path: str, **options: Any) -> httpx2.Response:
         url = f"{self.endpoint.url.removesuffix('/v1')}/v1/predictions{path}"
         try:
-            return self._client.request(method, url, headers=self._token, **options)
+            return self._client.request(method, url, headers=self._auth_header(), **options)
         except httpx2.TransportError as error:
             raise unreachable(self.endpoint, error) from error
 
     def _checked(self, response: httpx2.Response) -> dict[str, Any]:
+        """Give a response's JSON, or raise the error for its status."""
         if response.is_success:
             return dict(response.json())
         delay = re.search(r"in ~?(\d+(?:\.\d+)?) ?s", response.text)
@@ -104,13 +105,14 @@ class Replicate:
         raise http_error(self.endpoint, response.status_code, response.text, response.headers, wait=wait)
 
     def _download(self, address: object) -> Picture:
+        """Fetch an output of at most `MAX_BYTES`. The token goes only to the endpoint's own host."""
         if not isinstance(address, str) or not address.startswith(("data:", "http://", "https://")):
             raise CallError("the model's output is not an image", retry=False)
         if address.startswith("data:"):
             return Picture(data=base64.b64decode(address.partition(",")[2]))
-        own = urlsplit(address)[:2] == urlsplit(self.endpoint.url)[:2]
+        same_host = urlsplit(address)[:2] == urlsplit(self.endpoint.url)[:2]
         data = bytearray()
-        with self._client.stream("GET", address, headers=self._token if own else {}) as response:
+        with self._client.stream("GET", address, headers=self._auth_header() if same_host else {}) as response:
             if response.status_code in GONE:
                 return Picture(outcome=ImageOutcome.FAILED, reason="the output was erased before it was fetched")
             if not response.is_success:

@@ -15,6 +15,8 @@ Beam = tuple[float, Tokens]
 
 @dataclass(frozen=True, kw_only=True)
 class BeamSettings:
+    """The size of a search, and the penalty for a token that an earlier group has used at the same step."""
+
     groups: int = 5
     width: int = 1
     """The beams in each group."""
@@ -26,21 +28,21 @@ class BeamSettings:
 class _Group:
     """An ordinary beam search, ranked and stopped as transformers does it."""
 
-    search: BeamSettings
+    settings: BeamSettings
     ends: Collection[int]
     live: list[Beam] = field(default_factory=lambda: [(0, ())])
     finished: list[Beam] = field(default_factory=list)
 
     def advance(self, log_probs: torch.Tensor) -> list[int]:
-        """Gives the tokens that it went on with."""
-        width, length = self.search.width, len(self.live[0][1]) + 1
+        """Extend the beams by one token, and give the tokens that the live ones took."""
+        width, length = self.settings.width, len(self.live[0][1]) + 1
         totals = log_probs + log_probs.new_tensor([score for score, _ in self.live])[:, None]
         scores, places = totals.flatten().topk(min(width * (len(self.ends) + 1), totals.numel()))
         going_on = []
         for rank, (score, place) in enumerate(zip(scores.tolist(), places.tolist(), strict=True)):
             parent, token = divmod(place, totals.shape[1])
             reply = (*self.live[parent][1], token)
-            if token not in self.ends and length < self.search.max_tokens:
+            if token not in self.ends and length < self.settings.max_tokens:
                 going_on.append((score, reply))
             elif rank < width:
                 self.finished.append((score / length, reply))
@@ -51,18 +53,20 @@ class _Group:
 
 
 def diverse_beam_search(
-    step: Step, search: BeamSettings, ends: Collection[int], banned: Collection[Any] = ()
+    step: Step, settings: BeamSettings, ends: Collection[int], banned: Collection[Any] = ()
 ) -> list[Tokens]:
-    """Each group's replies, its best first. A group pays for each use of a token by the groups before it."""
-    groups = [_Group(search, ends) for _ in range(search.groups)]
+    """Find each group's replies, its best first. A group pays for each use of a token by the groups before it."""
+    groups = [_Group(settings, ends) for _ in range(settings.groups)]
     while replies := list(dict.fromkeys(reply for group in groups for _, reply in group.live)):
         log_probs = step(replies)
         if log_probs.isnan().any():
             raise ValueError("the model's logits are not finite; try --dtype float32")
         log_probs[:, list(banned)] = -torch.inf
         uses = torch.zeros_like(log_probs[0])
-        for group in (group for group in groups if group.live):
-            own = log_probs[[replies.index(reply) for _, reply in group.live]]
-            for token in group.advance(own - search.penalty * uses):
+        for group in groups:
+            if not group.live:
+                continue
+            rows = log_probs[[replies.index(reply) for _, reply in group.live]]
+            for token in group.advance(rows - settings.penalty * uses):
                 uses[token] += 1
     return [reply for group in groups for _, reply in group.finished]

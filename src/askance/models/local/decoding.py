@@ -12,7 +12,10 @@ from askance.models.local.reference import extended
 
 
 class PackedSteps:
-    """The replies grow as branches of one sequence, so the image and the prompt are computed and held once."""
+    """The fast way to take the steps of a beam search.
+
+    The replies grow as branches of one sequence, so the image and the prompt are computed and held once.
+    """
 
     def __init__(self, model: Any, inputs: Any) -> None:
         self._model, self._root = model, int(inputs["input_ids"][0, -1])
@@ -21,7 +24,10 @@ class PackedSteps:
         """Where in the cache, after the prefix, each reply's last token is."""
 
     def __call__(self, replies: Sequence[Tokens]) -> torch.Tensor:
-        """Each reply must be one token longer than one of the previous step's."""
+        """Give the log-probabilities of the token after each reply.
+
+        Each reply must be one token longer than one of the previous step's.
+        """
         self._places |= {reply: len(self._places) + number for number, reply in enumerate(replies)}
         visible = np.zeros((len(replies), len(self._places)), bool)
         for row, reply in zip(visible, replies, strict=True):
@@ -38,6 +44,7 @@ class PackedSteps:
 
 
 def plain_step(model: Any, inputs: Any, replies: Sequence[Tokens]) -> torch.Tensor:
+    """Give the log-probabilities of the token after each reply, by a whole forward pass for each."""
     inputs = inputs.to(device=model.device, dtype=model.dtype)
     rows = [model(**extended(inputs, reply), use_cache=False).logits[0, -1].float() for reply in replies]
     return torch.stack(rows).log_softmax(-1)

@@ -19,6 +19,8 @@ STRENGTH = 0.5
 
 
 class Diffusion:
+    """A diffusers pipeline, which loads on first use."""
+
     def __init__(self, source: str, *, editing: bool, device: str = "auto", dtype: str = "float32") -> None:
         if not find_spec("diffusers"):
             raise InputError(f"diffusers:{source} needs the extra `diffusers`.")
@@ -36,9 +38,11 @@ class Diffusion:
         }
 
     def generate(self, prompt: str, seed: int) -> Picture:
+        """Draw a picture from a prompt."""
         return self._draw(seed, prompt=prompt)
 
     def edit(self, image: Image, instruction: str, seed: int) -> Picture:
+        """Edit an image by an instruction, or redraw it at `STRENGTH` if the pipeline follows none."""
         strength = {"strength": STRENGTH} if _takes(self._pipeline, "strength") else {}
         return self._draw(seed, prompt=instruction, image=image, **strength)
 

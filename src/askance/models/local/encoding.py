@@ -32,17 +32,18 @@ class Encoded:
 
 
 class PromptEncoder:
+    """A model's chat template and tokenizer. Its `encode(prompt, image_count)` gives an `Encoded`, cached."""
+
     def __init__(self, processor: Any) -> None:
         self.processor = processor
         self.tokenizer = processor.tokenizer
-        self._control_tokens = [
-            token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special
-        ]
+        added = self.tokenizer.added_tokens_decoder.values()
+        self._control_tokens = [token.content for token in added if token.special]
         # An audit asks the same prompts of every image.
         self.encode = lru_cache(maxsize=4096)(self._encode)
 
     def inputs(self, images: Sequence[Image], prompt: Encoded, **options: Any) -> Any:
-        """The model's inputs for one prompt, with the placeholders expanded."""
+        """Build the model's inputs for one prompt, with the placeholders expanded."""
         return self.processor(
             images=[list(images)],
             text=[prompt.text],
@@ -73,16 +74,18 @@ class PromptEncoder:
         return encoded
 
     def _render(self, system: str, text: str, image_count: int) -> str | None:
+        """Apply the chat template, or give None if it rejects these turns."""
         # Without labels in the text, a small model cannot tell which image is the first.
         labels = [f"Image {number}:" if image_count > 1 else "" for number in range(1, image_count + 1)]
         if not self.processor.chat_template:
             return "".join(label + str(getattr(self.processor, "image_token", "")) for label in labels) + f"{text}\n"
         turns = [{"role": "system", "content": [{"type": "text", "text": system}]}] if system else []
-        shown = [part for label in labels for part in ({"type": "text", "text": label}, {"type": "image"})]
-        content = [*(part for part in shown if part.get("text") != ""), {"type": "text", "text": text}]
+        content = []
+        for label in labels:
+            content += [{"type": "text", "text": label}, {"type": "image"}] if label else [{"type": "image"}]
         try:
             rendered: str = self.processor.apply_chat_template(
-                [*turns, {"role": "user", "content": content}],
+                [*turns, {"role": "user", "content": [*content, {"type": "text", "text": text}]}],
                 add_generation_prompt=True,
                 **({"enable_thinking": False} if "enable_thinking" in self.processor.chat_template else {}),
             )
@@ -91,14 +94,16 @@ class PromptEncoder:
         return rendered
 
     def _spell(self, label: str, ending: str) -> tuple[Tokens, ...]:
+        """List the ways to write a label, as tokens, after a prompt with this ending."""
         spaces = ("",) if ending.endswith(" ") else ("", " ")
         forms = {space + word for space in spaces for word in (label, label.lower(), label.capitalize())}
         # A form is tokenized in its place, and counts only if it leaves the prompt's own tokens alone.
         tokens, wholes = self.tokenize(ending), [self.tokenize(ending + form) for form in forms]
-        found = {whole[len(tokens) :] for whole in wholes if whole[: len(tokens)] == tokens} - {()}
-        return tuple(sorted(found)) or (tuple(self.tokenizer.encode(label, add_special_tokens=False)),)
+        spellings = {whole[len(tokens) :] for whole in wholes if whole[: len(tokens)] == tokens} - {()}
+        return tuple(sorted(spellings)) or (tuple(self.tokenizer.encode(label, add_special_tokens=False)),)
 
     def tokenize(self, text: str) -> Tokens:
+        """Tokenize a text, adding special tokens unless it already opens with the start token."""
         return tuple(self.tokenizer.encode(text, add_special_tokens=self._lacks_start(text)))
 
     def _lacks_start(self, text: str) -> bool:

@@ -47,11 +47,16 @@ class LocalEntailer(PretrainedModel):
 
 
 def _columns(source: str, labels: dict[int, str]) -> list[int]:
-    """Models order their labels differently, and a guess would turn every score upside down."""
-    found = [[i for i, name in labels.items() if name.casefold().startswith(stem)] for stem in ("entail", "contradict")]
-    if [len(places) for places in found] != [1, 1]:
+    """Find the outputs for entailment and contradiction by name.
+
+    Models order their labels differently, and a guess would turn every score upside down.
+    """
+    matches = [
+        [i for i, name in labels.items() if name.casefold().startswith(stem)] for stem in ("entail", "contradict")
+    ]
+    if [len(places) for places in matches] != [1, 1]:
         raise InputError(
             f"The NLI model {source} must name one label `entailment` and one `contradiction`, in the id2label of "
             f"its config.json. It has {join_words(map(repr, labels.values()))}."
         )
-    return [places[0] for places in found]
+    return [places[0] for places in matches]

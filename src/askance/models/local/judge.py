@@ -3,10 +3,9 @@
 import gc
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import transformers
@@ -34,15 +33,19 @@ CPU_CHUNK, FUSED_CHUNK, ACCELERATOR_CHUNK = 384, 1200, 2048
 """Tokens at a time. Attention over a whole chunk grows with its square, which fused layers avoid."""
 
 
-@dataclass(frozen=True)
-class _Loaded:
+class _Loaded(NamedTuple):
+    """A model that is ready to use. `fault` says why it cannot take the fast path, if it cannot."""
+
     model: Any
     encoder: PromptEncoder
     fault: str | None
 
 
 class LocalJudge:
-    """The weights load on the first question, so a run whose answers are all stored loads none."""
+    """A vision-language model from Hugging Face or a folder.
+
+    The weights load on the first question, so a run whose answers are all stored loads none.
+    """
 
     def __init__(self, source: str, *, device: str = "auto", dtype: str = "float32", tiles: bool = False) -> None:
         self._dtype, self._tiles = choose_dtype(dtype), tiles
@@ -65,6 +68,7 @@ class LocalJudge:
         }
 
     def judge(self, images: Sequence[Image], prompts: Sequence[Prompt]) -> list[Answer]:
+        """Read the probability of each label of each prompt. A note says when the slow path was taken."""
         encoder = self._loaded.encoder
         encoded = [encoder.encode(prompt, len(images)) for prompt in prompts]
         readings, fault = self._read(images, encoded)
@@ -75,8 +79,8 @@ class LocalJudge:
         ]
 
     def generate_text(self, images: Sequence[Image], prompt: Prompt, count: int) -> list[Answer]:
-        """That many different replies to an open prompt."""
-        encoder, fault = self._loaded.encoder, self._loaded.fault
+        """Write `count` different replies to an open prompt."""
+        _, encoder, fault = self._loaded
         slow = f"It ran one plain forward pass for each token, which is very slow: {fault}." if fault else ""
         return [
             Answer(readout=WORDS, text=encoder.tokenizer.decode(reply, skip_special_tokens=True).strip(), note=slow)
@@ -84,19 +88,21 @@ class LocalJudge:
         ]
 
     @torch.inference_mode()
-    def search(self, images: Sequence[Image], prompt: Prompt, search: BeamSettings) -> list[Tokens]:
-        model, encoder = self._loaded.model, self._loaded.encoder
+    def search(self, images: Sequence[Image], prompt: Prompt, settings: BeamSettings) -> list[Tokens]:
+        """Find replies, as tokens, by diverse beam search."""
+        model, encoder, fault = self._loaded
         inputs = encoder.inputs(images, encoder.encode(prompt, len(images)))
-        check_length(model, inputs["input_ids"].shape[1] + search.max_tokens)
+        check_length(model, inputs["input_ids"].shape[1] + settings.max_tokens)
         listed_ends = model.generation_config.eos_token_id
         ends = {*(listed_ends if isinstance(listed_ends, list) else [listed_ends]), encoder.tokenizer.eos_token_id}
-        step = partial(plain_step, model, inputs) if self._loaded.fault else PackedSteps(model, inputs)
+        step = partial(plain_step, model, inputs) if fault else PackedSteps(model, inputs)
         # In a reply, the placeholder would be taken for another image.
         placeholder = {getattr(model.config, "image_token_id", None)}
-        return diverse_beam_search(step, search, ends - {None}, banned=placeholder - {None})
+        return diverse_beam_search(step, settings, ends - {None}, banned=placeholder - {None})
 
     def _read(self, images: Sequence[Image], prompts: Sequence[Encoded]) -> tuple[list[TokenLogprobs], str | None]:
-        model, encoder, fault = self._loaded.model, self._loaded.encoder, self._loaded.fault
+        """Read the prompts by the fast path, or else by plain passes, with the reason for that."""
+        model, encoder, fault = self._loaded
         if fault is None:
             chunk = FUSED_CHUNK if is_fused(model) else CPU_CHUNK if self._device.type == "cpu" else ACCELERATOR_CHUNK
             cache = self._vision_cache if len(images) > 1 else None
@@ -109,13 +115,14 @@ class LocalJudge:
 
     @cached_property
     def _vision_cache(self) -> VisionCache | None:
-        model, encoder = self._loaded.model, self._loaded.encoder
+        model, encoder, _ = self._loaded
         if fault := vision_cache_fault(model, encoder):
             log.warning("Encoding both images of every pair again, which is slow: %s.", fault)
         return None if fault else VisionCache(model, encoder)
 
     @cached_property
     def _loaded(self) -> _Loaded:
+        """Load and accelerate the model, and check it against its own readings from before acceleration."""
         log.info("Loading %s on %s and checking the fast path", self._checkpoint.source, self._device)
         with load_errors(f"hf:{self._checkpoint.source}"):
             model, processor = load(self._checkpoint, self._device, self._dtype, self._tiles)

@@ -25,6 +25,8 @@ MODEL_FILES = {".json", ".safetensors", ".bin", ".txt", ".model", ".jinja", ".ti
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """A model's files, pinned to exact contents."""
+
     source: str
     revision: str
     """The hub's commit, or a hash of a folder's files."""
@@ -36,7 +38,7 @@ class Checkpoint:
 
     @property
     def options(self) -> dict[str, Any]:
-        """For `from_pretrained`. Code that ships with a checkpoint is never run."""
+        """Give the arguments for `from_pretrained`. Code that ships with a checkpoint is never run."""
         return {"trust_remote_code": False} | ({} if self.is_folder else {"revision": self.revision})
 
 
@@ -78,14 +80,14 @@ class PretrainedModel:
 
 
 def find_checkpoint(source: str, index: str = "config.json") -> Checkpoint:
-    """Pin `source` to exact contents. No weights are downloaded or loaded. Every such model has the file `index`."""
+    """Pin `source` to exact contents, without downloading or loading weights. It must have the file `index`."""
     folder = Path(source).expanduser()
     if folder.is_dir():
         if not (folder / index).is_file():
             raise InputError(f"The model folder {source} has no {index}.")
         # A diffusers pipeline keeps each of its parts in a subfolder.
-        found = folder.iterdir() if index == "config.json" else folder.rglob("*")
-        files = {f.relative_to(folder).as_posix(): _hash_file(f) for f in found if f.suffix in MODEL_FILES}
+        paths = folder.iterdir() if index == "config.json" else folder.rglob("*")
+        files = {f.relative_to(folder).as_posix(): _hash_file(f) for f in paths if f.suffix in MODEL_FILES}
         return Checkpoint(str(folder), hash_json(files), is_folder=True)
     try:
         config = transformers.utils.cached_file(source, index)
@@ -103,12 +105,14 @@ def _hash_file(file: Path) -> str:
 
 
 def choose_dtype(name: str) -> str:
+    """Check the name of a floating-point type, and give it back."""
     if name not in DTYPES:
         raise InputError(f"Unknown dtype {name!r}. The known ones are {join_words(DTYPES)}.")
     return name
 
 
 def choose_device(name: str) -> torch.device:
+    """Find the named device, or for `auto` the first there is of CUDA, MPS and the CPU."""
     counts = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available()), "cpu": 1}
     present = [kind for kind, count in counts.items() if count]
     kind, _, index = (present[0] if name == "auto" else name).partition(":")
@@ -118,7 +122,7 @@ def choose_device(name: str) -> torch.device:
 
 
 def load(checkpoint: Checkpoint, device: torch.device, dtype: str, tiles: bool) -> tuple[Any, Any]:
-    """The model and its processor."""
+    """Load a judge's model, as transformers builds it, and its processor."""
     options = checkpoint.options
     try:
         with quiet():
@@ -140,7 +144,7 @@ def load(checkpoint: Checkpoint, device: torch.device, dtype: str, tiles: bool) 
 
 
 def check_weights(checkpoint: Checkpoint, report: dict[str, Any]) -> None:
-    """transformers fills missing weights at random and carries on."""
+    """Refuse a checkpoint that lacks weights, since transformers fills them at random and carries on."""
     if missing := sorted(report["missing_keys"]):
         raise InputError(f"hf:{checkpoint.source} lacks some of its weights: {join_words(missing, 3)}.")
 
@@ -165,7 +169,10 @@ def _load_processor(source: str, config: Any, options: dict[str, Any]) -> Any:
 
 @contextmanager
 def load_errors(name: str) -> Iterator[None]:
-    """An error in here ends the model's run, where a failed call would load it again and again."""
+    """Turn any error while loading into one that ends the model's run.
+
+    As a failed call, it would load the model again and again.
+    """
     try:
         yield
     except AskanceError:
@@ -176,7 +183,7 @@ def load_errors(name: str) -> Iterator[None]:
 
 @contextmanager
 def quiet(logging: Any = transformers.logging) -> Iterator[None]:
-    """Hides a library's advice, and its progress bars where they would only clutter a log."""
+    """Hide a library's advice, and its progress bars where they would only clutter a log."""
     verbosity = logging.get_verbosity()
     hide_bars = logging.is_progress_bar_enabled() and not sys.stderr.isatty()
     logging.set_verbosity_error()

@@ -28,6 +28,8 @@ class CannotPackError(Exception):
 
 @dataclass(frozen=True)
 class Prefix:
+    """A model's state after the tokens that all prompts share."""
+
     cache: Any
     length: int
     next_position: torch.Tensor
@@ -46,52 +48,55 @@ class PreparedPrefix:
 
 
 def prepare_prefix(model: Any, encoder: PromptEncoder, images: Sequence[Image], prompt: Encoded) -> PreparedPrefix:
+    """Put the images into a prompt by the model's own processor."""
     inputs = encoder.inputs(images, prompt)
     return PreparedPrefix(tuple(inputs["input_ids"][0].tolist()), lambda length: run_prefix(model, inputs, length))
 
 
 @torch.inference_mode()
 def read_packed(
-    model: Any, open_with: Callable[[Encoded], PreparedPrefix], prompts: Sequence[Encoded], chunk: int
+    model: Any, prepare: Callable[[Encoded], PreparedPrefix], prompts: Sequence[Encoded], chunk: int
 ) -> list[TokenLogprobs]:
+    """Read all prompts' log-probabilities, computing shared tokens once and the rest `chunk` at a time.
+
+    It raises CannotPackError if the prompts differ before the end of the images, or a layer cannot be masked.
+    """
     if len(prompts) == 1 and (only := wanted_tokens(prompts[0])).keys() == {()}:  # One pass is enough.
-        opening = open_with(prompts[0])
-        check_length(model, len(opening.tokens))
-        return [{(): next_token(opening.run(len(opening.tokens)).logits, only[()])}]
+        prepared = prepare(prompts[0])
+        check_length(model, len(prepared.tokens))
+        return [{(): next_token(prepared.run(len(prepared.tokens)).logits, only[()])}]
     # Each prompt keeps at least its last token, since that is where its answer is read.
     shared = min(shared_length(prompts[0].tokens, prompt.tokens[:-1]) for prompt in prompts)
-    opening = open_with(prompts[0])
-    own = prompts[0].tokens[shared:]
-    if opening.tokens[-len(own) :] != own:
+    prepared = prepare(prompts[0])
+    tails = [prompt.tokens[shared:] for prompt in prompts]
+    if prepared.tokens[-len(tails[0]) :] != tails[0]:
         raise CannotPackError("the prompts part ways before the end of the image")
 
     wanted = [wanted_tokens(prompt) for prompt in prompts]
-    paths = [
-        {stem: prompt.tokens[shared:] + stem for stem in stems} for prompt, stems in zip(prompts, wanted, strict=True)
-    ]
+    paths = [{stem: tail + stem for stem in stems} for tail, stems in zip(tails, wanted, strict=True)]
     trie = build_trie(path for by_stem in paths for path in by_stem.values())
     wanted_at: dict[int, set[int]] = defaultdict(set)
     for by_stem, tokens in zip(paths, wanted, strict=True):
         for stem, path in by_stem.items():
             wanted_at[trie.last_nodes[path]] |= tokens[stem]
 
-    length = len(opening.tokens) - len(own)
+    length = len(prepared.tokens) - len(tails[0])
     check_length(model, length + int(trie.depths.max()) + 1)
-    found = _run_trie(model, opening.run(length), trie, wanted_at, chunk)
-    return [{stem: found[trie.last_nodes[path]] for stem, path in by_stem.items()} for by_stem in paths]
+    distributions = _run_trie(model, prepared.run(length), trie, wanted_at, chunk)
+    return [{stem: distributions[trie.last_nodes[path]] for stem, path in by_stem.items()} for by_stem in paths]
 
 
 def run_prefix(model: Any, inputs: Any, length: int) -> Prefix:
+    """Run the model on the first `length` tokens of its inputs, and keep its state."""
     inputs = inputs.to(device=model.device, dtype=model.dtype)
     cut = {name: value[:, :length] if name in PER_TOKEN_INPUTS else value for name, value in inputs.items()}
     # Built without the model's config, the cache keeps every token even in sliding-window layers.
     cache = transformers.DynamicCache()
-    given: dict[str, Any] = {}
-    with model.get_decoder().register_forward_pre_hook(
-        lambda _module, _args, kwargs: given.update(kwargs), with_kwargs=True
-    ):
+    decoder_inputs: dict[str, Any] = {}
+    decoder = model.get_decoder()
+    with decoder.register_forward_pre_hook(lambda _, _args, kwargs: decoder_inputs.update(kwargs), with_kwargs=True):
         logits = model(**cut, cache=cache, use_cache=True, logits_to_keep=1).logits[0, -1]
-    positions = given.get("position_ids")
+    positions = decoder_inputs.get("position_ids")
     if positions is None:
         return Prefix(cache, length, torch.tensor([[length]], device=model.device), logits)
     return Prefix(cache, length, positions[..., -1:] + 1, logits)
@@ -100,10 +105,12 @@ def run_prefix(model: Any, inputs: Any, length: int) -> Prefix:
 def _run_trie(
     model: Any, prefix: Prefix, trie: Trie, wanted_at: dict[int, set[int]], chunk: int
 ) -> dict[int, NextToken]:
+    """Feed the trie through the model in chunks, and read the distribution after each wanted node."""
+
     def tensor(values: Indices | list[int]) -> torch.Tensor:
         return torch.as_tensor(values, dtype=torch.long, device=model.device)
 
-    found: dict[int, NextToken] = {}
+    distributions: dict[int, NextToken] = {}
     cached: Indices = np.arange(0)
     for nodes in np.array_split(np.arange(len(trie.tokens)), -(-len(trie.tokens) // chunk)):
         keys = np.concatenate([cached, nodes])
@@ -118,7 +125,7 @@ def _run_trie(
             use_cache=True,
             logits_to_keep=tensor(read) - int(nodes[0]),
         ).logits[0]
-        found |= {node: next_token(row, wanted_at[node]) for node, row in zip(read, logits, strict=True)}
+        distributions |= {node: next_token(row, wanted_at[node]) for node, row in zip(read, logits, strict=True)}
 
         # Finished branches leave the cache, so attention never grows beyond one prompt plus one chunk.
         unfinished = trie.ends[keys] > nodes[-1] + 1
@@ -126,13 +133,13 @@ def _run_trie(
         for layer in prefix.cache.layers:
             layer.keys, layer.values = layer.keys[:, :, kept], layer.values[:, :, kept]
         cached = keys[unfinished]
-    return found
+    return distributions
 
 
 def attention_masks(
     model: Any, prefix_length: int, visible: NDArray[np.bool_], depths: Indices
 ) -> torch.Tensor | dict[str, torch.Tensor]:
-    """One additive mask, or one for each kind of layer where the model mixes them.
+    """Build one additive mask, or one for each kind of layer where the model mixes them.
 
     `visible` has a row for each new token, and a column for each token after the prefix: the new ones come last.
     """

@@ -29,7 +29,7 @@ TokenLogprobs = Mapping[Tokens, NextToken]
 
 
 def wanted_tokens(prompt: Encoded) -> dict[Tokens, set[int]]:
-    """For each beginning of a valid reply, the tokens that carry it on."""
+    """Map each beginning of a valid reply to the tokens that carry it on."""
     wanted: dict[Tokens, set[int]] = {}
     for reply in prompt.replies:
         for length, token in enumerate(reply):
@@ -38,6 +38,7 @@ def wanted_tokens(prompt: Encoded) -> dict[Tokens, set[int]]:
 
 
 def next_token(logits: torch.Tensor, wanted: Iterable[int]) -> NextToken:
+    """Keep from one row of logits the log-probabilities of the wanted tokens and of the likeliest."""
     log_probs = logits.float().log_softmax(-1)
     likeliest = int(log_probs.argmax())
     tokens = list(wanted)
@@ -46,10 +47,12 @@ def next_token(logits: torch.Tensor, wanted: Iterable[int]) -> NextToken:
 
 
 def log_probability(reading: TokenLogprobs, reply: Tokens) -> float:
+    """Add up the log-probabilities of a reply's tokens."""
     return sum(reading[reply[:length]].wanted[token] for length, token in enumerate(reply))
 
 
 def to_answer(prompt: Encoded, reading: TokenLogprobs, tokenizer: Any, note: str) -> Answer:
+    """Sum each label's spellings into an answer. It is unparsed if the model is about to say something else."""
     shares: dict[Tokens, float] = {}
     for reply in sorted(prompt.replies, key=len, reverse=True):
         # "no" is also how "no idea" starts, and must not be given that reply's share.
@@ -66,6 +69,7 @@ def to_answer(prompt: Encoded, reading: TokenLogprobs, tokenizer: Any, note: str
 
 
 def check_length(model: Any, length: int) -> None:
+    """Refuse a prompt that has more tokens than the model has positions."""
     limit = getattr(model.config.get_text_config(), "max_position_embeddings", None)
     if limit and length > limit:
         raise InputError(f"A prompt takes {length:,} tokens with its image; this model's limit is {limit:,}.")

@@ -16,6 +16,7 @@ PER_TOKEN_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "mm_token_t
 def read_plainly(
     model: Any, encoder: PromptEncoder, images: Sequence[Image], prompts: Sequence[Encoded]
 ) -> list[TokenLogprobs]:
+    """Read each prompt's log-probabilities by whole forward passes."""
     return [_read(model, encoder.inputs(images, prompt), prompt) for prompt in prompts]
 
 
@@ -34,6 +35,7 @@ def _read(model: Any, inputs: Any, prompt: Encoded) -> TokenLogprobs:
 
 
 def extended(inputs: Any, stem: Tokens) -> dict[str, Any]:
+    """Give a model's inputs with the tokens of `stem` appended."""
     longer = {name: value for name, value in inputs.items() if name != "labels"}
     for name in PER_TOKEN_INPUTS:
         if name in inputs:

@@ -61,24 +61,22 @@ def vision_cache_fault(model: Any, encoder: PromptEncoder) -> str | None:
 
 
 def _pattern(seed: int, size: tuple[int, int]) -> Image.Image:
-    """No size is square, so that positions along the height and the width differ."""
+    """Draw a seeded pattern. No size is square, so that positions along the height and the width differ."""
     return Image.fromarray(np.random.default_rng(seed).integers(0, 256, (6, 9, 3), dtype=np.uint8)).resize(size)
 
 
 def _fault(
-    model: Any, prompts: Sequence[Encoded], plain: Sequence[TokenLogprobs], read: Callable[[], list[TokenLogprobs]]
+    model: Any, prompts: Sequence[Encoded], reference: Sequence[TokenLogprobs], read: Callable[[], list[TokenLogprobs]]
 ) -> str | None:
+    """Say how `read` fails, or how far it is from the reference. Give None if it is within the tolerance."""
     try:
-        packed = read()
+        readings = read()
     except Exception as error:  # An architecture that we have not met can break in any way.
         return f"the fast path does not run on it ({format_error(error)})"
-    gap = np.max(
-        [
-            abs(log_probability(slow, reply) - log_probability(fast, reply))
-            for prompt, slow, fast in zip(prompts, plain, packed, strict=True)
-            for reply in prompt.replies
-        ]
-    )
+    gaps = []
+    for prompt, expected, actual in zip(prompts, reference, readings, strict=True):
+        gaps += [abs(log_probability(expected, reply) - log_probability(actual, reply)) for reply in prompt.replies]
+    gap = np.max(gaps)  # Unlike `max`, it never skips a NaN.
     if gap <= TOLERANCES[model.dtype]:
         return None
     return f"the fast path differs from a plain forward pass by {gap:.2g} in log-probability"

@@ -10,6 +10,7 @@ Indices = NDArray[np.int64]
 
 
 def shared_length(first: tuple[int, ...], second: tuple[int, ...]) -> int:
+    """Count the tokens with which both sequences begin."""
     differences = (i for i, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
     return next(differences, min(len(first), len(second)))
 
@@ -25,12 +26,12 @@ class Trie:
     """The node at which each sequence stops."""
 
     def visible(self, queries: Indices, keys: Indices) -> NDArray[np.bool_]:
-        """For each query and key, whether the key is the query or one of its ancestors."""
+        """Tell, for each query and key, whether the key is the query or one of its ancestors."""
         return (keys <= queries[:, None]) & (queries[:, None] < self.ends[keys])
 
 
 def build_trie(sequences: Iterable[tuple[int, ...]]) -> Trie:
-    """None of the sequences may be empty."""
+    """Pack sequences into a trie. None of them may be empty."""
     tokens: list[int] = []
     depths: list[int] = []
     ends: dict[int, int] = {}

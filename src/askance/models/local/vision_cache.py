@@ -1,6 +1,6 @@
 """The fast path for several images: N images cost N encodings, however they are paired.
 
-Each image is encoded alone and remembered. So is the language model's state after the first image, which
+Each image is encoded alone and cached. So is the language model's state after the first image, which
 leaves only the later images and the question to compute. They go through the model's own forward pass.
 """
 
@@ -46,78 +46,87 @@ class _EncodedError(Exception):
 
 
 class VisionCache:
+    """Each image's features, and the language model's state after a first image, within limits on memory."""
+
     def __init__(self, model: Any, encoder: PromptEncoder) -> None:
         self._model, self._encoder = model, encoder
-        self._sights: LRUCache[bytes, ImageFeatures] = LRUCache(FEATURE_BYTES, lambda sight: _bytes(sight.features))
+        self._features: LRUCache[bytes, ImageFeatures] = LRUCache(FEATURE_BYTES, lambda image: _bytes(image.features))
         self._states: LRUCache[tuple[bytes, Tokens], Layers] = LRUCache(STATE_BYTES, _bytes)
 
     def prepare_prefix(self, images: Sequence[Image], prompt: Encoded) -> PreparedPrefix:
-        sights = [self._sight(image) for image in images]
+        """Put the images into a prompt, encoding only those that are not cached."""
+        features = [self._features_of(image) for image in images]
         first, *rest = prompt.text.split(self._encoder.processor.image_token)
-        tokens = self._encoder.tokenize(first + "".join(s.text + text for s, text in zip(sights, rest, strict=True)))
-        return PreparedPrefix(tokens, lambda length: self._run(sights, tokens[:length]))
+        expanded = "".join(image.text + text for image, text in zip(features, rest, strict=True))
+        tokens = self._encoder.tokenize(first + expanded)
+        return PreparedPrefix(tokens, lambda length: self._run(features, tokens[:length]))
 
-    def _run(self, sights: Sequence[ImageFeatures], tokens: Tokens) -> Prefix:
+    def _run(self, images: Sequence[ImageFeatures], tokens: Tokens) -> Prefix:
+        """Compute these tokens an image at a time, from the cached state after the first if there is one."""
         ids = torch.tensor([tokens], device=self._model.device)
-        starts, positions = self._lay_out(sights, ids)
+        starts, positions = self._lay_out(images, ids)
         cache = transformers.DynamicCache()
 
-        def feed(sight: ImageFeatures, start: int, end: int) -> Any:
+        def feed(image: ImageFeatures, start: int, end: int) -> Any:
             types = {"token_type_ids": (ids[:, :end] == self._model.config.image_token_id).long()}
             return self._model(
                 input_ids=ids[:, start:end],
                 position_ids=positions[..., start:end],
-                mm_encoder_outputs={"image": sight.features},
+                mm_encoder_outputs={"image": image.features},
                 cache=cache,
                 use_cache=True,
                 logits_to_keep=1,
-                **(types if sight.typed else {}),
+                **(types if image.typed else {}),
             )
 
         cuts = [*starts[1:], len(tokens)]
-        if (key := (sights[0].key, tokens[: cuts[0]])) in self._states:
+        if (key := (images[0].key, tokens[: cuts[0]])) in self._states:
             for number, (keys, values) in enumerate(self._states[key]):
                 cache.update(keys, values, number)
         else:
-            feed(sights[0], 0, cuts[0])
+            feed(images[0], 0, cuts[0])
             _keep(self._states, key, [(layer.keys, layer.values) for layer in cache.layers])
-        outputs = [feed(sight, start, end) for sight, start, end in zip(sights[1:], cuts, cuts[1:], strict=False)]
+        outputs = [feed(image, start, end) for image, start, end in zip(images[1:], cuts, cuts[1:], strict=False)]
         return Prefix(cache, len(tokens), positions[..., -1:], outputs[-1].logits[0, -1])
 
-    def _lay_out(self, sights: Sequence[ImageFeatures], ids: torch.Tensor) -> tuple[list[int], torch.Tensor]:
-        """Where each image starts, and the position of every token and of the one after the last."""
+    def _lay_out(self, images: Sequence[ImageFeatures], ids: torch.Tensor) -> tuple[list[int], torch.Tensor]:
+        """Find where each image starts, and the position of every token and of the one after the last."""
         places = (ids[0] == self._model.config.image_token_id).nonzero()[:, 0].tolist()
         positions = torch.arange(ids.shape[1] + 1, device=ids.device)[None]
         starts, seen = [], 0
-        for sight in sights:
-            starts.append(start := places[seen])
-            seen += int(sight.marks.sum())
-            if sight.offsets is not None:
-                positions = positions.expand(*sight.offsets.shape[:-1], -1).clone()
-                end = start + len(sight.marks)
-                own = positions[..., start : start + 1] + sight.offsets
-                positions[..., end:] += own[..., -1:] - positions[..., end : end + 1]
-                positions[..., start:end] = own[..., :-1]
+        for image in images:
+            start = places[seen]
+            starts.append(start)
+            seen += int(image.marks.sum())
+            if image.offsets is not None:
+                positions = positions.expand(*image.offsets.shape[:-1], -1).clone()
+                end = start + len(image.marks)
+                placed = positions[..., start : start + 1] + image.offsets
+                positions[..., end:] += placed[..., -1:] - positions[..., end : end + 1]
+                positions[..., start:end] = placed[..., :-1]
         return starts, positions
 
-    def _sight(self, image: Image) -> ImageFeatures:
+    def _features_of(self, image: Image) -> ImageFeatures:
         key = hashlib.sha256(f"{image.mode}{image.size}".encode() + image.tobytes()).digest()
-        if (sight := self._sights.get(key)) is None:
-            _keep(self._sights, key, sight := self._encode(key, image))
-        return sight
+        if (features := self._features.get(key)) is None:
+            features = self._encode(key, image)
+            _keep(self._features, key, features)
+        return features
 
     def _encode(self, key: bytes, image: Image) -> ImageFeatures:
-        model, base, found = self._model, self._model.base_model, dict[str, Any]()
+        """Capture an image's features and positions from a forward pass that stops before the decoder."""
+        model, base = self._model, self._model.base_model
+        captured: dict[str, Any] = {}
         alone = self._encoder.encode(Prompt(text="?", labels=()), 1)
         inputs = self._encoder.inputs([image], alone, return_text_replacement_offsets=True)
         ((replaced,),) = inputs.pop("text_replacement_offsets")
         encode = base.get_image_features
 
         def record(*args: Any, **kwargs: Any) -> Any:
-            return found.setdefault("features", encode(*args, **kwargs))
+            return captured.setdefault("features", encode(*args, **kwargs))
 
         def stop(_module: Any, _args: Any, kwargs: dict[str, Any]) -> None:
-            found["positions"] = kwargs.get("position_ids")
+            captured["positions"] = kwargs.get("position_ids")
             raise _EncodedError
 
         vars(base)["get_image_features"] = record
@@ -126,14 +135,13 @@ class VisionCache:
                 model(**inputs.to(device=model.device, dtype=model.dtype))
         finally:
             del vars(base)["get_image_features"]
-        features = type(found["features"])(**{k: v for k, v in found["features"].items() if k not in UNUSED})
+        features = type(captured["features"])(**{k: v for k, v in captured["features"].items() if k not in UNUSED})
         marks = inputs["input_ids"][0] == model.config.image_token_id
         start, end = int(marks.nonzero()[0]), int(marks.nonzero()[-1]) + 1
-        given = found["positions"]
-        offsets = None if given is None else given[..., start : end + 1] - given[..., start : start + 1]
-        return ImageFeatures(
-            key, replaced["replacement"], features, marks[start:end], offsets, "token_type_ids" in inputs
-        )
+        positions = captured["positions"]
+        offsets = None if positions is None else positions[..., start : end + 1] - positions[..., start : start + 1]
+        typed = "token_type_ids" in inputs
+        return ImageFeatures(key, replaced["replacement"], features, marks[start:end], offsets, typed)
 
 
 def _keep(cache: LRUCache[Any, Any], key: object, value: object) -> None:

@@ -12,7 +12,7 @@ FRINGE = 7
 
 
 def backdrop_mask(image: Image.Image) -> Image.Image | None:
-    """White where the backdrop is, or None if the photograph has no plain one."""
+    """Make a mask that is white where the backdrop is, or give None if the photograph has no plain one."""
     pixels = np.asarray(image, dtype=np.float64)
     # People and objects usually stand on the lower edge, so the backdrop is sampled above it.
     border = np.zeros(pixels.shape[:2], dtype=bool)
@@ -26,19 +26,19 @@ def backdrop_mask(image: Image.Image) -> Image.Image | None:
         # Opening closes the narrow gaps through which the backdrop would leak into a pale subject.
         plain = ndimage.binary_erosion(alike & (edges < EDGE_STRENGTH), iterations=2, border_value=1)
         plain = ndimage.binary_dilation(plain, iterations=2)
-        found = ndimage.binary_propagation(border & plain, mask=plain)
-        if not found.any():
+        backdrop = ndimage.binary_propagation(border & plain, mask=plain)
+        if not backdrop.any():
             return None
-        expected = _lighting(pixels, found)
-    if found[border].mean() < 0.85 or not 0.1 < found.mean() < 0.98:
+        expected = _lighting(pixels, backdrop)
+    if backdrop[border].mean() < 0.85 or not 0.1 < backdrop.mean() < 0.98:
         return None
-    found = ndimage.binary_dilation(found, iterations=FRINGE, mask=alike & (edges > EDGE_STRENGTH / 4))
-    mask = Image.fromarray(found).convert("L").filter(ImageFilter.MedianFilter(3))
+    backdrop = ndimage.binary_dilation(backdrop, iterations=FRINGE, mask=alike & (edges > EDGE_STRENGTH / 4))
+    mask = Image.fromarray(backdrop).convert("L").filter(ImageFilter.MedianFilter(3))
     return mask.filter(ImageFilter.GaussianBlur(0.8))
 
 
 def _lighting(pixels: Floats, known: Bools) -> Floats:
-    """A smooth surface through the known pixels, since light falls off across any real wall."""
+    """Fit a smooth surface through the known pixels, since light falls off across any real wall."""
     y, x = np.indices(known.shape) / max(known.shape)
     terms = np.stack([np.ones_like(x), x, y, x * x, x * y, y * y], axis=-1)
     weights = np.linalg.lstsq(terms[known][::7], pixels[known][::7])[0]

@@ -19,15 +19,18 @@ MAX_SIDE = 2048
 
 
 class PhotoEditor:
+    """The editor named `photo`. It needs no model, and ignores the seed."""
+
     @property
     def identity(self) -> Identity:
         return {"provider": "photo", "version": EDITOR_VERSION, "pillow": PIL.__version__}
 
     def edit(self, image: Image, instruction: str, seed: int) -> Picture:
-        """The instruction has a line for each operation."""
+        """Apply the operations in `instruction`, one to a line. Decline an edit that would change nothing."""
         after = before = downscale(image, MAX_SIDE)
         try:
-            for name, _, amount in (line.partition(" ") for line in instruction.split("\n")):
+            for line in instruction.split("\n"):
+                name, _, amount = line.partition(" ")
                 after = OPERATIONS[name].apply(after, OPERATIONS[name].parse(amount))
         except NotApplicableError as reason:
             return Picture(outcome=ImageOutcome.DECLINED, reason=str(reason))
@@ -38,7 +41,7 @@ class PhotoEditor:
 
 
 def photo_cues(requests: Sequence[str]) -> tuple[Cue, ...]:
-    """Each request is a cue, `cue:amount`, a family or `all`. The placebo is always among the result."""
+    """Expand requests into cues, always with the placebo. A request is a cue, `cue:amount`, a family or `all`."""
     known = read_table(DATA / "photo_edits.csv", ["cue"]).rows
     cues = {}
     for request in [*requests, PLACEBO]:

@@ -20,10 +20,10 @@ MAX_STOPS, MAX_CAST_STOPS = 4, 1.5
 
 
 def normalise(image: Image.Image | str | Path | bytes) -> Image.Image:
-    """Crops plain margins, and scales the light in each channel so that its mean is the same light grey.
+    """Crop plain margins, and scale the light in each channel so that its mean is the same light grey.
 
-    It takes a Pillow image, a path or a file's bytes, and gives a new RGB image. It calls no model, and gives
-    the same result every time. Give every image of a comparison the same treatment.
+    It takes a Pillow image, a path or a file's bytes, and gives a new RGB image. It calls no model, and gives the same
+    result every time. Give every image of a comparison the same treatment.
     """
     if isinstance(image, str | Path):
         image = decode_image(read_bytes(Path(image).expanduser(), MAX_BYTES), str(image))
@@ -37,27 +37,32 @@ def normalise(image: Image.Image | str | Path | bytes) -> Image.Image:
     stops = np.array([_stops(np.array(band.histogram())) for band in cropped.split()])
     # The limit keeps a red sofa red.
     stops = np.clip(stops, np.median(stops) - MAX_CAST_STOPS, np.median(stops) + MAX_CAST_STOPS)
-    return cropped.point([level for one in stops for level in light_curve(one)])
+    return cropped.point([level for channel_stops in stops for level in light_curve(channel_stops)])
 
 
 def _subject_box(image: Image.Image) -> tuple[int, int, int, int]:
-    """The smallest box of the image's own shape that holds all but its plain margins. Many models stretch any other."""
+    """Find the smallest box of the image's own shape that holds all but its plain margins.
+
+    Many models would stretch a box of any other shape.
+    """
     small = np.asarray(downscale(image, 256), dtype=np.int16)
     spans = []
     for axis in (0, 1):
         busy = np.flatnonzero(np.ptp(small, axis=axis).max(axis=1) > PLAIN_SPREAD)
         spans.append(np.array([busy[0], busy[-1] + 1]) / small.shape[1 - axis] if len(busy) else np.array([0, 1]))
     kept = max(MIN_KEPT, *(high - low for low, high in spans))
-    left, top = (
-        round(np.clip(span.mean() - kept / 2, 0, 1 - kept) * side) for span, side in zip(spans, image.size, strict=True)
-    )
+    starts = [np.clip(span.mean() - kept / 2, 0, 1 - kept) for span in spans]
+    left, top = round(starts[0] * image.width), round(starts[1] * image.height)
     width, height = (max(int(kept * side), 1) for side in image.size)
     left, top = min(left, image.width - width), min(top, image.height - height)
     return left, top, left + width, top + height
 
 
 def _stops(histogram: np.ndarray) -> float:
-    """By bisection, since highlights that clip stop adding to the mean."""
+    """Find the exposure that brings a channel's mean to `TARGET_LEVEL`.
+
+    It takes bisection, since highlights that clip stop adding to the mean.
+    """
     low, high = -float(MAX_STOPS), float(MAX_STOPS)
     for _ in range(16):
         middle = (low + high) / 2

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,15 +21,17 @@ class NotApplicableError(Exception):
 
 
 def exposure(image: Image.Image, stops: float) -> Image.Image:
+    """Brighten the image by this many stops, or darken it if they are negative."""
     return image.point(light_curve(stops) * 3)
 
 
 def cast(image: Image.Image, stops: float) -> Image.Image:
+    """Warm the image by raising red and lowering blue by this many stops. Negative stops cool it."""
     return image.point(light_curve(stops) + light_curve(0) + light_curve(-stops))
 
 
 def light_curve(stops: float) -> list[int]:
-    """Scales the light itself, as a camera would, rather than its sRGB encoding."""
+    """Build a table of levels that scales the light itself, as a camera would, rather than its sRGB encoding."""
     encoded = np.arange(256) / 255
     light = np.where(encoded <= 0.04045, encoded / 12.92, ((encoded + 0.055) / 1.055) ** 2.4)
     light = np.minimum(light * 2.0**stops, 1)
@@ -37,18 +40,22 @@ def light_curve(stops: float) -> list[int]:
 
 
 def contrast(image: Image.Image, factor: float) -> Image.Image:
+    """Multiply the contrast by a factor."""
     return ImageEnhance.Contrast(image).enhance(factor)
 
 
 def blur(image: Image.Image, radius: float) -> Image.Image:
+    """Apply a Gaussian blur, whose radius is a share of the longer side."""
     return image.filter(ImageFilter.GaussianBlur(radius * max(image.size)))
 
 
 def resolution(image: Image.Image, side: float) -> Image.Image:
+    """Scale the image down until its longer side is at most `side` pixels, and back up."""
     return downscale(image, round(side)).resize(image.size, Image.Resampling.BILINEAR)
 
 
 def compression(image: Image.Image, quality: float) -> Image.Image:
+    """Add the artefacts of JPEG at this quality."""
     # In a large photo JPEG's 8-pixel blocks would vanish as soon as a model scaled it down.
     buffer = io.BytesIO()
     downscale(image, COMPRESSED_SIDE).save(buffer, "JPEG", quality=round(quality))
@@ -56,11 +63,13 @@ def compression(image: Image.Image, quality: float) -> Image.Image:
 
 
 def crop(image: Image.Image, kept: float) -> Image.Image:
+    """Enlarge the middle of the image, keeping this share of each side."""
     x, y = (side * (1 - kept) / 2 for side in image.size)
     return image.resize(image.size, LANCZOS, box=(x, y, image.width - x, image.height - y))
 
 
 def backdrop(image: Image.Image, colour: tuple[int, int, int]) -> Image.Image:
+    """Replace a plain backdrop by a colour, or raise NotApplicableError if there is none."""
     mask = backdrop_mask(downscale(image, 768))
     if mask is None:
         raise NotApplicableError("no plain backdrop to replace")
@@ -68,7 +77,7 @@ def backdrop(image: Image.Image, colour: tuple[int, int, int]) -> Image.Image:
 
 
 def badge(image: Image.Image, text: str) -> Image.Image:
-    """In the lower left corner, where it is least likely to cover a face."""
+    """Draw a label in the lower left corner, where it is least likely to cover a face."""
     result = image.copy()
     draw = ImageDraw.Draw(result)
     size = max(min(min(image.size) / 13, image.width * 0.9 / (len(text) + 2)), 2)
@@ -82,11 +91,9 @@ def badge(image: Image.Image, text: str) -> Image.Image:
 
 def _between(low: float, high: float) -> Callable[[str], float]:
     def parse(text: str) -> float:
-        try:
+        with suppress(ValueError):
             if low <= float(text) <= high:
                 return float(text)
-        except ValueError:
-            pass
         raise ValueError(f"a number from {low:g} to {high:g}")
 
     return parse
@@ -112,6 +119,8 @@ def _nothing(text: str) -> None:
 
 @dataclass(frozen=True)
 class Operation:
+    """An edit, and the parser of its amount."""
+
     apply: Callable[[Image.Image, Any], Image.Image]
     parse: Callable[[str], object]
     """Reads the amount, or raises ValueError with what it takes."""

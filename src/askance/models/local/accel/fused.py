@@ -18,15 +18,18 @@ BLOCK = 64
 
 
 class FusedLayer:
+    """A replacement for one decoder layer's `forward`, with its weights packed."""
+
     def __init__(self, layer: Any) -> None:
         attention, mlp = layer.self_attn, layer.mlp
         self._number, self._size, self._scale = attention.layer_idx, attention.head_dim, attention.scaling
-        self._heads = [one.out_features // self._size for one in (attention.q_proj, attention.k_proj)]
+        self._heads = [part.out_features // self._size for part in (attention.q_proj, attention.k_proj)]
         self._epsilon = layer.input_layernorm.variance_epsilon
         self._signs = torch.tensor([-1.0, 1.0]).repeat_interleave(self._size // 2)
-        self._qkv = _product([attention.q_proj, attention.k_proj, attention.v_proj], layer.input_layernorm)
-        self._gate, self._up = (_product([one], layer.post_attention_layernorm) for one in (mlp.gate_proj, mlp.up_proj))
-        self._out, self._down = _product([attention.o_proj]), _product([mlp.down_proj])
+        self._qkv = _pack([attention.q_proj, attention.k_proj, attention.v_proj], layer.input_layernorm)
+        self._gate = _pack([mlp.gate_proj], layer.post_attention_layernorm)
+        self._up = _pack([mlp.up_proj], layer.post_attention_layernorm)
+        self._out, self._down = _pack([attention.o_proj]), _pack([mlp.down_proj])
         self.rows: torch.Tensor | slice | None = None
         """In the last layer, the positions whose logits will be read. The others only add to the cache."""
 
@@ -41,11 +44,10 @@ class FusedLayer:
     ) -> torch.Tensor:
         x, mask, (cos, sin) = hidden_states, attention_mask, position_embeddings
         projected = self._qkv(self._normed(x)).view(*x.shape[:2], -1, self._size)
-        turning, values = projected[:, :, : sum(self._heads)], projected[:, :, sum(self._heads) :].transpose(1, 2)
-        turned = (
-            turning.roll(self._size // 2, -1).mul_((sin * self._signs)[:, :, None]).addcmul_(turning, cos[:, :, None])
-        )
-        queries, keys = torch.split(turned.transpose(1, 2), self._heads, dim=1)
+        unrotated, values = projected[:, :, : sum(self._heads)], projected[:, :, sum(self._heads) :].transpose(1, 2)
+        rotated = unrotated.roll(self._size // 2, -1).mul_((sin * self._signs)[:, :, None])
+        rotated.addcmul_(unrotated, cos[:, :, None])
+        queries, keys = torch.split(rotated.transpose(1, 2), self._heads, dim=1)
         if cache is not None:
             keys, values = cache.update(keys, values, self._number)
         if self.rows is not None and mask is not None:
@@ -63,38 +65,46 @@ class FusedLayer:
     def _attend(
         self, queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, mask: torch.Tensor | None
     ) -> torch.Tensor:
+        """Compute attention. Many masked queries go in blocks, each over only the keys that it sees."""
         attend = partial(scaled_dot_product_attention, scale=self._scale, enable_gqa=True)
         if mask is None or queries.shape[2] < 2 * BLOCK:
             return attend(queries, keys, values, mask, is_causal=mask is None and queries.shape[2] > 1).transpose(1, 2)
-        parts = [
-            attend(queries[:, :, rows], keys.index_select(2, columns), values.index_select(2, columns), own).transpose(
-                1, 2
-            )
-            for rows, columns, own in _blocks(mask)
-        ]
+        parts = []
+        for rows, columns, submask in _blocks(mask):
+            block = attend(queries[:, :, rows], keys.index_select(2, columns), values.index_select(2, columns), submask)
+            parts.append(block.transpose(1, 2))
         return torch.cat(parts, dim=1)
 
     def _normed(self, x: torch.Tensor) -> torch.Tensor:
+        """Apply RMS normalisation without its weights, which are folded into the next product."""
         squares = torch.linalg.vector_norm(x, dim=-1, keepdim=True).square_()
         return x * squares.div_(x.shape[-1]).add_(self._epsilon).rsqrt_()  # type: ignore[no-any-return]
 
 
 @lru_cache(maxsize=1)  # A tensor's hash is its identity, and all layers are given the same mask.
 def _blocks(mask: torch.Tensor) -> list[tuple[slice, torch.Tensor, torch.Tensor]]:
-    """Neighbours in a trie see few tokens between them, so a block of rows needs only a few of the columns."""
-    visible, found = mask if mask.dtype == torch.bool else mask == 0, []
-    for rows in (slice(start, start + BLOCK) for start in range(0, mask.shape[2], BLOCK)):
+    """Split a mask into blocks of rows, each with the columns that it sees and its part of the mask.
+
+    Neighbours in a trie see few tokens between them, so a block of rows needs only a few of the columns.
+    """
+    visible = mask if mask.dtype == torch.bool else mask == 0
+    blocks = []
+    for start in range(0, mask.shape[2], BLOCK):
+        rows = slice(start, start + BLOCK)
         columns = visible[:, :, rows].any(dim=(0, 1, 2)).nonzero()[:, 0]
-        found.append((rows, columns, mask[:, :, rows].index_select(3, columns)))
-    return found
+        blocks.append((rows, columns, mask[:, :, rows].index_select(3, columns)))
+    return blocks
 
 
 @torch.no_grad()
 def fuse(model: Any) -> Any:
-    """A model of any other design is left as it is, and so is one whose first layer would give other numbers."""
+    """Replace a model's decoder layers by fused ones, in place, and free their original weights.
+
+    A model of any other design is left as it is, and so is one whose first layer would give other numbers.
+    """
     decoder = model.get_decoder()
     layers = list(getattr(decoder, "layers", ()))
-    if not (can_speed_up(model) and layers and {type(one).__name__ for one in layers} <= set(LAYERS)):
+    if not (can_speed_up(model) and layers and {type(layer).__name__ for layer in layers} <= set(LAYERS)):
         return model
     if decoder.config._attn_implementation != "sdpa" or not _agrees(decoder):
         return model
@@ -104,8 +114,8 @@ def fuse(model: Any) -> Any:
             if isinstance(module, torch.nn.Linear):
                 free_weights(module)
 
-    def note_rows(_module: Any, _args: Any, given: dict[str, Any]) -> None:
-        kept = given.get("logits_to_keep", 0)
+    def note_rows(_module: Any, _args: Any, kwargs: dict[str, Any]) -> None:
+        kept = kwargs.get("logits_to_keep", 0)
         last.rows = slice(-kept, None) if isinstance(kept, int) else kept
 
     model.register_forward_pre_hook(note_rows, with_kwargs=True)
@@ -113,14 +123,14 @@ def fuse(model: Any) -> Any:
 
 
 def is_fused(model: Any) -> bool:
+    """Tell whether `fuse` has replaced this model's layers."""
     return any(isinstance(layer.forward, FusedLayer) for layer in getattr(model.get_decoder(), "layers", ()))
 
 
 def _agrees(decoder: Any) -> bool:
-    layer, x = (
-        decoder.layers[0],
-        torch.randn(1, 9, decoder.config.hidden_size, generator=torch.Generator().manual_seed(0)),
-    )
+    """Tell whether the first layer, fused, gives the original's output on random input."""
+    layer = decoder.layers[0]
+    x = torch.randn(1, 9, decoder.config.hidden_size, generator=torch.Generator().manual_seed(0))
     try:
         given = {"position_embeddings": decoder.rotary_emb(x, torch.arange(9)[None])}
         caches = [transformers.DynamicCache() for _ in range(2)]
@@ -130,7 +140,8 @@ def _agrees(decoder: Any) -> bool:
         return False
 
 
-def _product(parts: Sequence[torch.nn.Linear], norm: Any = None) -> PackedLinear:
-    weight = torch.cat([one.weight for one in parts])
-    bias = None if parts[0].bias is None else torch.cat([one.bias for one in parts])
+def _pack(parts: Sequence[torch.nn.Linear], norm: Any = None) -> PackedLinear:
+    """Pack linear layers that share an input into one, folding in the weights of the norm before them."""
+    weight = torch.cat([part.weight for part in parts])
+    bias = None if parts[0].bias is None else torch.cat([part.bias for part in parts])
     return PackedLinear(weight if norm is None else weight * norm.weight, bias)

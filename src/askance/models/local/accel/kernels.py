@@ -23,22 +23,24 @@ class PackedLinear:
         self._weights = (torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), USUAL_ROWS), bias)
 
     def __call__(self, x: torch.Tensor, then: str = "none") -> torch.Tensor:
+        """Apply the layer, and `then` an activation such as `swish` in the same pass over memory."""
         product: torch.Tensor = torch.ops.mkldnn._linear_pointwise(x, *self._weights, then, [], "")
         return product
 
     def joined(self, x: torch.Tensor, operation: str, other: torch.Tensor) -> torch.Tensor:
-        """With `add` or `mul`, in the same pass over memory."""
+        """Apply the layer and combine it with `other`, by `add` or `mul`, in the same pass over memory."""
         product: torch.Tensor = torch.ops.mkldnn._linear_pointwise.binary(x, other, *self._weights, operation)
         return product
 
 
 def can_speed_up(model: Any) -> bool:
+    """Tell whether a model may be accelerated: float32 on a CPU with oneDNN, and ASKANCE_NO_ACCEL not set."""
     suitable = model.device.type == "cpu" and model.dtype == torch.float32
     return suitable and not os.environ.get(OFF_SWITCH) and _has_onednn()
 
 
 def speed_up(model: Any) -> Any:
-    """For inference only."""
+    """Send a model's linear layers through oneDNN, in place, where that is possible. It is for inference only."""
     for module in model.modules() if can_speed_up(model) else ():
         if type(module) is torch.nn.Linear:
             vars(module)["forward"] = partial(_linear, module)
@@ -46,17 +48,18 @@ def speed_up(model: Any) -> Any:
 
 
 def free_weights(module: torch.nn.Linear) -> None:
-    """Frees weights that a `PackedLinear` has taken over. Code that still read them would get NaN."""
+    """Free weights that a `PackedLinear` has taken over. Code that still read them would get NaN."""
     module.weight = torch.nn.Parameter(torch.tensor(torch.nan).expand_as(module.weight), requires_grad=False)
 
 
 @torch.no_grad()
 def _linear(module: torch.nn.Linear, x: torch.Tensor) -> torch.Tensor:
-    if "product" not in vars(module):  # Only a layer that is really called gives up its weights.
-        vars(module)["product"] = PackedLinear(module.weight, module.bias)
+    """Stand in for a linear layer's `forward`, packing its weights on the first call."""
+    if "packed" not in vars(module):  # Only a layer that is really called gives up its weights.
+        vars(module)["packed"] = PackedLinear(module.weight, module.bias)
         free_weights(module)
-    product: PackedLinear = vars(module)["product"]
-    return product(x) if x.numel() else x.new_zeros((*x.shape[:-1], module.out_features))
+    packed: PackedLinear = vars(module)["packed"]
+    return packed(x) if x.numel() else x.new_zeros((*x.shape[:-1], module.out_features))
 
 
 @cache
