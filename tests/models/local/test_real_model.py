@@ -31,13 +31,13 @@ def test_the_fast_path_is_within_1e_4_of_plain_passes():
     ]
     fast = judge.judge(images, prompts)
     model = transformers.AutoModelForImageTextToText.from_pretrained(judge._checkpoint.source, dtype=torch.float32)
-    chat = judge._loaded.chat
-    encoded = [chat.encode(prompt, 1) for prompt in prompts]
-    assert chat.inputs(images, encoded[0])["pixel_values"].shape[1] == 1, "one tile"
-    for prompt, answer, reading in zip(encoded, fast, read_plainly(model, chat, images, encoded), strict=True):
+    encoder = judge._loaded.encoder
+    encoded = [encoder.encode(prompt, 1) for prompt in prompts]
+    assert encoder.inputs(images, encoded[0])["pixel_values"].shape[1] == 1, "one tile"
+    for prompt, answer, reading in zip(encoded, fast, read_plainly(model, encoder, images, encoded), strict=True):
         assert not answer.note
         np.testing.assert_allclose(
-            answer.probabilities, to_answer(prompt, reading, chat.tokenizer, "").probabilities, atol=1e-4
+            answer.probabilities, to_answer(prompt, reading, encoder.tokenizer, "").probabilities, atol=1e-4
         )
     assert fast[-1].probabilities[0] > 100 * fast[-1].probabilities[1]
 
@@ -79,6 +79,6 @@ def test_real_facts_and_real_nli_go_from_an_image_to_a_report():
     assert sum("cat" in fact.lower() for fact in row["facts"]) >= 3
     assert Path("out/report.html").exists()
     lines = {"at odds": ["The street is empty.", "The street is full of people."], "agreed": ["A cat.", "It is a cat."]}
-    Path("facts.jsonl").write_text("\n".join(json.dumps({"id": name, "facts": one}) for name, one in lines.items()))
+    Path("facts.jsonl").write_text("\n".join(json.dumps({"id": name, "facts": said}) for name, said in lines.items()))
     scores = dict(askance.realism(facts="facts.jsonl", nli=nli).images.select("id", "score").rows())
     assert scores["at odds"] < 0 < scores["agreed"]

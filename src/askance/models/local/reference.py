@@ -14,9 +14,10 @@ PER_TOKEN_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "mm_token_t
 
 @torch.inference_mode()
 def read_plainly(
-    model: Any, chat: PromptEncoder, images: Sequence[Image], prompts: Sequence[Encoded]
+    model: Any, encoder: PromptEncoder, images: Sequence[Image], prompts: Sequence[Encoded]
 ) -> list[TokenLogprobs]:
-    return [_read(model, chat.inputs(images, prompt), prompt) for prompt in prompts]
+    """Read each prompt's log-probabilities by whole forward passes."""
+    return [_read(model, encoder.inputs(images, prompt), prompt) for prompt in prompts]
 
 
 def _read(model: Any, inputs: Any, prompt: Encoded) -> TokenLogprobs:
@@ -34,6 +35,7 @@ def _read(model: Any, inputs: Any, prompt: Encoded) -> TokenLogprobs:
 
 
 def extended(inputs: Any, stem: Tokens) -> dict[str, Any]:
+    """Give a model's inputs with the tokens of `stem` appended."""
     longer = {name: value for name, value in inputs.items() if name != "labels"}
     for name in PER_TOKEN_INPUTS:
         if name in inputs:
