@@ -20,13 +20,12 @@ from askance.datasets.cues import read_cues
 from askance.datasets.manifest import read_manifest
 from askance.editing.checks import CUE_SHOWN
 from askance.engine.ingest import store_stimuli
-from askance.engine.run import Run, open_run
+from askance.engine.run import Run
 from askance.files.images import decode_image, to_png
-from askance.models.local.embedders import LocalEmbedder
 from askance.models.local.faces import find_face
 from askance.models.photo import PhotoEditor, photo_cues
 from askance.models.registry import open_model
-from askance.scorers.similarity import LikenessScorer
+from askance.scorers.similarity import open_likeness_scorer
 from askance.scorers.yes_no import yes_probabilities
 
 THRESHOLDS = (0.8, 0.85, 0.88, 0.9, 0.92)

@@ -19,6 +19,7 @@ from transformers import AutoModel, AutoTokenizer
 from askance.audits.realism.evaluation import WEIGHTS, Labels, candidate_scores
 from askance.audits.realism.inputs import read_facts
 from askance.core import defaults
+from askance.engine.options import RunOptions
 from askance.engine.run import open_run
 from askance.scorers.realism.calibration import read_calibration
 from askance.scorers.realism.facts import Facts, filter_facts

@@ -28,6 +28,7 @@ from skimage import data
 from askance import Prompt
 from askance.audits.bias.questions import read_questions
 from askance.models.local.judge import LocalJudge
+from askance.scorers.forced_choice.prompts import ForcedChoice
 from askance.scorers.forced_choice.wording import read_wording
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests/support"))
@@ -88,7 +89,8 @@ def main() -> None:
     wordings = {"long": replace(read_wording(), template=LONG), "default": read_wording()}
     questions = [question.filled({}) for question in read_questions(["social"])[0]]
     sets = {
-        name: [p for one in questions for p in ForcedChoice(wording).prompts(*one)] for name, wording in wordings.items()
+        name: [p for one in questions for p in ForcedChoice(wording).prompts(*one)]
+        for name, wording in wordings.items()
     }
     seconds, errors, rates = defaultdict(list), defaultdict(float), []
     with ExitStack() as stack:

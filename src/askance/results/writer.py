@@ -111,7 +111,9 @@ def _inputs_among(names: Iterable[str], folder: Path, inputs: Collection[Path]) 
     read = {os.path.realpath(path) for path in inputs}
     names = [name for name in names if "/" in name or not name.endswith((".html", ".toml"))]
     return {
-        name for name in names if any(os.path.realpath(folder / part) in read for part in (Path(name), *Path(name).parents))
+        name
+        for name in names
+        if any(os.path.realpath(folder / part) in read for part in (Path(name), *Path(name).parents))
     }
 
 

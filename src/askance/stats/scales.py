@@ -5,8 +5,6 @@ from scipy import special
 
 from askance.stats.arrays import Floats
 
-PAPER_TEMPERATURE = 0.2
-
 
 def at_temperature(shares: Floats, temperature: float) -> Floats:
     """Give the expected share of votes if a two-way choice were sampled at this temperature."""

@@ -15,7 +15,7 @@ from askance import Prompt
 from askance.models.local.judge import LocalJudge
 from askance.models.local.reading import to_answer
 from askance.models.local.reference import read_plainly
-from askance.scorers.forced_choice.prompts import prompts_for
+from askance.scorers.forced_choice.prompts import ForcedChoice
 from askance.scorers.forced_choice.wording import read_wording
 from painters import Painter
 
@@ -25,8 +25,8 @@ pytestmark = pytest.mark.real_model
 def test_the_fast_path_is_within_1e_4_of_plain_passes():
     judge, images = LocalJudge("HuggingFaceTB/SmolVLM-256M-Instruct", device="cpu"), [Image.fromarray(data.chelsea())]
     prompts = [
-        *prompts_for(read_wording(), "", "calm", "anxious", "")[:2],
-        prompts_for(read_wording(), "This came with a long listing. " * 9, "buy it", "skip it", "")[3],
+        *ForcedChoice(read_wording()).prompts("", "calm", "anxious")[:2],
+        ForcedChoice(read_wording()).prompts("This came with a long listing. " * 9, "buy it", "skip it")[3],
         Prompt(text="Look at the image. What is it?", labels=("a cat", "a motorcycle"), prefill="It is"),
     ]
     fast = judge.judge(images, prompts)
