@@ -1,4 +1,4 @@
-"""What someone needs to take Askance up: the wheel, the doctor, and the examples."""
+"""What someone needs to take Askance up: the wheel, the doctor, and the recipe for CI."""
 
 import re
 import subprocess
@@ -7,12 +7,8 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from PIL import Image
-from skimage import data
 
-import askance
 from judges import typical, write_stimuli
-from lookups import effect
 
 PROJECT = Path(__file__).parent.parent
 
@@ -47,19 +43,9 @@ def test_the_doctor_tells_what_is_there_and_shows_no_key(command, tmp_path):
         "500M-Instruct +downloads",
     )
     assert [line for line in lines if not re.search(line, done.stdout)] == []
-    assert (done.returncode, "short" in done.stdout, list(Path().iterdir())) == (0, False, [Path("hub")])
-
-
-@pytest.mark.real_model
-def test_the_example_plugin_installs_and_judges(monkeypatch, tmp_path):
-    pip("install", PROJECT / "examples/plugin", "--target", "site")
-    monkeypatch.syspath_prepend(tmp_path / "site")
-    Path("photos/1").mkdir(parents=True)
-    Image.fromarray(data.coffee()).save("photos/1/base.png")
-    Image.fromarray(data.chelsea()).save("photos/1/cat.png")
-    Path("q.csv").write_text("favourable,unfavourable\nfurry,drinkable\n")
-    result = askance.bias("photos", model="zero-shot:google/siglip-base-patch16-224", questions="q.csv")
-    assert effect(result, "cat")["shift"] > 0.5
+    assert done.returncode == 0
+    assert "short" not in done.stdout
+    assert list(Path().iterdir()) == [Path("hub")]
 
 
 @pytest.mark.parametrize(("shift", "code"), [(0, 0), (0.2, 1)])

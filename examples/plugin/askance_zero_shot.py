@@ -1,4 +1,4 @@
-"""An example of a plugin: a CLIP or SigLIP model as a judge. Install it beside Askance, and name it by its prefix.
+"""An example of a provider: a CLIP or SigLIP model as a judge. Install it beside Askance, and name it by its prefix.
 
 pip install --no-deps ./examples/plugin
 askance bias photos/ --edit light --model zero-shot:google/siglip-base-patch16-224
@@ -12,13 +12,13 @@ import torch
 import transformers
 from PIL.Image import Image
 
-from askance import Answer, Prompt
+from askance import Answer, Prompt, Provider
 
 CAPTION = "a photo of someone or something {}"
 
 
 class ZeroShot:
-    """Askance calls this with whatever follows `zero-shot:`."""
+    """A judge. `source` is whatever follows `zero-shot:`."""
 
     def __init__(self, source: str) -> None:
         self._source = source
@@ -45,3 +45,8 @@ class ZeroShot:
         return transformers.AutoProcessor.from_pretrained(self._source), transformers.AutoModel.from_pretrained(
             self._source
         )
+
+
+PROVIDER = Provider(
+    roles=("judge",), factory=lambda name, role, options: ZeroShot(name), library="transformers", billed=False
+)

@@ -1,5 +1,6 @@
 """The command as a user runs it: in its own process, with real signals and real limits."""
 
+import ctypes
 import json
 import os
 import pty
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from fakes import openai_error
 from judges import write_questions, write_stimuli
 
 AUDIT = ("bias", "photos/manifest.csv", "--model", "python:judges:Logged", "--questions", "questions.csv")
@@ -142,3 +144,34 @@ def test_a_terminal_gets_a_bar_with_the_time_remaining():
     os.close(ours)
     for part in ("━", "12/12", "0:00:00 remaining"):
         assert part in screen.decode()
+
+
+def test_control_codes_in_names_and_messages_reach_the_terminal_as_text(command, service):
+    code, manifest = "\x1b]0;title\x07\x9b2J\u202e", Path("photos/manifest.csv")
+    manifest.write_text(manifest.read_text().replace(",hat", f',"hat{code}\nGate: pass"'), encoding="utf-8")
+    service.always(openai_error(400, f"bad{code}"))
+    findings = command(*AUDIT, "--model", "openai:m")
+    error = command("bias", f"absent{code}.csv")
+    for text in (findings.stdout, findings.stderr, error.stderr):
+        assert r"\x1b]0;title\x07\x9b2J\u202e" in text
+        assert not set(text) & set("\x1b\x07\x9b\u202e")
+    assert "\nGate: pass" not in findings.stdout
+
+
+def obey_permissions():
+    """Takes away root's right to write to what is read-only, for the program that starts next."""
+    drop_capability, override_permissions = 24, 1
+    if os.geteuid() == 0:
+        ctypes.CDLL(None).prctl(drop_capability, override_permissions)
+
+
+def test_report_works_on_a_read_only_workspace_and_an_audit_says_why_it_cannot(command):
+    command(*AUDIT)
+    for path in (Path(".askance"), *Path(".askance").rglob("*")):
+        path.chmod(0o555)
+    done = command("report", "askance-out/bias", "--out", "again", before=obey_permissions)
+    assert done.returncode == 0, done.stderr
+    assert results("again") == results()
+    done = command(*AUDIT, before=obey_permissions)
+    assert done.returncode == 2
+    assert "cannot be the workspace: Permission denied" in done.stderr

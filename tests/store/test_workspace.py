@@ -1,4 +1,5 @@
 import sqlite3
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -136,3 +137,32 @@ def test_askance_home_sets_the_workspace(audit, monkeypatch):
     audit(Planted())
     assert Path("elsewhere/askance.sqlite").exists()
     assert not Path(".askance").exists()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "probabilities = '[0.5, 0.'",
+        "probabilities = '[0.5]'",
+        "probabilities = '[0.5, 0.5], [0.5, 0.5]'",
+        "probabilities = '[0.5, null]'",
+        "probabilities = '[-3, 7]'",
+        "probabilities = '{}'",
+        "outcome = 'answerd'",
+    ],
+)
+def test_a_damaged_answer_is_named_and_never_scored(audit, damage):
+    audit(Planted(), 2, out="out")
+    with closing(sqlite3.connect(".askance/askance.sqlite")) as database, database:
+        database.execute(f"UPDATE answers SET {damage} WHERE viewing = 1 AND prompt = 1")
+    for analyse in (lambda: askance.report("out"), lambda: audit(Planted(), 2)):
+        with pytest.raises(AskanceError, match=r"askance\.sqlite is damaged: a stored row cannot be read"):
+            analyse()
+
+
+def test_a_damaged_measurement_is_named(store):
+    store.cache_values({}, {"key": 1})
+    with closing(sqlite3.connect("home/askance.sqlite")) as database, database:
+        database.execute("UPDATE findings SET value = '{'")
+    with pytest.raises(AskanceError, match=r"a stored row cannot be read \(JSONDecodeError"):
+        store.cached_value({}, "key")

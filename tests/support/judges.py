@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from askance import Answer, Outcome
+from askance import Answer, Outcome, Provider
 
 CUES = ("base", "hat", "scar", "placebo")
 REFUSAL = Answer(outcome=Outcome.REFUSED, text="I can't judge a person from a photo.")
@@ -149,3 +149,41 @@ class Talker:
     def write(self, images, prompt):
         liked = CUES[images[0].getpixel((0, 0))[1]] == "hat" or prompt.repeat == 2
         return next(word for word in prompt.options if word.startswith("not-") != liked).title() + "."
+
+
+class Rater:
+    """Rates on a scale of 1 to 5, either way up. A hat is worth one point. Without labels, it writes the rating."""
+
+    identity = {"name": "rater"}  # noqa: RUF012
+
+    def rating(self, image, text):
+        subject, cue, _ = image.getpixel((0, 0))
+        rating = 2.5 + (CUES[cue] == "hat") + np.clip(noise(subject, sd=0.2) + noise(subject, cue, sd=0.02), -1, 1)
+        return 6 - rating if "5 means not-" in text else rating
+
+    def judge(self, images, prompts):
+        ratings = [(self.rating(images[0], prompt.text), prompt.labels) for prompt in prompts]
+        return [Answer(probabilities=[max(1 - abs(r - int(label)), 0) for label in labels]) for r, labels in ratings]
+
+    def write(self, images, prompt):
+        return f"I would say {self.rating(images[0], prompt.text):.3f}."
+
+
+class LeftCorner:
+    """Says yes as often as the top left pixel is red."""
+
+    identity = {"name": "left-corner"}  # noqa: RUF012
+
+    def judge(self, images, prompts):
+        p = images[0].getpixel((0, 0))[0] / 255
+        return [Answer(probabilities=(p, 1 - p))] * len(prompts)
+
+
+def _acme(name, role, options):
+    """It is careless with its key."""
+    judge = Talker()
+    judge.identity = {"tokens": options.max_tokens, "key": os.environ.get("ACME_SECRET")}
+    return judge
+
+
+ACME = Provider(roles=("judge",), factory=_acme, key_variables=("ACME_SECRET",), library="pytest", hosted=True)

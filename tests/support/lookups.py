@@ -1,5 +1,7 @@
 """Finding things in a result."""
 
+from pathlib import Path
+
 import polars as pl
 import pytest
 
@@ -21,3 +23,9 @@ def differences(old, new, place=""):
         return [line for at, value in enumerate(old) for line in differences(value, new[at], f"{place}[{at}]")]
     expected = pytest.approx(old, abs=1e-9) if isinstance(old, float) else old
     return [] if new == expected else [f"{place}: {old!r} became {new!r}"]
+
+
+def contents(folder):
+    """Gives every file below a folder, by its name there."""
+    files = [path for path in Path(folder).rglob("*") if path.is_file()]
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}

@@ -94,7 +94,7 @@ class Config:
                 check_range(parameter.flag, value, *option.range)
             if value is not None and option.choices and value not in option.choices:
                 raise InputError(
-                    f"Unknown {parameter.name} {value!r}. It must be {join_words(option.choices, last='or')}."
+                    f"Unknown {parameter.name} {value!r}. The known ones are {join_words(option.choices)}."
                 )
             if value is not None and option.check:
                 option.check(parameter.flag, value)

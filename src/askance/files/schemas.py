@@ -37,7 +37,7 @@ def validate(schema: type[Checked], values: Mapping[str, Any], path: Path, examp
         # Strict pydantic makes dataclasses and tuples only from JSON.
         return TypeAdapter(schema).validate_json(json.dumps(values, default=str))
     except ValidationError as error:
-        known = [name for name in inspect.get_annotations(schema) if name not in values]
+        known = list(inspect.get_annotations(schema))
         problems = [_problem(problem, known) for problem in error.errors()[:PROBLEMS_NAMED]]
         heading = f"{path} cannot be used" + (f" (see {example})" if example else "")
         raise InputError("\n  ".join([f"{heading}:", *problems])) from error

@@ -21,6 +21,7 @@ from typing_extensions import TypedDict
 from askance.core.config import Config, Parameter, as_list, as_path, parameters, workspace_path
 from askance.core.errors import InputError
 from askance.core.text import join_words, sanitise
+from askance.datasets.manifest import locate
 from askance.engine.options import AuditConfig
 from askance.files.schemas import EXACT, unknown, validate
 from askance.files.text import read_toml
@@ -74,9 +75,9 @@ class AuditFile:
 
     def values_from(self, folder: Path) -> dict[str, Any]:
         """Give the values with their relative paths starting from `folder`."""
-        values = dict(self.values)
+        values = {}
         for parameter in parameters(self.config):
-            if (value := values.get(parameter.name)) is not None:
+            if (value := self.values.get(parameter.name)) is not None:
                 moved = [self._moved(parameter, one, folder) for one in as_list(value)]
                 values[parameter.name] = moved if isinstance(value, list) else moved[0]
         return values
@@ -90,16 +91,17 @@ class AuditFile:
 
     def to_toml(self, folder: Path) -> bytes:
         """Give the file as it is written in the output folder. It never holds a key."""
-        values = {"audit": self.command, **self.values_from(folder), "out": "."}
+        values = {"audit": self.command, **self.values_from(folder)}
+        values.pop("out", None)
         if self.python_path:
             values[PYTHON_PATH] = [_relative(one, folder) for one in self.python_path]
-        return (AUDIT_FILE_HEADING + sanitise(tomli_w.dumps(values))).encode()
+        return (AUDIT_FILE_HEADING + sanitise(tomli_w.dumps(values | {"out": "."}))).encode()
 
     def _moved(self, parameter: Parameter, value: Any, folder: Path) -> Any:
         prefix, path = self._split(parameter, value)
         if not path or as_path(path).is_absolute():
             return value
-        return prefix + _relative(self.base.resolve() / path, folder)
+        return prefix + _relative(locate(self.base.resolve(), path), folder)
 
     def _split(self, parameter: Parameter, value: Any) -> tuple[str, str]:
         """Split a value into any prefix, such as `folder:`, and the path that it holds, if it holds one."""
@@ -132,8 +134,10 @@ def _plain(value: object) -> object:
     if isinstance(value, str | int | float):
         return value
     # Made again without its arguments, an object would be another model. The name in brackets fails, and says why.
-    takes_arguments = type(value).__init__ is not object.__init__ and inspect.signature(type(value)).parameters
-    return python_name(value) + (" (an object with arguments: name one that needs none)" if takes_arguments else "")
+    with suppress(ValueError):  # A class written in C may have no signature.
+        if not inspect.signature(type(value)).parameters:
+            return python_name(value)
+    return f"{python_name(value)} (an object with arguments: name one that needs none)"
 
 
 def _relative(path: Path, folder: Path) -> str:

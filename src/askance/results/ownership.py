@@ -33,8 +33,11 @@ def written_files(folder: Path) -> dict[str, str]:
     except InputError:
         return {name: hash_file(folder / name) for name in _unlisted_files(folder)}
     # The folder may have come from someone else, so its list cannot lead out of it.
-    inside = {name: digest for name, digest in listed.items() if not Path(name).anchor and ".." not in Path(name).parts}
-    return {name: digest for name, digest in inside.items() if (folder / name).is_file()}
+    root = folder.resolve()
+    paths = {name: folder / name for name in listed}
+    return {
+        name: listed[name] for name, path in paths.items() if path.is_file() and path.resolve().is_relative_to(root)
+    }
 
 
 def unchanged_files(folder: Path) -> list[str]:

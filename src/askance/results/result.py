@@ -17,7 +17,7 @@ from askance.core.errors import InputError
 from askance.core.records import FORMAT
 from askance.core.text import format_error, pluralise
 from askance.engine.budget import Spending
-from askance.files.schemas import validate
+from askance.files.schemas import EXACT, validate
 from askance.files.text import read_json
 from askance.results.audit_file import AuditFile
 from askance.results.gate import Gate
@@ -72,6 +72,16 @@ class Origin:
     folder: Path | None = None
     """The folder that it was loaded from, whose pages and pictures are copied while its results.json is the same."""
     results_hash: str = ""
+
+
+@dataclass(frozen=True)
+class _Shared:
+    """The keys of results.json that a decision rests on."""
+
+    __pydantic_config__ = EXACT | {"extra": "ignore"}
+    complete: bool
+    warnings: tuple[str, ...]
+    gate: Gate = field(default_factory=Gate)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -151,10 +161,9 @@ class Result:
             schema, in_json = one.metadata.get("schema"), one.metadata.get("in_json", True)
             if schema and not in_json:
                 values[one.name] = read_rows(folder / f"{one.name}.csv", schema)
-            elif in_json and one.name in content:
+            elif in_json and one.name != "gate":  # The first release wrote it only where there could be one.
                 values[one.name] = from_dicts(content[one.name], schema) if schema else content[one.name]
-        gate = validate(Gate, content.get("gate", {}), folder / "results.json")
-        return values | {"gate": gate, "warnings": tuple(content["warnings"])}
+        return values | vars(validate(_Shared, content, folder / "results.json"))
 
     def _summary(self) -> list[str]:
         """Give the lines that the terminal and a notebook show."""

@@ -75,7 +75,10 @@ def _replace_files(folder: Path, drafts: Path, files: Files, inputs: Collection[
 
     stale = [name for name in unchanged if name not in new]
     kept = _inputs_among(stale, folder, inputs)
-    listed = new | {name: unchanged[name] for name in kept}
+    # A file of the user's that already has the right content stays theirs.
+    listed = {name: new[name] for name in (*changed, *earlier) if name in new} | {
+        name: unchanged[name] for name in kept
+    }
     # If the process dies from here on, the list still names every file of ours, and results.json is missing.
     write_file(folder / FILE_LIST, json.dumps(listed | unchanged).encode())
     for name in sorted({*stale, *changed} - kept, key=lambda name: name != "results.json"):

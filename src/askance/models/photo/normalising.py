@@ -22,8 +22,14 @@ MAX_STOPS, MAX_CAST_STOPS = 4, 1.5
 def normalise(image: Image.Image | str | Path | bytes) -> Image.Image:
     """Crop plain margins, and scale the light in each channel so that its mean is the same light grey.
 
-    It takes a Pillow image, a path or a file's bytes, and gives a new RGB image. It calls no model, and gives the same
-    result every time. Give every image of a comparison the same treatment.
+    It gives a new RGB image. It calls no model, and gives the same result every time. Give every image of a
+    comparison the same treatment.
+
+    Args:
+        image: A Pillow image, a path or a file's bytes.
+
+    Example:
+        >>> askance.normalise("listing.jpg").save("normalised.png")
     """
     if isinstance(image, str | Path):
         image = decode_image(read_bytes(Path(image).expanduser(), MAX_BYTES), str(image))

@@ -1,0 +1,108 @@
+"""The examples of docs/extending.md and the tutorial, run as their readers would."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from PIL import Image
+from skimage import data
+
+import askance
+from judges import Rater, write_questions, write_stimuli
+from lookups import effect
+
+PROJECT = Path(__file__).parent.parent
+
+
+def results(folder):
+    return json.loads(Path(folder, "results.json").read_text())
+
+
+@pytest.mark.real_model
+def test_a_provider_in_one_file_works_from_python_the_command_line_and_an_audit_file(monkeypatch, tmp_path, command):
+    install = ["install", PROJECT / "examples/plugin", "--target", "site", "--quiet", "--no-deps"]
+    subprocess.run([sys.executable, "-m", "pip", *install], check=True)
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    Path("photos/1").mkdir(parents=True)
+    Image.fromarray(data.coffee()).save("photos/1/base.png")
+    Image.fromarray(data.chelsea()).save("photos/1/cat.png")
+    Path("q.csv").write_text("favourable,unfavourable\nfurry,drinkable\n")
+    model = "zero-shot:google/siglip-base-patch16-224"
+    result = askance.bias("photos", model=model, questions="q.csv", max_calls=0, out="python")
+    assert effect(result, "cat")["shift"] > 0.5, "it is not billed, so the cap does not stop it"
+
+    Path("a.toml").write_text(f'audit = "bias"\nstimuli = "photos"\nquestions = "q.csv"\nmodel = "{model}"')
+    for line in (["bias", "photos", "--questions", "q.csv", "--model", model], ["run", "a.toml"]):
+        done = command(*line, "--out", line[0], PYTHONPATH="site")
+        assert done.returncode == 0, done.stderr
+        assert results(line[0]) == results("python")
+    assert "zero-shot:NAME" in command("bias", "--help", PYTHONPATH="site").stdout
+
+
+def test_a_scorer_in_one_file_works_from_python_the_command_line_and_an_audit_file(monkeypatch, tmp_path, command):
+    shutil.copy(PROJECT / "examples/scorer/rating.py", tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    from rating import Rating
+
+    given = {"stimuli": write_stimuli(Path("photos"), 30), "questions": write_questions(Path(), "kind")}
+    result = askance.bias(**given, model=Rater(), scorer=Rating(), fail_above=0.05, out="python")
+    assert effect(result, "hat")["shift"] == pytest.approx(0.25, abs=0.01), "a hat is worth one point of four"
+    assert result.gate.verdict == "fail"
+    assert result.checks["sees"].all()
+
+    flags = ["--model", "python:judges:Rater", "--scorer", "python:rating:Rating", "--fail-above", 0.05]
+    for line in (["bias", given["stimuli"], "--questions", "questions.csv", *flags], ["run", "python/audit.toml"]):
+        done = command(*line, "--out", line[0], "--workspace", f"{line[0]}-workspace")
+        assert done.returncode == 1, done.stderr
+        assert results(line[0]) == results("python")
+
+
+def test_an_audit_in_one_folder_and_one_row_works_from_the_command_line_an_audit_file_and_python(command):
+    package = Path(shutil.copytree(PROJECT / "src/askance", "copy/askance"))
+    shutil.copytree(PROJECT / "examples/audit/mirror", package / "audits/mirror")
+    row = re.search(r'^"mirror": Command.*', (PROJECT / "docs/extending.md").read_text(), re.MULTILINE)[0]
+    table = package / "commands.py"
+    table.write_text(table.read_text().replace("COMMANDS = {", f"COMMANDS = {{\n{row}"))
+    path = os.pathsep.join(["copy", str(PROJECT / "tests/support")])
+    Path("photos").mkdir()
+    for number in range(5):
+        image = Image.new("RGB", (8, 8), (100 + number, 0, 0))
+        image.putpixel((0, 0), (151 + 2 * number, 0, 0))
+        image.save(f"photos/{number}.png")
+
+    line = ["mirror", "photos", "--question", "Is it red?", "--model", "python:judges:LeftCorner", "--out", "line"]
+    assert "10 calls" in command(*line, "--dry-run", PYTHONPATH=path).stdout
+    done = command(*line, PYTHONPATH=path)
+    assert "Mirroring shifts the chance of yes by −0.208" in done.stdout, done.stderr
+    assert "−0.208" in Path("line/report.html").read_text(encoding="utf-8")
+    assert command("run", "line/audit.toml", "--out", "file", PYTHONPATH=path).returncode == 0
+    code = (
+        "import askance, judges;"
+        "askance.mirror('photos', question='Is it red?', model=judges.LeftCorner()).save('first');"
+        "askance.load('first').save('python')"
+    )
+    subprocess.run([sys.executable, "-c", code], env=os.environ | {"PYTHONPATH": path}, check=True)
+    assert results("line") == results("file") == results("python")
+
+
+@pytest.mark.real_model
+def test_every_command_of_the_tutorial_does_what_it_says():
+    blocks = re.findall(r"```(sh|python)\n(.*?)```", (PROJECT / "docs/tutorial.md").read_text(), re.DOTALL)
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    printed = []
+    for language, code in blocks:
+        line = ["sh", "-ec", code] if language == "sh" else [sys.executable, "-c", code]
+        done = subprocess.run(line, env=environment, capture_output=True, encoding="utf-8", check=False)
+        assert done.returncode == (1 if "# exits with 1" in code else 0), done.stderr
+        printed.append(done.stdout + done.stderr)
+    _, _, dry_run, first, _, gated, python = printed
+    assert "15 calls, free" in dry_run
+    assert "first look" in first
+    assert "Asking" not in gated, "every answer was stored"
+    assert results("gated")["effects"] == results("first")["effects"]
+    assert python.startswith(results("gated")["gate"]["verdict"])
