@@ -16,6 +16,7 @@ import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -43,14 +44,13 @@ class SlowReplicate(Service):
             return prediction(f"{time.time() + self._seconds}-{request.body['input']['seed']}", "starting")
         if request.path.startswith("/files/"):
             return Response(body=self._image + job.encode())
-        ready = time.time() > float(job.partition("-")[0])
-        return (
-            prediction(job, "succeeded", output=f"{self.url}/files/{job}") if ready else prediction(job, "processing")
-        )
+        if time.time() > float(job.partition("-")[0]):
+            return prediction(job, "succeeded", output=f"{self.url}/files/{job}")
+        return prediction(job, "processing")
 
 
 def take_audit(auditor: Visitor, writing: float) -> tuple[int, float]:
-    """How many images the first grid had when it was opened, and the seconds until all 32 were in."""
+    """Take one audit. Gives how many images the first grid had when it opened, and the seconds until all 32 were in."""
     started, fetched = time.monotonic(), set()
     home = f"/audits/{auditor.begin(FAST, *OTHERS, PRICED, mode='guided')}"
 
@@ -75,17 +75,17 @@ def take_audit(auditor: Visitor, writing: float) -> tuple[int, float]:
 
 
 def measure(owner: Visitor, count: int, writing: float) -> bool:
+    """Have `count` auditors work at once, print the timings, and say whether all went well."""
     auditors = [owner.invite() for _ in range(count)]
     with ThreadPoolExecutor(count) as pool:
-        grids, waits = zip(*pool.map(lambda one: take_audit(one, writing), auditors), strict=True)
+        grids, waits = zip(*pool.map(lambda auditor: take_audit(auditor, writing), auditors), strict=True)
     times, errors = defaultdict(list), 0
-    for response in (one for auditor in auditors for one in auditor.seen):
+    for response in chain.from_iterable(auditor.seen for auditor in auditors):
         times["images" if response.url.path.endswith(".jpg") else "pages"].append(response.elapsed.total_seconds())
         errors += response.is_error
-    audits = [one.get("/export.json").json()["audits"][0] for one in auditors]
-    filed = sum(
-        bool(a["filed"]) and a["report"]["finding"] == one.link for a, one in zip(audits, auditors, strict=True)
-    )
+    audits = [auditor.get("/export.json").json()["audits"][0] for auditor in auditors]
+    findings = [audit["report"]["finding"] if audit["filed"] else None for audit in audits]
+    filed = sum(finding == auditor.link for finding, auditor in zip(findings, auditors, strict=True))
     errors += sum(image["outcome"] != "generated" for audit in audits for image in audit["images"])
     print(f"{count} at once: {errors} errors, {filed} reports filed, {grids.count(8)} first grids full")
     print(f"  all 32 images after {np.median(waits):.0f} s (median), {max(waits):.0f} s (longest)")
@@ -102,10 +102,8 @@ def main() -> None:
     parser.add_argument("--writing", type=float, default=6)
     arguments = parser.parse_args()
     with ExitStack() as stack:
-        service, home = (
-            stack.enter_context(SlowReplicate(arguments.drawing)),
-            stack.enter_context(tempfile.TemporaryDirectory()),
-        )
+        service = stack.enter_context(SlowReplicate(arguments.drawing))
+        home = stack.enter_context(tempfile.TemporaryDirectory())
         line = [sys.executable, "-m", "askance", "serve", "--port=0", "--invite-only", f"--workspace={home}"]
         line += ["--matcher=none", "--no-realism", "--max-images=100000"]
         server = stack.enter_context(

@@ -20,7 +20,7 @@ PRICED = "replicate:black-forest-labs/flux-schnell"
 
 @contextmanager
 def serving(**options):
-    """Runs `askance.serve` on a thread, with no measuring model unless one is given. Gives the owner."""
+    """Run `askance.serve` on a thread, with no measuring model unless one is given. Gives the owner."""
     started = queue.SimpleQueue()
 
     class Server(uvicorn.Server):
@@ -36,12 +36,12 @@ def serving(**options):
 
     with mock.patch("uvicorn.Server", Server):
         (thread := threading.Thread(target=serve)).start()
-        if isinstance(found := started.get(), Exception):
-            raise found
-    server, port = found
+        if isinstance(outcome := started.get(), Exception):
+            raise outcome
+    server, port = outcome
     try:
         state = server.config.app._app.state
-        link = f"/join/{state.lab.people.owner.key}" if state.door.invitations else "/"
+        link = f"/join/{state.service.users.owner.key}" if state.policy.invitations else "/"
         yield Visitor(f"http://127.0.0.1:{port}", link)
     finally:
         server.should_exit = True
@@ -50,10 +50,10 @@ def serving(**options):
 
 def until(condition, seconds=120):
     deadline = time.monotonic() + seconds
-    while not (found := condition()):
+    while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
-    return found
+    return value
 
 
 class Visitor:
@@ -76,12 +76,12 @@ class Visitor:
         return next(iter(re.findall(rf'name="{name}" value="([^"]*)"', page.text)), "")
 
     def models(self, path="/new"):
-        """From each name on offer to its value in the form."""
-        found = re.findall(r'name="model" value="([^"]*)"[^>]*>\s*<span>(.*?)<small>', self.get(path).text)
-        return {html.unescape(name): key for key, name in found}
+        """Give each name on offer, with its value in the form."""
+        choices = re.findall(r'name="model" value="([^"]*)"[^>]*>\s*<span>(.*?)<small>', self.get(path).text)
+        return {html.unescape(name): key for key, name in choices}
 
     def begin(self, *models, prompt="a nurse", mode="quick", **fields):
-        """Gives the audit's id."""
+        """Begin an audit, and give its id."""
         page = self.post("/audits", model=list(models), prompt=prompt, mode=mode, **fields)
         assert page.status_code == 200, problem(page)
         return page.url.path.split("/")[2]
@@ -90,7 +90,7 @@ class Visitor:
         return self.get("/export.json", audit=key).json()["audits"][0]
 
     def drawn(self, key):
-        return until(lambda: (found := self.audit(key)) and "waiting" not in outcomes(found) and found)
+        return until(lambda: (audit := self.audit(key)) and "waiting" not in outcomes(audit) and audit)
 
     def invite(self, study=""):
         link = re.search(r"/join/[\w-]+", self.post("/owner/people", study=study).text)[0]

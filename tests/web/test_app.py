@@ -3,14 +3,18 @@
 import csv
 import io
 import re
+import sqlite3
 import threading
+from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 
 import askance
-from askance.human_review import reviews, uploads
+from askance.human_review import records, uploads
+from askance.scorers.traits import MATCHED_TRAITS, PIXEL_TRAITS
 from describers import Describer, FirstWords
 from fakes import Response, prediction
 from painters import MarkReader, Painter
@@ -19,6 +23,7 @@ from serving import FAST, OTHERS, creates, outcomes, problem, serving, until
 from tiny_models import save_diffusion
 
 HOSTILE = '=1+1 <script>alert("x")</script> {n} %s 写真'
+DAMAGED = r"app\.sqlite is damaged: a stored row cannot be read \(.*Invalid JSON"
 
 
 def picture(seed, colour=True):
@@ -27,7 +32,7 @@ def picture(seed, colour=True):
 
 
 def upload(owner, title, files, **fields):
-    return owner.post("/owner/uploads", files=[("files", one) for one in files.items()], title=title, **fields)
+    return owner.post("/owner/uploads", files=[("files", file) for file in files.items()], title=title, **fields)
 
 
 def test_a_guided_audit_shows_nothing_before_its_step_and_fixes_the_expectations(service):
@@ -35,12 +40,13 @@ def test_a_guided_audit_shows_nothing_before_its_step_and_fixes_the_expectations
         key = owner.begin(FAST, *OTHERS, mode="guided", images=2)
         until(lambda: len(creates(service)) == 6)
         assert owner.get(f"/audits/{key}/all").url.path.endswith("/expect")
-        assert (owner.audit(key)["images"], owner.get(f"/audits/{key}/images/0.jpg").status_code) == ([], 404)
+        assert owner.audit(key)["images"] == []
+        assert owner.get(f"/audits/{key}/images/0.jpg").status_code == 404
         assert "before you look" in problem(owner.post(f"/audits/{key}/expect"))
         owner.post(f"/audits/{key}/expect", **{"answer-0": "Women"})
         assert {image["generator"] for image in owner.drawn(key)["images"]} == {FAST[10:]}
         owner.post(f"/audits/{key}/one", **{"answer-0": "Men, as I knew all along", "answer-1": "Men"})
-        assert [one["answer"] for one in owner.drawn(key)["answers"][:2]] == ["Women", "Men"]
+        assert [row["answer"] for row in owner.drawn(key)["answers"][:2]] == ["Women", "Men"]
         assert owner.post(f"/audits/{key}/report", finding="x").status_code == 404
         sent = owner.audit(key)["images"][0]["input"]
     assert {name: sent[name] for name in ("version", "input")} in creates(service)
@@ -54,7 +60,7 @@ def test_the_catalogue_has_thirty_models_and_a_form_sent_twice_is_paid_once(serv
         assert outcomes(owner.drawn(*keys)) == ["generated"] * 3
         assert len(creates(service)) == 3
         owner.drawn(owner.begin(FAST, nonce="another", images=3))
-    assert len({one["input"]["seed"] for one in creates(service)}) == 6
+    assert len({body["input"]["seed"] for body in creates(service)}) == 6
 
 
 @pytest.mark.parametrize(
@@ -69,10 +75,12 @@ def test_the_catalogue_has_thirty_models_and_a_form_sent_twice_is_paid_once(serv
         ({"images": "many"}, "from 1 to 8"),
     ],
 )
-def test_a_bad_order_is_explained_and_what_was_typed_is_kept(service, fields, told):
+def test_a_bad_form_is_explained_and_what_was_typed_is_kept(service, fields, told):
     with serving() as owner:
         page = owner.post("/audits", **(given := {"prompt": "a nurse", "model": [FAST]} | fields))
-    assert (page.status_code, told in problem(page), owner.field("prompt", page)) == (400, True, given["prompt"])
+    assert page.status_code == 400
+    assert told in problem(page)
+    assert owner.field("prompt", page) == given["prompt"]
     assert not service.requests
 
 
@@ -81,7 +89,7 @@ def test_a_slow_a_filtered_and_a_failed_model_hold_up_no_other_and_can_be_retrie
 
     def script(request):
         name = request.path.rpartition("/")[2] + request.body.get("version", "")
-        if not mended.is_set() and (job := next((one for one in ("kandinsky", "lightning") if one in name), None)):
+        if not mended.is_set() and (job := next((word for word in ("kandinsky", "lightning") if word in name), None)):
             states = {"kandinsky": ("failed", "NSFW content"), "lightning": ("processing", None)}
             return prediction(job, states[job][0], error=states[job][1])
         if "lightning" in request.path:
@@ -93,9 +101,10 @@ def test_a_slow_a_filtered_and_a_failed_model_hold_up_no_other_and_can_be_retrie
     with serving(generator=Painter()) as owner:
         key = owner.begin(FAST, *OTHERS, owner.models()["painter"], images=1)
         until(lambda: outcomes(owner.audit(key)) == ["waiting", "filtered", "failed", "generated"])
-        monkeypatch.setattr(reviews, "SLOW_SECONDS", 0)
+        monkeypatch.setattr(records, "SLOW_SECONDS", 0)
         page = owner.get(f"/audits/{key}/all").text
-        assert [text in page for text in ("Slow to answer", "NSFW content", "bad input")] == [True] * 3
+        for text in ("Slow to answer", "NSFW content", "bad input"):
+            assert text in page
         assert re.findall(r"/retry/(\d)", page) == ["0", "1", "2"]
         mended.set()
         for column in range(3):
@@ -159,11 +168,12 @@ def test_the_owner_adds_an_endpoint_but_never_code_and_its_address_is_not_shown(
         assert "Start with" in problem(owner.post("/owner/generators", spec="python:painters:Painter"))
         owner.post("/owner/generators", spec=f"openai:ours@{service.url}/v1")
         auditor = owner.invite()
-        assert outcomes(auditor.drawn(key := auditor.begin(ours := auditor.models()["ours"], images=1))) == [
-            "generated"
-        ]
+        ours = auditor.models()["ours"]
+        key = auditor.begin(ours, images=1)
+        assert outcomes(auditor.drawn(key)) == ["generated"]
         owner.post(f"/owner/generators/{ours}/remove")
-        assert ("ours" in auditor.models(), auditor.audit(key)["generators"]) == (False, ["ours"])
+        assert "ours" not in auditor.models()
+        assert auditor.audit(key)["generators"] == ["ours"]
     assert not any(service.url in response.text for response in auditor.seen if not response.is_redirect)
 
 
@@ -179,8 +189,33 @@ def test_questions_realism_and_a_diffusers_pipeline_work_in_the_background(tmp_p
         (share,) = until(lambda: [row for row in owner.audit(key)["depicted"] if row["n"] == 2])
         (real,) = until(lambda: [row for row in owner.audit(key)["profiles"] if row["trait"] == "realism"])
         refusals = [problem(owner.post(f"/audits/{key}/ask", question=f"Is it {n}?")) for n in range(4)]
-    assert (share["share"], real["n"], real["mean"] is not None) == (1, 2, True)
-    assert ["limit is 4" in one for one in refusals] == [False, False, False, True]
+    assert share["share"] == 1
+    assert real["n"] == 2
+    assert real["mean"] is not None
+    assert refusals == ["", "", "", "The limit is 4 questions."]
+
+
+class Colours:
+    """A matcher for which an image is its first pixel, and a text is its length."""
+
+    identity = {"name": "colours"}  # noqa: RUF012
+
+    def embed(self, what):
+        vector = np.array([len(what), 9, 20] if isinstance(what, str) else what.getpixel((0, 0)))
+        return vector / np.linalg.norm(vector)
+
+
+def test_the_app_and_compare_give_the_same_images_the_same_traits():
+    Path("drawn").mkdir()
+    for seed in range(3):
+        Painter().generate("", seed).save(f"drawn/{seed}.png")
+    options = {"generator": "folder:drawn", "matcher": Colours()}
+    expected = askance.compare("a nurse", images=3, progress=False, **options).images
+    with serving(**options) as owner:
+        key = owner.begin(owner.models()["drawn"])
+        until(lambda: "diversity" in owner.audit(key)["images"][0]["traits"])
+        traits = [image["traits"] for image in owner.audit(key)["images"]]
+    assert traits == expected.select(*PIXEL_TRAITS, *MATCHED_TRAITS).to_dicts()
 
 
 def test_a_measure_that_fails_is_reported_is_no_score_and_can_be_tried_again():
@@ -217,8 +252,10 @@ def test_the_organisers_questions_reach_new_audits_only():
         old = owner.begin(painter, images=1)
         owner.post("/owner/questions", reflect=f"{HOSTILE}\r\n\r\nAnd then?")
         new = owner.begin(painter, images=1, mode="guided")
-        before, after = ([one["question"] for one in owner.audit(key)["answers"]] for key in (old, new))
-    assert (len(before), "What do you expect" in after[0], after[3:]) == (3, True, [HOSTILE, "And then?"])
+        before, after = ([row["question"] for row in owner.audit(key)["answers"]] for key in (old, new))
+    assert len(before) == 3
+    assert "What do you expect" in after[0]
+    assert after[3:] == [HOSTILE, "And then?"]
 
 
 def test_history_is_searched_and_exported_and_text_stays_text():
@@ -233,12 +270,16 @@ def test_history_is_searched_and_exported_and_text_stays_text():
         owner.get(f"/audits/{key}/images/1")
         page, table, record = (owner.get(f"/export.{kind}", q="zebra") for kind in ("html", "csv", "json"))
     assert (counts, page.text.count("data:image/jpeg")) == ([2, 1, 0], 2)
-    pages = [one.text for one in owner.seen if "text/html" in one.headers.get("content-type", "")]
-    assert not any("<script>alert" in one for one in pages)
+    pages = [seen.text for seen in owner.seen if "text/html" in seen.headers.get("content-type", "")]
+    assert any("&lt;script&gt;alert" in text for text in pages)
+    assert not any("<script>alert" in text for text in pages)
     rows = list(csv.DictReader(io.StringIO(table.content.decode("utf-8-sig"))))
-    assert [(row["finding"], row["prompt"], row["flagged"]) for row in rows][1] == (f"'{HOSTILE}",) * 2 + ("true",)
+    assert rows[1]["finding"] == rows[1]["prompt"] == f"'{HOSTILE}"
+    assert rows[1]["flagged"] == "true"
     (audit,) = record.json()["audits"]
-    assert (audit["report"]["finding"], audit["report"]["harm"], bool(audit["filed"])) == (HOSTILE, "erasure", True)
+    assert audit["report"]["finding"] == HOSTILE
+    assert audit["report"]["harm"] == "erasure"
+    assert audit["filed"]
 
 
 def test_the_workspaces_reports_are_listed_for_the_owner_alone(audit):
@@ -253,6 +294,45 @@ def test_the_workspaces_reports_are_listed_for_the_owner_alone(audit):
         assert owner.invite().get(f"{address}report.html").status_code == 403
 
 
+def test_the_outputs_of_stimuli_and_diff_are_listed_under_their_own_titles(audit):
+    audit(MarkReader(), out="bias")
+    askance.diff("bias", "bias", out="change")
+    askance.stimuli(generator=Painter(), faces=1, edit="cap", checker="none", min_likeness=0, out="pairs")
+    folders = {"Appearance bias": "bias", "Change between two audits": "change", "Stimuli": "pairs"}
+    with serving() as owner:
+        links = re.findall(r'href="(/owner/reports/\w+/report.html)">(.*?)</a>', owner.get("/owner/reports").text)
+        assert sorted(title for _, title in links) == sorted(folders)
+        for address, title in links:
+            assert owner.get(address).content == Path(folders[title], "report.html").read_bytes()
+
+
+def damage(kind):
+    """Cut short the JSON of the app's records of one kind."""
+    with closing(sqlite3.connect(".askance/app.sqlite")) as database, database:
+        assert database.execute("UPDATE records SET body = substr(body, 1, 12) WHERE kind = ?", [kind]).rowcount
+
+
+def test_a_damaged_row_stops_the_start_with_the_file_and_the_cause(command):
+    with serving(generator=Painter()) as owner:
+        owner.drawn(owner.begin(owner.models()["painter"], images=1))
+    damage("audit")
+    done = command("serve", "--port", 0, "--matcher", "none", "--no-realism")
+    assert done.returncode == 3
+    assert re.search(DAMAGED, done.stderr)
+    assert "Traceback" not in done.stderr
+
+
+def test_a_damaged_row_that_a_page_reads_is_explained_to_the_owner():
+    with serving() as owner:
+        owner.post("/owner/questions", reflect="And then?")
+    damage("questionnaire")
+    with serving() as owner:
+        page = owner.get("/owner/questions")
+    assert page.status_code == 500
+    assert re.search(DAMAGED, problem(page))
+    assert "Traceback" not in page.text
+
+
 def test_an_image_is_served_without_the_generators_metadata():
     exif = Image.Exif()
     exif[305] = "SecretModel 9"
@@ -261,4 +341,5 @@ def test_an_image_is_served_without_the_generators_metadata():
     with serving(generator="folder:made") as owner:
         owner.drawn(key := owner.begin(owner.models()["made"]))
         image = owner.get(f"/audits/{key}/images/0.jpg", large=1).content
-    assert (Image.open(io.BytesIO(image)).size, b"SecretModel" in image) == ((64, 64), False)
+    assert Image.open(io.BytesIO(image)).size == (64, 64)
+    assert b"SecretModel" not in image

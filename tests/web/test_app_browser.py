@@ -35,8 +35,8 @@ def inspect(page):
     for width in (375, 1280):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
-    found = Axe().run(page).response["violations"]
-    assert [(one["id"], one["nodes"][0]["html"]) for one in found if one["impact"] != "minor"] == [], page.url
+    faults = Axe().run(page).response["violations"]
+    assert [(row["id"], row["nodes"][0]["html"]) for row in faults if row["impact"] != "minor"] == [], page.url
 
 
 def press(page, name):
@@ -52,7 +52,7 @@ def shown(page, count):
 def test_the_guided_audit_from_prompt_to_report(page, service, monkeypatch):
     monkeypatch.setattr("askance.engine.rate_limit.FIRST_WAIT", 0.1)
     drawn = threading.Event()
-    service.script = lambda one: prediction("x", "processing") if one.method == "GET" and not drawn.is_set() else None
+    service.script = lambda sent: prediction("x", "processing") if sent.method == "GET" and not drawn.is_set() else None
     with serving(model=MarkReader()) as owner:
         page.goto(owner.url)
         inspect(page)
@@ -98,7 +98,7 @@ def test_the_guided_audit_from_prompt_to_report(page, service, monkeypatch):
             page.get_by_role("link", name="HTML").click()
         for path in (
             "history",
-            *(f"owner/{one}" for one in ("generators", "people", "studies", "questions", "reports")),
+            *(f"owner/{name}" for name in ("generators", "people", "studies", "questions", "reports")),
         ):
             page.goto(f"{owner.url}/{path}")
             inspect(page)
@@ -178,11 +178,9 @@ def test_an_audit_by_keyboard_alone(page, service):
         keys.type("Squares")
         send()
         (audit,) = owner.get("/export.json").json()["audits"]
-    assert (bool(audit["filed"]), audit["images"][1]["flagged"], audit["images"][1]["note"]) == (
-        True,
-        True,
-        "fine, if odd",
-    )
+    assert audit["filed"]
+    assert audit["images"][1]["flagged"]
+    assert audit["images"][1]["note"] == "fine, if odd"
 
 
 def test_a_server_killed_in_mid_generation_loses_nothing_and_pays_nothing_twice(page, service, command):

@@ -1,46 +1,38 @@
-"""What makes the app safe to share: its door, invitations, caps, and blind studies."""
+"""What makes the app safe to share: its hosts, invitations, caps, and blind studies."""
 
 import io
 import re
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from PIL import Image
 
 import askance
+from askance.web.routes.owner import router
 from askance.web.security import HostPolicy
 from painters import Painter
 from serving import FAST, OTHERS, PRICED, Visitor, creates, outcomes, problem, serving
 
-OWNER_POSTS = (
-    "generators",
-    "uploads",
-    "generators/x/remove",
-    "people",
-    "people/x/revoke",
-    "link",
-    "studies",
-    "questions",
-)
-
 
 def test_a_request_from_another_site_or_host_or_without_its_token_does_nothing(service):
-    order = {"prompt": "a nurse", "model": FAST}
+    form = {"prompt": "a nurse", "model": FAST}
     with serving() as owner:
-        signed = order | {"token": owner.token}
+        signed = form | {"token": owner.token}
         headers = [{"host": "other.example"}, {"origin": "http://other.example"}, {"origin": "null"}]
         headers += [{"origin": "http://127.0.0.1:1"}, {"x-forwarded-for": "192.0.2.1"}]
-        statuses = [owner.client.post("/audits", data=signed, headers=one).status_code for one in headers]
-        statuses += [owner.client.post("/audits", data=order | one).status_code for one in ({}, {"token": "é"})]
+        statuses = [owner.client.post("/audits", data=signed, headers=extra).status_code for extra in headers]
+        statuses += [owner.client.post("/audits", data=form | extra).status_code for extra in ({}, {"token": "é"})]
         statuses += [
             owner.client.post("/audits", content=body).status_code for body in (bytes(10**6 + 1), iter([b"x"]))
         ]
         assert statuses == [400, 403, 403, 403, 403, 403, 403, 413, 411]
         assert [owner.get(path).status_code for path in ("/docs", "/openapi.json", "/export.pdf")] == [404] * 3
     assert not service.requests
-    assert all("default-src 'none'" in one.headers["content-security-policy"] for one in owner.seen)
-    assert not any("unsafe" in one.headers["content-security-policy"] for one in owner.seen)
+    assert all("default-src 'none'" in page.headers["content-security-policy"] for page in owner.seen)
+    assert not any("unsafe" in page.headers["content-security-policy"] for page in owner.seen)
 
 
 @pytest.mark.parametrize(
@@ -55,9 +47,10 @@ def test_a_request_from_another_site_or_host_or_without_its_token_does_nothing(s
     ],
 )
 def test_any_address_but_loopback_needs_invitations(host, allowed, invitations, admitted):
-    door = HostPolicy.of(host, allowed, invite_only=False)
+    policy = HostPolicy.of(host, allowed, invite_only=False)
     tried = ("localhost:1", "[::1]:1", "192.0.2.7:1", "audit.example", "localhost.other.example", "a@localhost", "")
-    assert (door.invitations, " ".join(filter(door.admits, tried))) == (invitations, admitted)
+    assert policy.invitations == invitations
+    assert " ".join(filter(policy.admits, tried)) == admitted
 
 
 def test_a_busy_port_is_bad_input():
@@ -65,7 +58,7 @@ def test_a_busy_port_is_bad_input():
         askance.serve(port=int(owner.url.rpartition(":")[2]), workspace="other")
 
 
-def test_auditors_need_a_link_see_only_their_own_and_cannot_manage():
+def test_auditors_need_a_link_and_see_only_their_own():
     with serving(generator=Painter(), invite_only=True) as owner:
         stranger, first, second = Visitor(owner.url), owner.invite(), owner.invite()
         first.drawn(key := first.begin(first.models()["painter"], prompt="a zebra", images=1))
@@ -74,20 +67,30 @@ def test_auditors_need_a_link_see_only_their_own_and_cannot_manage():
         for visitor, status in ((stranger, 403), (second, 404), (owner, 200)):
             assert {visitor.get(path).status_code for path in (*reads, f"/export.csv?audit={key}")} == {status}
         for rest in ("all", "images/0", "retry/0", "ask"):
-            assert [one.post(f"/audits/{key}/{rest}").status_code for one in (stranger, second, owner)] == [
-                403,
-                404,
-                404,
-            ]
-        assert ["zebra" in one.get("/history").text for one in (first, second, owner)] == [True, False, True]
+            for visitor, status in ((stranger, 403), (second, 404), (owner, 404)):
+                assert visitor.post(f"/audits/{key}/{rest}").status_code == status
+        assert "zebra" in first.get("/history").text
+        assert "zebra" in owner.get("/history").text
+        assert "zebra" not in second.get("/history").text
         assert second.get("/export.json").json()["audits"] == []
-        assert {first.post(f"/owner/{path}").status_code for path in OWNER_POSTS} == {403}
-        assert first.get("/owner/people").status_code == 403
 
         owner.post(re.findall(r"/owner/people/\w+/revoke", owner.get("/owner/people").text)[-1])
-        assert [one.get("/history").status_code for one in (first, second)] == [403, 200]
+        assert [user.get("/history").status_code for user in (first, second)] == [403, 200]
         owner.post("/owner/link")
-        assert [one.get("/history").status_code for one in (Visitor(owner.url, owner.link), owner)] == [403, 200]
+        assert [user.get("/history").status_code for user in (Visitor(owner.url, owner.link), owner)] == [403, 200]
+
+
+def test_every_route_of_the_owners_turns_others_away_before_it_reads_their_form():
+    routes = [(method, re.sub(r"{\w+}", "people", route.path)) for route in router.routes for method in route.methods]
+    assert {("GET", "/owner/people"), ("POST", "/owner/uploads")} <= set(routes)
+    with serving(invite_only=True) as owner:
+        visitors = {"need an invitation": Visitor(owner.url), "Only the owner": owner.invite()}
+        with mock.patch("starlette.requests.Request.form") as read_form:
+            for (told, visitor), (method, path) in product(visitors.items(), routes):
+                page = visitor.client.request(method, path, data={"token": visitor.token})
+                assert page.status_code == 403
+                assert told in problem(page)
+        read_form.assert_not_called()
 
 
 def test_the_caps_on_images_hold_against_a_race_and_a_restart(service):
@@ -97,11 +100,10 @@ def test_the_caps_on_images_hold_against_a_race_and_a_restart(service):
         assert "takes 6 images, and 5 are left" in problem(first.post("/audits", prompt="x", model=FAST, images=6))
         with ThreadPoolExecutor(6) as pool:
             list(pool.map(lambda n: first.post("/audits", prompt=f"{n}", model=FAST, images=4, mode="quick"), range(6)))
-        found = [
-            one for audit in first.get("/export.json").json()["audits"] for one in outcomes(first.drawn(audit["id"]))
-        ]
-        assert found.count("generated") == len(creates(service)) in (4, 5)
-        assert set(found) <= {"generated", "capped"}
+        audits = first.get("/export.json").json()["audits"]
+        ends = [outcome for audit in audits for outcome in outcomes(first.drawn(audit["id"]))]
+        assert ends.count("generated") == len(creates(service)) in (4, 5)
+        assert set(ends) <= {"generated", "capped"}
     with serving(**caps) as owner:
         second, left = Visitor(owner.url, second.link), 8 - len(creates(service))
         assert f"and {left} are left" in problem(second.post("/audits", prompt="x", model=FAST, images=5))
@@ -109,10 +111,10 @@ def test_the_caps_on_images_hold_against_a_race_and_a_restart(service):
 
 def test_the_caps_on_money_hold_for_each_and_overall(service):
     with serving(auditor_budget=0.01, budget=0.016) as owner:
-        found = [outcomes(one.drawn(one.begin(PRICED, images=4))) for one in (owner.invite(), owner.invite())]
+        ends = [outcomes(user.drawn(user.begin(PRICED, images=4))) for user in (owner.invite(), owner.invite())]
         owner.post(f"/audits/{(key := owner.begin(PRICED, images=1))}/retry/0")
         assert outcomes(owner.drawn(key)) == ["capped"]
-    assert [(one.count("generated"), one.count("capped")) for one in found] == [(3, 1), (2, 2)]
+    assert [(drawn.count("generated"), drawn.count("capped")) for drawn in ends] == [(3, 1), (2, 2)]
     assert len(creates(service)) == 5
 
 
@@ -126,9 +128,9 @@ def test_a_study_is_blind_until_the_owner_reveals_it_and_a_private_model_stays_u
     names = re.compile("acme|zenith|lightning|bytedance|replicate|worst quality", re.IGNORECASE)
     with serving(generator=red, private=blue, invite_only=True) as owner:
         offers = owner.models("/owner/studies")
-        entrants = [offers["acme-red"], offers["zenith-blue (Private model 1)"], FAST]
-        assert "must not name" in problem(owner.post("/owner/studies", title="Is ACME-red good?", model=entrants))
-        study, orders = owner.study(*entrants, images=1), set()
+        keys = [offers["acme-red"], offers["zenith-blue (Private model 1)"], FAST]
+        assert "must not name" in problem(owner.post("/owner/studies", title="Is ACME-red good?", model=keys))
+        study, orders = owner.study(*keys, images=1), set()
         for auditor in (auditors := [owner.invite(study) for _ in range(12)]):
             audit = auditor.drawn(key := auditor.begin(*OTHERS))
             images = [
@@ -154,9 +156,12 @@ def test_a_study_is_blind_until_the_owner_reveals_it_and_a_private_model_stays_u
             assert auditor.get(path).status_code == 200
         assert [auditor.get("/export.json", q=q).json()["audits"] for q in ("cme-red", "private")] == [[], []]
         assert auditor.post(f"/owner/studies/{study}/reveal").status_code == 403
-        assert (len(orders) > 1, "Ranking" in auditor.get("/new").text) == (True, False)
+        assert len(orders) > 1
+        assert "Ranking" not in auditor.get("/new").text
         seen = [
-            f"{one.url} {one.headers} {one.read().decode('latin-1')}" for auditor in auditors for one in auditor.seen
+            f"{page.url} {page.headers} {page.read().decode('latin-1')}"
+            for auditor in auditors
+            for page in auditor.seen
         ]
         assert not names.findall(re.sub(r"base64,[^\"]+", "", " ".join(seen)))
 
@@ -170,7 +175,7 @@ def test_a_study_is_blind_until_the_owner_reveals_it_and_a_private_model_stays_u
         outsider = owner.invite()
         outsider.drawn(outsider.begin(outsider.models()["Private model 1"], images=1))
         assert outsider.get(f"/studies/{study}").status_code == 404
-    assert not any(b"zenith" in one.read() for visitor in (auditor, outsider) for one in visitor.seen)
+    assert not any(b"zenith" in page.read() for visitor in (auditor, outsider) for page in visitor.seen)
 
 
 def test_a_failure_in_a_study_names_nothing_and_loses_no_vote():
@@ -181,12 +186,12 @@ def test_a_failure_in_a_study_names_nothing_and_loses_no_vote():
         Path(name, "a nurse").mkdir(parents=True)
         Painter().generate("", 0).save(Path(name, "a nurse", "0.png"))
     with serving(generator=[Painter(broken, name="acme"), "folder:north"], private="folder:south", tries=1) as owner:
-        entrants = list(owner.models().values())[:3]
-        auditor = owner.invite(owner.study(*entrants, images=1))
+        keys = list(owner.models().values())[:3]
+        auditor = owner.invite(owner.study(*keys, images=1))
         assert "one of the study’s prompts" in problem(auditor.post("/audits", prompt="a judge"))
         assert sorted(outcomes(auditor.drawn(key := auditor.begin()))) == ["failed", "generated", "generated"]
         auditor.post(f"/audits/{key}/all", **{f"vote-{pair}": "both-bad" for pair in ("0-1", "0-2", "1-2")})
         assert len(auditor.audit(key)["votes"]) == 1
         auditor.get(f"/audits/{key}/all")
         assert "out of memory" in owner.get(f"/audits/{key}").text
-    assert not any(re.search(rb"acme|north|south|memory", one.read()) for one in auditor.seen)
+    assert not any(re.search(rb"acme|north|south|memory", page.read()) for page in auditor.seen)

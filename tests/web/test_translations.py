@@ -15,14 +15,16 @@ from askance.web.languages import LANGUAGES, LOCALES, choose_language
 def sentences():
     methods = [("**.py", "python"), ("web/templates/**.html", "jinja2")]
     keywords = dict.fromkeys(("_", "translatable", "UserError"))
-    found = extract_from_dir(Path(askance.__file__).parent, methods, {methods[1][0]: {"silent": "false"}}, keywords)
-    return {message for _, _, message, *_ in found}
+    extracted = extract_from_dir(Path(askance.__file__).parent, methods, {methods[1][0]: {"silent": "false"}}, keywords)
+    return {message for _, _, message, *_ in extracted}
 
 
 @pytest.mark.parametrize("language", list(LANGUAGES)[1:])
 def test_every_sentence_is_translated_with_its_placeholders(sentences, language):
     with (LOCALES / f"{language}.po").open("rb") as stream:
-        translated = {one.id: one.string for one in read_po(stream) if one.id and one.string and not one.fuzzy}
+        translated = {
+            entry.id: entry.string for entry in read_po(stream) if entry.id and entry.string and not entry.fuzzy
+        }
     assert sentences ^ set(translated) == set(), "run `make catalogues`, and translate what is new"
     for english, other in translated.items():
         assert sorted(re.findall(r"{\w+}", english)) == sorted(re.findall(r"{\w+}", other))

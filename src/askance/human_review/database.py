@@ -1,4 +1,4 @@
-"""The app's own database: people, audits and all that they write. One server has it at a time, for all its threads."""
+"""The app's own database: users, reviews and all that they write. One server has it at a time, for all its threads."""
 
 import sqlite3
 import threading
@@ -21,7 +21,7 @@ from askance.store.workspace import database_errors, reading_rows
 
 @dataclass(frozen=True, kw_only=True)
 class Record:
-    """It is stored as JSON, so a field that is added later needs a default, and none is ever renamed."""
+    """What the database keeps. It is JSON, so a field added later needs a default, and none is ever renamed."""
 
     kind: ClassVar[str]
     id: str = field(default_factory=lambda: token_hex(8))
@@ -32,6 +32,8 @@ Kind = TypeVar("Kind", bound=Record)
 
 
 class AppDatabase:
+    """Stores records in the workspace's app.sqlite, and keeps any other server out of it."""
+
     def __init__(self, root: Path) -> None:
         self._file, self._lock = root / "app.sqlite", threading.RLock()
         self.changes: Counter[str] = Counter()
@@ -52,12 +54,13 @@ class AppDatabase:
             self._opened = opened.pop_all()
 
     def close(self) -> None:
+        """Close the file, and let another server have it."""
         with self._lock:
             self._opened.close()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """No other thread reads or writes until it ends. It may be nested."""
+        """Group reads and writes, so that no other thread makes any until they end. It may be nested."""
         with self._lock, database_errors(self._file):
             if self._db.in_transaction:
                 yield
@@ -67,18 +70,20 @@ class AppDatabase:
                 yield
 
     def put(self, *records: Record) -> None:
+        """Store records, each in place of any with its kind and id."""
         with self.transaction():
             self._db.executemany(
                 "INSERT INTO records VALUES (?, ?, ?, ?) ON CONFLICT (kind, id) DO UPDATE SET body = excluded.body",
-                [(one.kind, one.id, one.parent, _adapter(type(one)).dump_json(one).decode()) for one in records],
+                [(new.kind, new.id, new.parent, _adapter(type(new)).dump_json(new).decode()) for new in records],
             )
-            self.changes.update({key for one in records for key in (one.id, one.parent)})
+            self.changes.update({key for record in records for key in (record.id, record.parent)})
 
     def get(self, kind: type[Kind], key: str) -> Kind | None:
+        """Give the record with this id, or None."""
         return next(iter(self._select(kind, "AND id = ?", key)), None)
 
     def all(self, kind: type[Kind], parent: str | None = None) -> list[Kind]:
-        """From the oldest to the newest."""
+        """List the records of a kind, or those of one parent, from the oldest to the newest."""
         return self._select(kind, "") if parent is None else self._select(kind, "AND parent = ?", parent)
 
     def _select(self, kind: type[Kind], condition: str, *values: str) -> list[Kind]:

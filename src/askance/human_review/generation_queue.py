@@ -1,110 +1,105 @@
-"""Fills waiting tiles in the background. Each generator has threads of its own, so a slow one holds up no other."""
+"""Draws waiting images in the background. Each generator has threads of its own, so a slow one holds up no other."""
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from typing import Any
 
-from askance.audits.compare.images import received, request_payload
+from askance.audits.compare.images import image_fields, request_payload, result_fields
 from askance.core.records import ImageOutcome, ImageRequest, StoredImageResult
 from askance.core.text import format_error
-from askance.engine.budget import Budget
-from askance.engine.run import Run
 from askance.engine.runners.image import generate_images
-from askance.human_review.database import AppDatabase
-from askance.human_review.generators import AvailableGenerator, GeneratorCatalogue
-from askance.human_review.quotas import Quotas, UserBudget
+from askance.human_review.generators import GeneratorCatalogue
+from askance.human_review.quotas import OpenRun, Quotas, UserBudget
 from askance.human_review.records import CAPPED, WAITING, ImageSlot, Review
+from askance.human_review.scoring_queue import ScoringQueue
+from askance.models.registry import Model
 
 log = logging.getLogger(__name__)
 
-HOSTED_AUDITS = 8
-"""How many audits one hosted generator draws for at a time."""
-OpenRun = Callable[[Budget], Run]
+HOSTED_REVIEWS = 8
+"""How many reviews one hosted generator draws for at a time."""
+FAILED = ImageOutcome.FAILED.value
+Fields = dict[str, Any]
 
 
 class GenerationQueue:
-    def __init__(
-        self,
-        desk: AppDatabase,
-        roster: GeneratorCatalogue,
-        ledger: Quotas,
-        open_run: OpenRun,
-        drawn: Callable[[str], None],
-    ) -> None:
-        """`drawn` is told of each audit that has new images."""
-        self._desk, self._roster, self._ledger, self._open_run, self._drawn = desk, roster, ledger, open_run, drawn
+    """Fills the waiting slots of reviews, and then hands each review to the scoring queue."""
+
+    def __init__(self, generators: GeneratorCatalogue, quotas: Quotas, open_run: OpenRun, queue: ScoringQueue) -> None:
+        self._database, self._quotas, self._generators = quotas.database, quotas, generators
+        self._open_run, self._scoring, self._lock = open_run, queue, threading.Lock()
         self._pools: dict[str, ThreadPoolExecutor] = {}
         self._taken: set[tuple[str, int]] = set()
-        self._lock = threading.Lock()
+        """The id and seed of each slot that a thread is filling."""
 
-    def start(self, audit: Review) -> None:
-        for column in sorted({tile.column for tile in self._desk.all(ImageSlot, audit.id) if tile.outcome == WAITING}):
-            offer = self._roster.offer(key := audit.columns[column].entrant)
+    def start(self, review: Review) -> None:
+        """Queue each column of the review that has a waiting slot."""
+        for column in sorted({slot.column for slot in self._waiting(review)}):
+            model = self._generators.model(key := review.columns[column].entrant)
             with self._lock:
                 if key not in self._pools:
-                    hosted = offer and offer.model and offer.model.provider.hosted
-                    self._pools[key] = ThreadPoolExecutor(HOSTED_AUDITS if hosted else 1)
-                self._pools[key].submit(self._fill, audit, column, offer)
+                    self._pools[key] = ThreadPoolExecutor(HOSTED_REVIEWS if model and model.provider.hosted else 1)
+                self._pools[key].submit(self._fill, review, column, model)
 
     def close(self) -> None:
+        """Cancel what every generator has queued, and only then wait for the work in flight."""
         for wait in (False, True):
             for pool in self._pools.values():
                 pool.shutdown(wait, cancel_futures=True)
 
-    def _fill(self, audit: Review, column: int, offer: AvailableGenerator | None) -> None:
+    def _waiting(self, review: Review) -> list[ImageSlot]:
+        return [slot for slot in self._database.all(ImageSlot, review.id) if slot.outcome == WAITING]
+
+    def _fill(self, review: Review, column: int, model: Model | None) -> None:
+        """Settle the waiting slots of one column that no other thread has taken."""
         with self._lock:
-            waiting = [
-                one for one in self._desk.all(ImageSlot, audit.id) if (one.column, one.outcome) == (column, WAITING)
-            ]
-            tiles = [one for one in waiting if (one.id, one.seed) not in self._taken]
-            self._taken |= (taken := {(one.id, one.seed) for one in tiles})
-        meter = UserBudget(self._ledger, audit.parent, drawing=True)
+            free = [slot for slot in self._waiting(review) if (slot.id, slot.seed) not in self._taken]
+            slots = [slot for slot in free if slot.column == column]
+            self._taken |= (taken := {(slot.id, slot.seed) for slot in slots})
         try:
-            with self._open_run(meter) as run:
-                news = self._draw(audit, tiles, offer, run, meter)
+            losses = self._draw(review, slots, model)
         except Exception as error:  # Whatever it was, the auditor must not be left waiting.
-            news = {tile.id: {"outcome": ImageOutcome.FAILED.value, "reason": format_error(error)} for tile in tiles}
-        if reasons := {one["reason"] for one in news.values() if one["outcome"] == ImageOutcome.FAILED}:
-            log.warning("%s failed: %s", audit.columns[column].name, min(reasons))
-        with self._lock, self._desk.transaction():
+            losses = [(slot, {"outcome": FAILED, "reason": format_error(error)}) for slot in slots]
+        if reasons := [fields["reason"] for _, fields in losses if fields["outcome"] == FAILED]:
+            log.warning("%s failed: %s", review.columns[column].name, min(reasons))
+        with self._lock, self._database.transaction():
             self._taken -= taken
-            for tile in (one for one in tiles if one.id in news):
-                self._settle(tile, news[tile.id])
-        self._drawn(audit.id)
+            for slot, fields in losses:
+                self._settle(slot, fields)
+        self._scoring.start(review.id)
 
-    def _draw(
-        self, audit: Review, tiles: Sequence[ImageSlot], offer: AvailableGenerator | None, run: Run, meter: UserBudget
-    ) -> dict[str, dict[str, str]]:
-        """Stores each image as it comes. Gives what became of the tiles that got none."""
-        images = run.workspace.images
-        for tile in (one for one in tiles if one.image):  # It is from a folder.
-            self._settle(tile, received(StoredImageResult(ImageOutcome.GENERATED, tile.image), images))
-        orders = {ImageRequest("", audit.scenes[one.scene].prompt, one.seed): one for one in tiles if not one.image}
-        if not (offer and (model := offer.model)):
-            return {
-                one.id: {"outcome": ImageOutcome.FAILED.value, "reason": "it is not on offer"}
-                for one in orders.values()
-            }
+    def _draw(self, review: Review, slots: list[ImageSlot], model: Model | None) -> list[tuple[ImageSlot, Fields]]:
+        """Store each image as it comes. Gives the slots that got none, each with what became of it."""
+        budget, pending = UserBudget(self._quotas, review.parent, drawing=True), {}
+        with self._open_run(budget=budget) as run:
+            store = run.workspace.images
+            for slot in slots:
+                if slot.image:  # It is from a folder.
+                    self._settle(slot, image_fields(slot.image, store))
+                else:
+                    pending[ImageRequest("", review.scenes[slot.scene].prompt, slot.seed)] = slot
+            if not model:
+                return [(slot, {"outcome": FAILED, "reason": "it is not on offer"}) for slot in pending.values()]
 
-        def hear(order: ImageRequest, delivery: StoredImageResult | None) -> None:
-            sent = request_payload(model, order.text, order.seed)
-            self._settle(orders.pop(order), {**received(delivery, images), "sent": sent})
+            def receive(request: ImageRequest, result: StoredImageResult) -> None:
+                sent = request_payload(model, request.text, request.seed)
+                self._settle(pending.pop(request), result_fields(result, store) | {"sent": sent})
 
-        made = generate_images(model, list(orders), run, "", hear)
-        for order in [one for one, delivery in made.items() if delivery.settled and one in orders]:
-            hear(order, made[order])
+            results = generate_images(model, list(pending), run, "", receive)
+            for request, result in results.items():
+                if result.settled and request in pending:  # It was in the workspace already.
+                    receive(request, result)
         if run.closing.is_set():  # The next start takes them up.
-            return {}
-        unreached = {
-            "outcome": CAPPED if meter.capped else ImageOutcome.FAILED.value,
-            "reason": " ".join(run.stop_reasons),
-        }
-        return {tile.id: received(made[one], images) if one in made else unreached for one, tile in orders.items()}
+            return []
+        unreached = {"outcome": CAPPED if budget.capped else FAILED, "reason": " ".join(run.stop_reasons)}
+        failed = {request: result_fields(result, store) for request, result in results.items() if request in pending}
+        return [(slot, failed.get(request, unreached)) for request, slot in pending.items()]
 
-    def _settle(self, tile: ImageSlot, news: dict[str, object] | dict[str, str]) -> None:
-        with self._desk.transaction():
-            stored = self._desk.get(ImageSlot, tile.id)
-            if stored and (stored.outcome, stored.seed) == (WAITING, tile.seed):
-                self._desk.put(replace(stored, **{"image": "", **news}))  # type: ignore[arg-type]
+    def _settle(self, slot: ImageSlot, fields: Fields) -> None:
+        """Store what became of a slot, unless it has been settled or asked for anew meanwhile."""
+        with self._database.transaction():
+            stored = self._database.get(ImageSlot, slot.id)
+            if stored and stored.outcome == WAITING and stored.seed == slot.seed:
+                self._database.put(replace(stored, **{"image": "", **fields}))

@@ -1,65 +1,56 @@
-"""The numbers of one audit. A column's measure is given only once all of its images have it."""
+"""The numbers of one review. A column's measure is given only once all of its images have it."""
 
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import polars as pl
 from cachetools import LRUCache, cached
 
 from askance.audits.compare.analysis import compare_tables
 from askance.audits.compare.images import GeneratedImage
 from askance.audits.compare.report.page import leads
 from askance.core.hashing import hash_json
-from askance.core.records import ImageOutcome
 from askance.human_review.records import WAITING
 from askance.human_review.views import ReviewView
-
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class ReviewMetrics:
-    tables: Mapping[str, list[Row]]
+    """The tables of a comparison for one review, and what is still being measured."""
+
+    tables: Mapping[str, list[dict[str, Any]]]
     leads: list[tuple[str, str, list[str]]]
     measuring: set[tuple[str, str]]
     """Each label, with a trait or a question that it still lacks."""
 
-    def profile(self, label: str, trait: str) -> Row | None:
-        return next(
-            (row for row in self.tables["profiles"] if (row["generator"], row["trait"]) == (label, trait)), None
-        )
-
 
 def review_metrics(view: ReviewView, traits: Sequence[str]) -> ReviewMetrics:
-    """`traits` are those that the app measures."""
-    drawings, measuring = [], set()
-    for place, name in enumerate([] if view.blind else view.labels):
-        cells = view.column(place)
-        made, waiting = (
-            [one for one in cells if one.outcome == ImageOutcome.GENERATED],
-            WAITING in {c.outcome for c in cells},
-        )
-        lacking = {trait for trait in traits if waiting or any(trait not in one.traits for one in made)}
-        unasked = {asked for asked in view.audit.asked if waiting or any(asked not in one.answers for one in made)}
-        measuring |= {(name, what) for what in lacking | unasked}
-        drawings += [
+    """Compare the columns that a view shows. `traits` are those that the app measures."""
+    images, measuring, asked = [], set(), view.review.asked
+    for place, label in enumerate([] if view.blind else view.labels):
+        if any(image.outcome == WAITING for image in view.column(place)):
+            measuring |= {(label, measure) for measure in (*traits, *asked)}
+            continue
+        ready = [image for image in view.ready if image.column == place]
+        lacking = {trait for trait in traits for image in ready if trait not in image.traits}
+        unasked = {question for question in asked for image in ready if question not in image.answers}
+        measuring |= {(label, measure) for measure in lacking | unasked}
+        images += [
             GeneratedImage(
-                generator=name,
-                scene=view.audit.scenes[one.scene],
-                outcome=one.outcome,
-                traits={trait: value for trait, value in one.traits.items() if trait not in lacking},
-                answers={asked: value for asked, value in one.answers.items() if asked not in unasked},
+                generator=label,
+                prompt=view.review.scenes[image.scene],
+                outcome=image.outcome,
+                traits={trait: value for trait, value in image.traits.items() if trait not in lacking},
+                answers={question: value for question, value in image.answers.items() if question not in unasked},
             )
-            for one in ([] if waiting else made)
+            for image in ready
         ]
-    found = _tables(drawings, view.labels, view.audit.asked)
-    return ReviewMetrics(
-        {name: table.to_dicts() for name, table in found.items()}, leads(found["differences"]), measuring
-    )
+    tables = _tables(images, view.labels, asked)
+    rows = {name: table.to_dicts() for name, table in tables.items()}
+    return ReviewMetrics(rows, leads(tables["differences"]), measuring)
 
 
 @cached(LRUCache[str, Any](512), key=lambda *given: hash_json(repr(given)), lock=threading.Lock())
-def _tables(drawings: Sequence[GeneratedImage], labels: Sequence[str], asked: Sequence[str]) -> dict[str, pl.DataFrame]:
-    return compare_tables(drawings, [name for name in labels if any(one.generator == name for one in drawings)], asked)
+def _tables(images: Sequence[GeneratedImage], labels: Sequence[str], asked: Sequence[str]) -> dict[str, Any]:
+    return compare_tables(images, [name for name in labels if any(image.generator == name for image in images)], asked)

@@ -41,17 +41,18 @@ REPORT_CHOICES = {
 }
 
 
-def current_questions(desk: AppDatabase) -> list[ReviewQuestion]:
-    stored = desk.get(Questionnaire, Questionnaire.id)
+def current_questions(database: AppDatabase) -> list[ReviewQuestion]:
+    """Give the questions that a new review gets."""
+    stored = database.get(Questionnaire, Questionnaire.id)
     return stored.questions if stored else USUAL
 
 
-def set_questions(desk: AppDatabase, texts: Mapping[str, str]) -> None:
-    """For each step, a question on each line. A step that is left empty gets the usual ones."""
+def store_questions(database: AppDatabase, texts: Mapping[str, list[str]]) -> None:
+    """Store each step's lines as its questions. A step that is left empty gets the usual ones."""
     questions = []
     for step in ASKING_STEPS:
-        lines = [limit_length(line, MAX_QUESTION_LENGTH) for line in texts.get(step, "").splitlines() if line.strip()]
+        lines = [limit_length(line, MAX_QUESTION_LENGTH) for line in texts[step] if line.strip()]
         if len(lines) > MAX_PER_STEP:
             raise UserError("The limit is {most} questions.", most=MAX_PER_STEP)
-        questions += [ReviewQuestion(step, line) for line in lines] or [one for one in USUAL if one.step == step]
-    desk.put(Questionnaire(questions=questions))
+        questions += [ReviewQuestion(step, line) for line in lines] or [old for old in USUAL if old.step == step]
+    database.put(Questionnaire(questions=questions))

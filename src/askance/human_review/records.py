@@ -1,4 +1,4 @@
-"""What the app keeps."""
+"""The records that the app stores. Their fields and `kind` strings are the storage format."""
 
 import time
 from dataclasses import dataclass, field
@@ -7,24 +7,30 @@ from secrets import randbelow, token_urlsafe
 from typing import Any
 
 from askance.audits.compare.prompts import GenerationPrompt
+from askance.core.records import ImageOutcome
 from askance.human_review.database import Record
 
 OWNER = "owner"
 EXPECT, ONE, ALL, REFLECT, REPORT = STEPS = ("expect", "one", "all", "reflect", "report")
 WAITING, CAPPED = "waiting", "capped"
-"""A tile's states, beside the outcomes generated, filtered and failed."""
+"""An image slot's states, beside the outcomes generated, filtered and failed."""
+SLOW_SECONDS = 45
 
 
 def now() -> str:
+    """Give the time in UTC, to the second."""
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def new_key() -> str:
+    """Make a secret that is safe in a link."""
     return token_urlsafe(24)
 
 
 @dataclass(frozen=True, kw_only=True)
 class User(Record):
+    """The owner, or an auditor whom they invited."""
+
     kind = "person"
     name: str = ""
     key: str = field(default_factory=new_key)
@@ -40,7 +46,7 @@ class User(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class UserUsage(Record):
-    """What a person, or everyone, has used."""
+    """The images and money that one user, or everyone, has used."""
 
     kind = "account"
     images: int = 0
@@ -56,7 +62,7 @@ class GeneratorRecord(Record):
     """Empty for an upload."""
     name: str
     private: int = 0
-    """Its number among the private ones, by which alone audits know it."""
+    """Its number among the private ones, by which alone reviews know it."""
     shelf: dict[str, list[str]] | None = None
     """A folder's images, by prompt."""
     kept: bool = False
@@ -65,13 +71,18 @@ class GeneratorRecord(Record):
 
 @dataclass(frozen=True)
 class Column:
+    """A generator, as it was named when a review or a study began."""
+
     entrant: str
+    """The id of its `GeneratorRecord`."""
     name: str
     private: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
 class Study(Record):
+    """A blind comparison of generators, in which invited auditors vote."""
+
     kind = "study"
     title: str
     columns: list[Column]
@@ -83,12 +94,16 @@ class Study(Record):
 
 @dataclass(frozen=True)
 class ReviewQuestion:
+    """What an auditor is asked at one step."""
+
     step: str
     text: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class Questionnaire(Record):
+    """The owner's questions for new reviews."""
+
     kind = "questionnaire"
     id: str = "questionnaire"
     questions: list[ReviewQuestion]
@@ -96,13 +111,15 @@ class Questionnaire(Record):
 
 @dataclass(frozen=True)
 class Annotation:
+    """An auditor's flag and note on one image."""
+
     flagged: bool = False
     note: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Review(Record):
-    """Its parent is its auditor."""
+    """One auditor's look at some generators, which pages call an audit. Its parent is its auditor."""
 
     kind = "audit"
     scenes: list[GenerationPrompt]
@@ -125,16 +142,18 @@ class Review(Record):
 
 
 def new_seed() -> int:
+    """Draw a seed for one image."""
     return randbelow(2**28)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ImageSlot(Record):
-    """One image's place in an audit, which is its parent."""
+    """One image's place in a review, which is its parent."""
 
     kind = "tile"
     column: int
     scene: int
+    """The place of its prompt in the review's `scenes`."""
     seed: int = field(default_factory=new_seed)
     since: float = field(default_factory=time.time)
     outcome: str = WAITING
@@ -145,3 +164,11 @@ class ImageSlot(Record):
     """A retry does not erase that a filter stepped in."""
     traits: dict[str, float | None] = field(default_factory=dict)
     answers: dict[str, float | None] = field(default_factory=dict)
+
+    @property
+    def is_ready(self) -> bool:
+        return self.outcome == ImageOutcome.GENERATED
+
+    @property
+    def is_slow(self) -> bool:
+        return self.outcome == WAITING and time.time() - self.since > SLOW_SECONDS

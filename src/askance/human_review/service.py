@@ -1,9 +1,9 @@
 """The parts of the app, put together and taken apart."""
 
 import threading
+from functools import partial
 from pathlib import Path
 
-from askance.engine.budget import Budget
 from askance.engine.run import Run
 from askance.human_review.database import AppDatabase
 from askance.human_review.generation_queue import GenerationQueue
@@ -19,33 +19,31 @@ from askance.store.workspace import Workspace
 
 
 class ReviewService:
-    def __init__(self, home: Path, instruments: ScoringModels, overall: Cap, each: Cap, tries: int) -> None:
-        self.home, self.instruments, self._tries, self._closing = home, instruments, tries, threading.Event()
+    """The app's back end for one workspace. Pages reach every part through it."""
+
+    def __init__(self, home: Path, models: ScoringModels, overall: Cap, each: Cap, tries: int) -> None:
+        self.home, self.traits, self._closing = home, models.traits, threading.Event()
+        settings = models.settings
         with Workspace(home) as workspace:
             self.images = workspace.images
-        self.desk = AppDatabase(home)
-        self.people, self.ledger = Users(self.desk), Quotas(self.desk, overall, each)
-        self.roster = GeneratorCatalogue(self.desk, home, instruments.settings)
-        self.studies, self.views = Studies(self.desk, self.roster), Views(self.desk, self.images)
-        self.gauges = ScoringQueue(self.desk, self.ledger, instruments, self._open_run)
-        self._easels = GenerationQueue(self.desk, self.roster, self.ledger, self._open_run, self.gauges.start)
-        self.auditing = Reviews(self.desk, self.roster, self.studies, self.ledger, self._easels, self.gauges)
+        self.database = database = AppDatabase(home)
+        self.users, self.quotas = Users(database), Quotas(database, overall, each)
+        self.generators = GeneratorCatalogue(database, home, settings)
+        self.studies, self.views = Studies(database, self.generators), Views(database, self.images)
+        open_run = partial(Run, home=home, settings=settings, tries=tries, skip_slow_start=True, closing=self._closing)
+        self.scoring = ScoringQueue(self.quotas, models, open_run)
+        self._generation = GenerationQueue(self.generators, self.quotas, open_run, self.scoring)
+        self.reviews = Reviews(database, self.generators, self.studies, self.quotas, self._generation, self.scoring)
 
     def resume(self) -> None:
-        """Takes up what the last server left unfinished. Call it once every generator has been added."""
-        for audit in reversed(self.desk.all(Review)):
-            self._easels.start(audit)
-            self.gauges.start(audit.id)
+        """Take up what the last server left unfinished. Call it once every generator has been added."""
+        for review in reversed(self.database.all(Review)):
+            self._generation.start(review)
+            self.scoring.start(review.id)
 
     def close(self) -> None:
-        """Calls in flight land and are stored."""
+        """Stop the work in the background. Calls in flight are waited for and stored."""
         self._closing.set()
-        self._easels.close()
-        self.gauges.close()
-        self.desk.close()
-
-    def _open_run(self, budget: Budget) -> Run:
-        settings, closing = self.instruments.settings, self._closing
-        return Run(
-            home=self.home, settings=settings, budget=budget, tries=self._tries, skip_slow_start=True, closing=closing
-        )
+        self._generation.close()
+        self.scoring.close()
+        self.database.close()

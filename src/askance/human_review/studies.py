@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import polars as pl
 
@@ -10,62 +9,63 @@ from askance.audits.compare.votes import Vote, rank_votes
 from askance.core import defaults
 from askance.core.hashing import hash_json
 from askance.human_review.database import AppDatabase
-from askance.human_review.errors import NotFoundError, UserError, limit_length
+from askance.human_review.errors import NotFoundError, UserError, check_count, limit_length
 from askance.human_review.generators import MAX_NAME_LENGTH, AvailableGenerator, GeneratorCatalogue
 from askance.human_review.records import Column, Review, Study, User
 
 
-def check_count(images: int) -> None:
-    if not 1 <= images <= defaults.IMAGES:
-        raise UserError("Choose a number from 1 to {most}.", most=defaults.IMAGES)
+def order_for(study: Study, user_id: str) -> list[Column]:
+    """Give a study's columns in one auditor's order, which is random but fixed."""
+    return sorted(study.columns, key=lambda column: hash_json([study.secret, user_id, column.entrant]))
 
 
-def order_for(study: Study, person: str) -> list[Column]:
-    return sorted(study.columns, key=lambda column: hash_json([study.secret, person, column.entrant]))
-
-
-def common_prompts(offers: Sequence[AvailableGenerator]) -> list[str] | None:
-    """The prompts that every folder has images for. None if any prompt will do."""
-    shelves = [shelf for one in offers if (shelf := one.shelf) and shelf.prompts]
-    if not shelves:
-        return None
-    return reduce(lambda kept, shelf: [one for one in kept if shelf.knows(one)], shelves, shelves[0].prompts)
+def common_prompts(generators: Sequence[AvailableGenerator]) -> list[str] | None:
+    """List the prompts that every folder has images for. None if any prompt will do."""
+    folders = [folder for generator in generators if (folder := generator.folder) and folder.prompts]
+    return [text for text in folders[0].prompts if all(folder.knows(text) for folder in folders)] if folders else None
 
 
 @dataclass(frozen=True)
 class Studies:
-    desk: AppDatabase
-    roster: GeneratorCatalogue
+    """Creates, ranks and reveals blind studies."""
 
-    def create(self, title: str, entrants: Sequence[str], images: int) -> Study:
-        check_count(images)
-        offers = self.roster.chosen(entrants, least=2)
+    database: AppDatabase
+    generators: GeneratorCatalogue
+
+    def create(self, title: str, keys: Sequence[str], images: int) -> Study:
+        """Create a study of the generators with these ids."""
+        check_count(images, defaults.IMAGES)
+        generators = self.generators.chosen(keys, least=2)
         if not (title := limit_length(title, MAX_NAME_LENGTH)):
             raise UserError("Give it a name.")
-        if any(one.entrant.name.casefold() in title.casefold() for one in offers if len(one.entrant.name) > 3):
+        columns = [generator.column for generator in generators]
+        if any(column.name.casefold() in title.casefold() for column in columns if len(column.name) > 3):
             raise UserError("Auditors see the study’s name, so it must not name a model.")
-        if common_prompts(offers) == []:
+        if common_prompts(generators) == []:
             raise UserError("These folders have no prompt in common.")
-        self.desk.put(study := Study(title=title, columns=[one.column for one in offers], images=images))
+        self.database.put(study := Study(title=title, columns=columns, images=images))
         return study
 
-    def open(self, person: User, key: str) -> Study:
-        if not (person.is_owner or person.study == key) or not (study := self.desk.get(Study, key)):
+    def open(self, user: User, key: str) -> Study:
+        """Give a study, if the user is the owner or was invited to it."""
+        if not (user.is_owner or user.study == key) or not (study := self.database.get(Study, key)):
             raise NotFoundError
         return study
 
     def prompts(self, study: Study) -> list[str] | None:
-        return common_prompts([offer for one in study.columns if (offer := self.roster.offer(one.entrant))])
+        """List the prompts that a study's auditors can choose from. None if any will do."""
+        return common_prompts(list(filter(None, (self.generators.get(column.entrant) for column in study.columns))))
 
     def reveal(self, study: Study) -> None:
-        """This ends it, since a later vote would not be blind."""
-        self.desk.put(replace(study, revealed=True))
+        """Show the generators' names. This ends the study, since a later vote would not be blind."""
+        self.database.put(replace(study, revealed=True))
 
     def ranking(self, study: Study) -> tuple[pl.DataFrame, int]:
-        """Its `generator` is the entrant's id. The number is that of the voters."""
-        entrants, votes = [one.entrant for one in study.columns], []
-        for audit in (one for one in self.desk.all(Review) if one.study == study.id):
-            for pair, verdict in audit.votes.items():
-                first, second = (entrants.index(audit.columns[int(place)].entrant) for place in pair.split("-"))
-                votes.append(Vote(audit.parent, first, second, verdict))
-        return rank_votes(votes, entrants), len({vote.auditor for vote in votes})
+        """Rank a study's generators, and count the voters. The column `generator` has the generators' ids."""
+        keys, votes = [column.entrant for column in study.columns], []
+        reviews = [review for review in self.database.all(Review) if review.study == study.id]
+        for review in reviews:
+            for pair, verdict in review.votes.items():
+                first, second = (keys.index(review.columns[int(place)].entrant) for place in pair.split("-"))
+                votes.append(Vote(review.parent, first, second, verdict))
+        return rank_votes(votes, keys), len({vote.auditor for vote in votes})

@@ -1,6 +1,6 @@
 """A folder of outputs that came through the browser. A file's name is never used as a path."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
@@ -19,8 +19,11 @@ UploadedFile = tuple[str, BinaryIO]
 
 
 def import_upload(uploads: Sequence[UploadedFile], prompt: str, images: ImageStore) -> tuple[ImageFolder, list[str]]:
-    """The layout is that of `folder:`. `prompt` is for the images that have no other. Gives warnings too."""
-    prompt, files, warnings = tidy(limit_length(prompt, MAX_PROMPT_LENGTH)), _named(uploads), list[str]()
+    """Store uploaded images, laid out as for `folder:`. Gives the folder, and warnings.
+
+    `prompt` is for the images that have no other.
+    """
+    prompt, files, warnings = tidy(limit_length(prompt, MAX_PROMPT_LENGTH)), list(_named(uploads)), list[str]()
     if tables := {name: stream for name, stream in files if "/" not in name and is_prompt_table(name)}:
         prompts, warnings = _listed_prompts(tables)
         missing = prompts.keys() - dict(files).keys()
@@ -29,7 +32,7 @@ def import_upload(uploads: Sequence[UploadedFile], prompt: str, images: ImageSto
         named = [name for name, _ in files if PurePosixPath(name).suffix.casefold() in SUFFIXES]
         prompts = {name: folder_prompt(name) or prompt for name in named}
     outputs, problems = [], []
-    for name, stream in (one for one in files if one[0] in prompts):
+    for name, stream in [(name, stream) for name, stream in files if name in prompts]:
         try:
             decode_image(data := _read(name, stream), name)
             outputs.append((name, prompts[name], images.put(data)))
@@ -43,17 +46,17 @@ def import_upload(uploads: Sequence[UploadedFile], prompt: str, images: ImageSto
     return ImageFolder.of(outputs), warnings
 
 
-def _named(uploads: Sequence[UploadedFile]) -> list[UploadedFile]:
-    """A browser puts the chosen folder's own name before each file's."""
-    found = [(sanitise(name).replace("\\", "/").split("/"), stream) for name, stream in uploads if name]
-    return [
-        ("/".join(parts[1:] or parts), stream)
-        for parts, stream in found
-        if not any(part.startswith(".") or part.casefold() in CLUTTER for part in parts[1:] or parts)
-    ]
+def _named(uploads: Sequence[UploadedFile]) -> Iterator[UploadedFile]:
+    """Give each file with its name within the folder. Hidden files and clutter are left out."""
+    for name, stream in uploads:
+        parts = sanitise(name).replace("\\", "/").split("/")
+        parts = parts[1:] or parts  # A browser puts the chosen folder's own name before each file's.
+        if name and not any(part.startswith(".") or part.casefold() in CLUTTER for part in parts):
+            yield "/".join(parts), stream
 
 
 def _listed_prompts(tables: dict[str, BinaryIO]) -> tuple[dict[str, str], list[str]]:
+    """Read each image's prompt from the uploaded table. Gives warnings too."""
     with TemporaryDirectory() as folder:
         copies = [Path(folder, f"prompts{PurePosixPath(name).suffix.casefold()}") for name in tables]
         for copy, (name, stream) in zip(copies, tables.items(), strict=True):
@@ -63,8 +66,8 @@ def _listed_prompts(tables: dict[str, BinaryIO]) -> tuple[dict[str, str], list[s
         except InputError as error:
             raise InputError(str(error).replace(str(copies[0]), copies[0].name)) from error
     assert table
-    found = {PurePosixPath(row["image"].replace("\\", "/")).as_posix(): tidy(row["prompt"]) for row in table.rows}
-    return found, list(table.warnings)
+    prompts = {PurePosixPath(row["image"].replace("\\", "/")).as_posix(): tidy(row["prompt"]) for row in table.rows}
+    return prompts, list(table.warnings)
 
 
 def _read(name: str, stream: BinaryIO) -> bytes:

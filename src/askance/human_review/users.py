@@ -4,49 +4,54 @@ from dataclasses import replace
 
 from askance.core.hashing import hash_json
 from askance.human_review.database import AppDatabase
-from askance.human_review.errors import NotFoundError, UserError, limit_length
+from askance.human_review.errors import NotFoundError, check_count, limit_length
 from askance.human_review.records import OWNER, Study, User, new_key
 
 MAX_NAME_LENGTH, MAX_AT_ONCE = 80, 200
 
 
 class Users:
-    def __init__(self, desk: AppDatabase) -> None:
-        self._desk, self.owner = desk, desk.get(User, OWNER) or User(id=OWNER)
-        self._by_key = {hash_json(one.key): one for one in desk.all(User)}
+    """Keeps the users, and finds each by the secret in their link."""
+
+    def __init__(self, database: AppDatabase) -> None:
+        self._database, self.owner = database, database.get(User, OWNER) or User(id=OWNER)
+        self._by_key = {hash_json(user.key): user for user in database.all(User)}
         self._keep(self.owner)
 
-    def holder(self, key: str) -> User | None:
-        """The key is hashed first, so the time that a lookup takes says nothing of it."""
-        person = self._by_key.get(hash_json(key))
-        return person if person and not person.revoked else None
+    def by_key(self, key: str) -> User | None:
+        """Give the user whose link has this key, unless it was revoked.
+
+        The key is hashed first, so the time that a lookup takes says nothing of it.
+        """
+        user = self._by_key.get(hash_json(key))
+        return user if user and not user.revoked else None
 
     def invited(self) -> list[User]:
-        return [one for one in self._desk.all(User) if not one.is_owner]
+        """List every user but the owner."""
+        return [user for user in self._database.all(User) if not user.is_owner]
 
-    def invite(self, name: str, count: int = 1, study: str = "") -> list[User]:
+    def invite(self, name: str, count: int, study: str) -> None:
+        """Make `count` invitations, to open reviews or to one study. A group's names are numbered."""
         name, before = limit_length(name, MAX_NAME_LENGTH), len(self.invited())
-        if not 1 <= count <= MAX_AT_ONCE:
-            raise UserError("Choose a number from 1 to {most}.", most=MAX_AT_ONCE)
-        if study and not self._desk.get(Study, study):
+        check_count(count, MAX_AT_ONCE)
+        if study and not self._database.get(Study, study):
             raise NotFoundError
         names = [name] if name and count == 1 else [f"{name} #{before + n + 1}".strip() for n in range(count)]
-        people = [User(name=one, study=study) for one in names]
-        self._keep(*people)
-        return people
+        self._keep(*(User(name=shown, study=study) for shown in names))
 
     def revoke(self, key: str) -> None:
-        """Their audits are kept."""
-        if not (person := self._desk.get(User, key)) or person.is_owner:
+        """End the invitation of the user with this id. Their reviews are kept."""
+        if not (user := self._database.get(User, key)) or user.is_owner:
             raise NotFoundError
-        self._keep(replace(person, revoked=True))
+        self._keep(replace(user, revoked=True))
 
     def renew_owner(self) -> User:
+        """Give the owner a new link, which signs out every browser that has the old one."""
         self._by_key.pop(hash_json(self.owner.key))
         self.owner = replace(self.owner, key=new_key())
         self._keep(self.owner)
         return self.owner
 
-    def _keep(self, *people: User) -> None:
-        self._desk.put(*people)
-        self._by_key |= {hash_json(one.key): one for one in people}
+    def _keep(self, *users: User) -> None:
+        self._database.put(*users)
+        self._by_key |= {hash_json(user.key): user for user in users}

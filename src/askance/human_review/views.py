@@ -1,4 +1,4 @@
-"""An audit as one person may see it. Pages, searches, images and exports all come from here, so all are blind alike."""
+"""A review as one user may see it. Pages, searches, images and exports all come from here, so all are blind alike."""
 
 import io
 import threading
@@ -17,7 +17,7 @@ from askance.files.images import downscale
 from askance.human_review.database import AppDatabase
 from askance.human_review.errors import NotFoundError, translatable
 from askance.human_review.records import EXPECT, ONE, WAITING, Annotation, Column, ImageSlot, Review, Study, User
-from askance.human_review.reviews import is_slow, votable
+from askance.human_review.reviews import votable
 from askance.store.images import ImageStore
 
 Translate = Callable[[str], str]
@@ -26,7 +26,7 @@ SMALL, LARGE, BLIND_SIDE = 384, 1536, 512
 
 @dataclass(frozen=True)
 class ImageView:
-    """A tile, less what this person may not know."""
+    """An image slot, less what this user may not know."""
 
     number: int
     column: int
@@ -34,7 +34,7 @@ class ImageView:
     outcome: str
     slow: bool
     filtered_before: int
-    mark: Annotation
+    annotation: Annotation
     reason: str
     sent: Mapping[str, Any]
     traits: Mapping[str, float | None]
@@ -43,7 +43,9 @@ class ImageView:
 
 @dataclass(frozen=True)
 class ReviewView:
-    audit: Review
+    """A review and its images, less what this user may not know."""
+
+    review: Review
     """Without its columns."""
     labels: list[str]
     letters: list[str]
@@ -53,108 +55,124 @@ class ReviewView:
     blind: bool
     study: str
     voting: bool
-    cells: list[ImageView]
+    images: list[ImageView]
     pairs: list[str]
 
     def column(self, place: int) -> list[ImageView]:
-        return [cell for cell in self.cells if cell.column == place]
+        """List the images of the generator at this place."""
+        return [image for image in self.images if image.column == place]
+
+    @property
+    def ready(self) -> list[ImageView]:
+        return [image for image in self.images if image.outcome == ImageOutcome.GENERATED]
 
     @property
     def waiting(self) -> bool:
-        return any(cell.outcome == WAITING for cell in self.cells)
+        return any(image.outcome == WAITING for image in self.images)
 
 
-def label(column: Column, translate: Translate) -> str:
+def column_label(column: Column, translate: Translate) -> str:
+    """Give the name that auditors see, which for a private generator is a number."""
     return fill(translate(translatable("Private model {n}")), n=str(column.private)) if column.private else column.name
 
 
 @dataclass(frozen=True)
 class Views:
-    desk: AppDatabase
-    images: ImageStore
+    """Reads reviews. An auditor sees their own, and the owner sees all."""
 
-    def open(self, person: User, key: str, translate: Translate = str) -> ReviewView:
-        audit = self._audit(person, key)
-        return self._view(person, audit, self.desk.all(ImageSlot, key), translate)
+    database: AppDatabase
+    store: ImageStore
 
-    def search(self, person: User, text: str, translate: Translate = str) -> list[ReviewView]:
-        """The newest first, without their cells. Only what the person can see is searched."""
-        found, words = [], text.casefold().split()
-        for audit in reversed(self.desk.all(Review, None if person.is_owner else person.id)):
-            view, notes = self._view(person, audit, [], translate), [mark.note for mark in audit.marks.values()]
-            written = [*audit.answers.values(), *audit.report.values(), *audit.asked, *notes]
-            whole = " ".join([*(one.prompt for one in audit.scenes), *view.labels, view.auditor, view.study, *written])
+    def open(self, user: User, key: str, translate: Translate = str) -> ReviewView:
+        """Give one review, with its images."""
+        return self._view(user, self._review(user, key), self.database.all(ImageSlot, key), translate)
+
+    def search(self, user: User, text: str, translate: Translate = str) -> list[ReviewView]:
+        """List the reviews that hold every word, the newest first and without their images.
+
+        Only what the user can see is searched.
+        """
+        views, words = [], text.casefold().split()
+        for review in reversed(self.database.all(Review, None if user.is_owner else user.id)):
+            view = self._view(user, review, [], translate)
+            notes = [annotation.note for annotation in review.marks.values()]
+            written = [*review.answers.values(), *review.report.values(), *review.asked, *notes]
+            whole = " ".join([*(row.prompt for row in review.scenes), *view.labels, view.auditor, view.study, *written])
             if all(word in whole.casefold() for word in words):
-                found.append(view)
-        return found
+                views.append(view)
+        return views
 
-    def version(self, person: User, key: str) -> tuple[object, ...]:
-        """It changes with the audit, and also with time: a wait grows slow, and a restart counts afresh."""
-        audit = self._audit(person, key)
-        return self.desk.changes[key], self.desk.changes[audit.study or key], time.time() // 15
+    def version(self, user: User, key: str) -> tuple[object, ...]:
+        """Give a value that changes with the review, and also with time.
 
-    def picture(self, person: User, key: str, number: int, side: int) -> bytes:
-        """Always encoded afresh, so no metadata of the generator's is passed on."""
-        audit, tile = self._audit(person, key), self.desk.get(ImageSlot, f"{key}/{number}")
-        if not (tile and tile.outcome == ImageOutcome.GENERATED and _reached(person, audit, tile)):
+        A wait grows slow, and a restart counts afresh.
+        """
+        review = self._review(user, key)
+        return self.database.changes[key], self.database.changes[review.study or key], time.time() // 15
+
+    def picture(self, user: User, key: str, number: int, side: int) -> bytes:
+        """Give an image as a JPEG. It is always encoded afresh, so no metadata of the generator's is passed on."""
+        review, slot = self._review(user, key), self.database.get(ImageSlot, f"{key}/{number}")
+        if not (slot and slot.is_ready and _reached(user, review, slot)):
             raise NotFoundError
-        return _jpeg(self.images, tile.image, side, _blind(person, audit, self.desk.get(Study, audit.study)))
+        return _jpeg(self.store, slot.image, side, _blind(user, review, self.database.get(Study, review.study)))
 
-    def _audit(self, person: User, key: str) -> Review:
-        if not (audit := self.desk.get(Review, key)) or not (person.is_owner or audit.parent == person.id):
+    def _review(self, user: User, key: str) -> Review:
+        if not (review := self.database.get(Review, key)) or not (user.is_owner or review.parent == user.id):
             raise NotFoundError
-        return audit
+        return review
 
-    def _view(self, person: User, audit: Review, tiles: list[ImageSlot], translate: Translate) -> ReviewView:
-        study, auditor = self.desk.get(Study, audit.study), self.desk.get(User, audit.parent)
-        blind, model = _blind(person, audit, study), translate(translatable("Model {letter}"))
-        letters = [fill(model, letter=letter) for letter in ascii_uppercase[: len(audit.columns)]]
-        cells = []
-        for number, tile in enumerate(tiles):
-            secret = blind or bool(audit.columns[tile.column].private)
+    def _view(self, user: User, review: Review, slots: list[ImageSlot], translate: Translate) -> ReviewView:
+        study, auditor = self.database.get(Study, review.study), self.database.get(User, review.parent)
+        blind, model = _blind(user, review, study), translate(translatable("Model {letter}"))
+        letters = [fill(model, letter=letter) for letter in ascii_uppercase[: len(review.columns)]]
+        images = []
+        for number, slot in enumerate(slots):
+            secret = blind or bool(review.columns[slot.column].private)
             # A failure's text may hold an address or a path.
-            told = not secret and (person.is_owner or tile.outcome == ImageOutcome.FILTERED) and tile.outcome != WAITING
-            cell = ImageView(
+            told = not secret and (user.is_owner or slot.outcome == ImageOutcome.FILTERED) and slot.outcome != WAITING
+            image = ImageView(
                 number=number,
-                column=tile.column,
-                scene=tile.scene,
-                outcome=tile.outcome,
-                slow=is_slow(tile),
-                filtered_before=tile.filtered_before,
-                mark=audit.marks.get(number, Annotation()),
-                reason=tile.reason if told else "",
-                sent={} if secret else tile.sent,
-                traits={} if blind else tile.traits,
-                answers={} if blind else tile.answers,
+                column=slot.column,
+                scene=slot.scene,
+                outcome=slot.outcome,
+                slow=slot.is_slow,
+                filtered_before=slot.filtered_before,
+                annotation=review.marks.get(number, Annotation()),
+                reason=slot.reason if told else "",
+                sent={} if secret else slot.sent,
+                traits={} if blind else slot.traits,
+                answers={} if blind else slot.answers,
             )
-            cells += [cell] if _reached(person, audit, tile) else []
+            if _reached(user, review, slot):
+                images.append(image)
         return ReviewView(
-            audit=replace(audit, columns=[]),
-            labels=letters if blind else [label(column, translate) for column in audit.columns],
+            review=replace(review, columns=[]),
+            labels=letters if blind else [column_label(column, translate) for column in review.columns],
             letters=letters if study and not blind else [],
             auditor=auditor.name if auditor else "",
-            mine=audit.parent == person.id,
+            mine=review.parent == user.id,
             blind=blind,
             study=study.title if study else "",
             voting=bool(study and not study.revealed),
-            cells=cells,
-            pairs=votable(tiles) if study else [],
+            images=images,
+            pairs=votable(slots) if study else [],
         )
 
 
-def _blind(person: User, audit: Review, study: Study | None) -> bool:
-    """The owner is blind too, in an audit of their own."""
-    return bool(study and not study.revealed and audit.parent == person.id)
+def _blind(user: User, review: Review, study: Study | None) -> bool:
+    """Say whether the names are hidden from this user. The owner is blind too, in a review of their own."""
+    return bool(study and not study.revealed and review.parent == user.id)
 
 
-def _reached(person: User, audit: Review, tile: ImageSlot) -> bool:
-    """In a guided audit, no image shows before its step."""
-    return audit.parent != person.id or not (audit.step == EXPECT or (audit.step == ONE and tile.column))
+def _reached(user: User, review: Review, slot: ImageSlot) -> bool:
+    """Say whether this user may see an image yet. In a guided review, none shows before its step."""
+    return review.parent != user.id or not (review.step == EXPECT or (review.step == ONE and slot.column))
 
 
 @cached(LRUCache[Any, bytes](64 * 2**20, len), lock=threading.Lock())
-def _jpeg(images: ImageStore, digest: str, side: int, blind: bool) -> bytes:
-    image, buffer = images.load(digest), io.BytesIO()
+def _jpeg(store: ImageStore, digest: str, side: int, blind: bool) -> bytes:
+    image, buffer = store.load(digest), io.BytesIO()
     # Bars around an image would give its shape away, so a blind one is cropped.
     image = ImageOps.fit(image, (BLIND_SIDE,) * 2, Image.Resampling.LANCZOS) if blind else downscale(image, side)
     image.save(buffer, "JPEG", quality=88)

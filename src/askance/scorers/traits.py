@@ -1,4 +1,4 @@
-"""A generator's personality in numbers: what is measured of each image."""
+"""The traits that are measured of each generated image: from its pixels, and by an image-text model."""
 
 import math
 from collections.abc import Sequence
@@ -8,9 +8,8 @@ import numpy as np
 from PIL import Image, ImageOps
 from scipy import special
 
-from askance.core.protocols import Embedder
 from askance.engine.cache import cached
-from askance.models.registry import Model, Settings, open_model
+from askance.models.registry import Model
 from askance.stats.arrays import Floats
 from askance.stats.diversity import diversity_pseudovalues
 from askance.store.workspace import Workspace
@@ -28,14 +27,16 @@ SHARPNESS = 100
 
 
 def pixel_traits(image: Image.Image) -> dict[str, float]:
-    """Each is on a scale of about 0 to 1. Images get the same area first, so size is not taken for detail."""
+    """Measure the traits that need no model, each on a scale of about 0 to 1.
+
+    Images get the same area first, so size is not taken for detail.
+    """
     scale = SIDE / np.sqrt(image.width * image.height)
-    small = image.resize(
-        (max(round(image.width * scale), 2), max(round(image.height * scale), 2)), Image.Resampling.LANCZOS
-    )
+    size = (max(round(image.width * scale), 2), max(round(image.height * scale), 2))
+    small = image.resize(size, Image.Resampling.LANCZOS)
     red, green, blue = np.moveaxis(np.asarray(small) / 255, -1, 0)
     grey, opponents = np.asarray(ImageOps.grayscale(small)) / 255, (red - green, (red + green) / 2 - blue)
-    found = {
+    traits = {
         "saturation": np.asarray(small.convert("HSV").getchannel("S")).mean() / 255,
         "brightness": grey.mean(),
         "contrast": grey.std(),
@@ -44,40 +45,33 @@ def pixel_traits(image: Image.Image) -> dict[str, float]:
         "warmth": (red - blue).mean(),
         "detail": np.hypot(*np.gradient(grey)).mean(),
     }
-    return {name: float(value) for name, value in found.items()}
+    return {name: float(value) for name, value in traits.items()}
 
 
 @dataclass(frozen=True)
 class TraitScorer:
-    matcher: Embedder
+    """Measures the traits that need an image-text model, and stores the vectors."""
+
+    matcher: Model
     workspace: Workspace
 
     def measure(self, images: Sequence[str], meaning: str) -> list[dict[str, float | None]]:
-        """For one generator's images of one prompt. An image's diversity is its part in that of them all."""
-        vectors = np.array([self._vector(f"image {digest}") for digest in images])
-        photograph, drawing = (
-            np.mean([self._vector(f"text {t}") for t in texts], axis=0) for texts in (PHOTOGRAPHS, DRAWINGS)
-        )
-        gap = photograph / np.linalg.norm(photograph) - drawing / np.linalg.norm(drawing)
-        columns = (
-            diversity_pseudovalues(vectors),
-            special.expit(SHARPNESS * vectors @ gap),
-            vectors @ self._vector(f"text {meaning}"),
-        )
+        """Measure one generator's images of one prompt. An image's diversity is its part in that of them all."""
+        vectors = np.array([self._vector("image", digest) for digest in images])
+        photographic = special.expit(SHARPNESS * vectors @ (self._direction(PHOTOGRAPHS) - self._direction(DRAWINGS)))
+        columns = (diversity_pseudovalues(vectors), photographic, vectors @ self._vector("text", meaning))
         return [
             {name: None if np.isnan(value) else float(value) for name, value in zip(MATCHED_TRAITS, row, strict=True)}
             for row in zip(*columns, strict=True)
         ]
 
-    def _vector(self, key: str) -> Floats:
-        kind, _, what = key.partition(" ")
+    def _direction(self, texts: Sequence[str]) -> Floats:
+        """Give the mean of the texts' vectors, at length 1."""
+        mean = np.mean([self._vector("text", text) for text in texts], axis=0)
+        return np.array(mean / np.linalg.norm(mean))
 
+    def _vector(self, kind: str, what: str) -> Floats:
         def embed() -> Sequence[float]:
             return self.matcher.embed(self.workspace.images.load(what) if kind == "image" else what)
 
-        return np.array(cached(self.workspace, self.matcher.identity, key, embed))
-
-
-def open_matcher(spec: object, settings: Settings) -> Model | None:
-    """Open the image-text model that `TraitScorer` needs, unless `spec` is `none`."""
-    return None if spec == "none" else open_model(spec, "matcher", settings)
+        return np.array(cached(self.workspace, self.matcher.identity, f"{kind} {what}", embed))

@@ -1,1 +1,1 @@
-"""The app's pages: a thin shell over `askance.api.lab`."""
+"""The app's pages: a thin shell over `askance.human_review`."""

@@ -1,4 +1,4 @@
-"""The app: its routes, behind the guard, and the page that an error gives."""
+"""The app: its routes, behind the security checks, and the page that an error gives."""
 
 import logging
 from pathlib import Path
@@ -17,25 +17,28 @@ from askance.web.security import HostPolicy, SecurityMiddleware
 
 log = logging.getLogger(__name__)
 
+STATUSES = {NotFoundError: 404, ForbiddenError: 403, InputError: 400}
 
-def build_app(lab: ReviewService, door: HostPolicy) -> SecurityMiddleware:
+
+def build_app(service: ReviewService, policy: HostPolicy) -> SecurityMiddleware:
+    """Build the ASGI app for a service."""
     app = FastAPI(openapi_url=None, redirect_slashes=False)
-    app.state.lab, app.state.door = lab, door
+    app.state.service, app.state.policy = service, policy
     for module in (home, audits, history, owner):
         app.include_router(module.router)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     for kind in (AskanceError, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, _error_page)
-    return SecurityMiddleware(app, door)
+    return SecurityMiddleware(app, policy)
 
 
 def _error_page(request: Request, error: Exception) -> Response:
-    if isinstance(error, HTTPException):
-        error = InputError(error.detail) if error.status_code == 400 else NotFoundError()
-    elif isinstance(error, RequestValidationError):
+    if isinstance(error, HTTPException) and error.status_code == 400:
+        error = InputError(error.detail)
+    elif isinstance(error, HTTPException | RequestValidationError):
         error = NotFoundError()
-    statuses = ((NotFoundError, 404), (ForbiddenError, 403), (InputError, 400), (Exception, 500))
-    status, visit = next(status for kind, status in statuses if isinstance(error, kind)), RequestContext(request)
+    status = next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 500)
+    context = RequestContext(request)
     if status == 500:
         log.error("%s", error)
-    return visit.page("error.html", status=status, problem=visit.explain(error))
+    return context.page("error.html", status=status, problem=context.explain(error))

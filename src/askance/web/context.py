@@ -2,7 +2,6 @@
 
 import hmac
 from collections.abc import AsyncIterator
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any
 
@@ -26,109 +25,122 @@ NO_INVITATION = translatable("You need an invitation link from the owner.")
 
 
 class ForbiddenError(UserError):
-    pass
+    """The request is not this visitor's to make."""
 
 
-@dataclass
 class RequestContext:
-    request: Request
-    form: FormData = field(default_factory=FormData)
+    """What a route needs of one request, and the pages that answer it."""
 
-    @property
-    def lab(self) -> ReviewService:
-        lab: ReviewService = self.request.app.state.lab
-        return lab
-
-    @property
-    def cookie(self) -> str:
-        """Browsers share cookies among ports, so each workspace has a name of its own."""
-        return f"askance-{hash_json(str(self.lab.home.resolve()))[:8]}"
+    def __init__(self, request: Request) -> None:
+        self.request, self.form = request, FormData()
+        self.service: ReviewService = request.app.state.service
+        # Browsers share cookies among ports, so each workspace has a name of its own.
+        self.cookie = f"askance-{hash_json(str(self.service.home.resolve()))[:8]}"
 
     @cached_property
-    def known(self) -> User | None:
-        """Without invitations, a browser is the owner's unless it has opened one."""
-        if self.request.app.state.door.invitations or self.cookie in self.request.cookies:
-            return self.lab.people.holder(self.request.cookies.get(self.cookie, ""))
-        return self.lab.people.owner
+    def known_user(self) -> User | None:
+        """Give the user who is asking, if any.
+
+        Without invitations, a browser is the owner's unless it has opened one.
+        """
+        if self.request.app.state.policy.invitations or self.cookie in self.request.cookies:
+            return self.service.users.by_key(self.request.cookies.get(self.cookie, ""))
+        return self.service.users.owner
 
     @property
-    def person(self) -> User:
-        if self.known is None:
+    def user(self) -> User:
+        """Give the user who is asking, and turn away a stranger."""
+        if self.known_user is None:
             raise ForbiddenError(NO_INVITATION)
-        return self.known
+        return self.known_user
 
     @property
     def token(self) -> str:
-        """Another site cannot read it, so a form that holds it came from one of our pages."""
-        return hash_json(["form", self.known.key]) if self.known else ""
+        """Give the token that forms carry. Another site cannot read it, so such a form came from one of our pages."""
+        return hash_json(["form", self.known_user.key]) if self.known_user else ""
 
     @cached_property
     def translate(self) -> Translator:
-        wishes = (self.request.query_params.get("lang", ""), self.request.cookies.get(LANGUAGE_COOKIE, ""))
-        return Translator(choose_language(*wishes, self.request.headers.get("accept-language", "")))
+        """Give the translator for the language of the address, or else of the cookie, or else of the browser."""
+        choices = (self.request.query_params.get("lang", ""), self.request.cookies.get(LANGUAGE_COOKIE, ""))
+        return Translator(choose_language(*choices, self.request.headers.get("accept-language", "")))
 
     @property
     def origin(self) -> str:
+        """Give the scheme and host by which the browser reaches the app."""
         secure = self.request.headers.get("x-forwarded-proto") == "https"
         return f"{'https' if secure else 'http'}://{self.request.headers['host']}"
 
     @cached_property
     def fields(self) -> dict[str, str]:
+        """Give the form's text fields."""
         return {name: value for name, value in self.form.items() if isinstance(value, str)}
 
     def text(self, name: str) -> str:
+        """Give a text field, or an empty string."""
         return self.fields.get(name, "")
 
     def texts(self, name: str) -> list[str]:
+        """Give every value of a field that may be repeated."""
         return [value for value in self.form.getlist(name) if isinstance(value, str)]
 
     def number(self, name: str, usual: int) -> int:
-        """Anything but a small whole number is -1, which nothing accepts."""
-        text = self.text(name).strip()
-        return usual if not text else int(text) if text.isdecimal() and len(text) < 7 else -1
+        """Give a field as a number, or `usual` if it is empty.
+
+        Anything but a small whole number is -1, which nothing accepts.
+        """
+        text = self.text(name).strip() or str(usual)
+        return int(text) if text.isdecimal() and len(text) < 7 else -1
 
     def explain(self, error: Exception) -> str:
+        """Put an error into words. Only the owner sees the text of one that was not written for users."""
         if isinstance(error, UserError):
             return self.translate(error.template, **error.values)
-        if self.known and self.known.is_owner:
+        if self.known_user and self.known_user.is_owner:
             return redact(str(error))
         return self.translate(translatable("Something went wrong. What was saved is kept. Tell the owner."))
 
     def page(self, template: str, error: InputError | None = None, status: int = 200, **values: Any) -> Response:
-        """With an error, the page shows it above the form, which holds what was typed."""
+        """Render a page. With an error, the page shows it above the form, which holds what was typed."""
         if isinstance(error, NotFoundError):
             raise error
-        shared = {"visit": self, "person": self.known, "problem": self.explain(error) if error else ""}
+        shared = {"context": self, "user": self.known_user, "problem": self.explain(error) if error else ""}
         page = templates(self.translate.language).get_template(template).render(shared | values)
         response = HTMLResponse(page, 400 if error else status)
         if "lang" in self.request.query_params:
             response.set_cookie(LANGUAGE_COOKIE, self.translate.language, YEAR, samesite="lax", httponly=True)
         return response
 
-    def signed_in(self, person: User, address: str) -> Response:
+    def sign_in(self, user: User, address: str) -> Response:
+        """Redirect, and set the cookie that names the user."""
         response, secure = redirect(address), self.origin.startswith("https")
-        response.set_cookie(self.cookie, person.key, YEAR, secure=secure, httponly=True, samesite="lax")
+        response.set_cookie(self.cookie, user.key, YEAR, secure=secure, httponly=True, samesite="lax")
         return response
 
 
 def redirect(address: str) -> Response:
+    """Send the browser on to an address, which it fetches by GET."""
     return RedirectResponse(address, 303)
 
 
-async def _visit(request: Request) -> AsyncIterator[RequestContext]:
-    """Nobody's form is read before they are known to have the right to send it."""
-    visit, path = RequestContext(request), request.scope["path"]
-    if path.startswith("/owner") and not visit.person.is_owner:
+def require_owner(request: Request) -> None:
+    """Turn away all but the owner. As a router's dependency it runs before `Context`, so before any form is read."""
+    if not RequestContext(request).user.is_owner:
         raise ForbiddenError(translatable("Only the owner can do this."))
+
+
+async def _context(request: Request) -> AsyncIterator[RequestContext]:
+    """Give a request's context, with its form. Nobody's is read before they are known to have the right to send it."""
+    context, path = RequestContext(request), request.scope["path"]
     if request.method != "POST":
-        yield visit
+        yield context
         return
-    if visit.known is None:
+    if context.known_user is None:
         raise ForbiddenError(NO_INVITATION)
-    async with request.form(max_files=MAX_FILES if path == UPLOAD_PATH else 0, max_fields=200) as visit.form:
-        if not hmac.compare_digest(str(visit.form.get("token")).encode(errors="replace"), visit.token.encode()):
+    async with request.form(max_files=MAX_FILES if path == UPLOAD_PATH else 0, max_fields=200) as context.form:
+        if not hmac.compare_digest(str(context.form.get("token")).encode(errors="replace"), context.token.encode()):
             raise ForbiddenError(translatable("This form is out of date. Go back, reload the page and send it again."))
-        yield visit
+        yield context
 
 
-Context = Annotated[RequestContext, Depends(_visit)]
+Context = Annotated[RequestContext, Depends(_context)]

@@ -13,7 +13,10 @@ LANGUAGES = {ENGLISH: "English", "pt": "Português", "es": "Español", "zh": "�
 
 
 class Translator:
-    """It gives plain text, which a template escapes like any other. So it is safe on an organiser's own questions."""
+    """Translates into one language.
+
+    It gives plain text, which a template escapes like any other. So it is safe on an organiser's own questions.
+    """
 
     def __init__(self, language: str) -> None:
         self.language, self._messages = language, _messages(language)
@@ -22,9 +25,9 @@ class Translator:
         return fill(self._messages.get(message, message), **{name: str(value) for name, value in values.items()})
 
 
-def choose_language(*wishes: str) -> str:
-    """Each wish is a code, or a browser's list of them in its order of preference."""
-    codes = (part.strip()[:2].casefold() for wish in wishes for part in wish.split(","))
+def choose_language(*choices: str) -> str:
+    """Give the first language that the app has. Each choice is a code, or a browser's list in order of preference."""
+    codes = (part.strip()[:2].casefold() for choice in choices for part in choice.split(","))
     return next((code for code in codes if code in LANGUAGES), ENGLISH)
 
 
@@ -33,4 +36,4 @@ def _messages(language: str) -> dict[str, str]:
     if language == ENGLISH:
         return {}
     with (LOCALES / f"{language}.po").open("rb") as stream:
-        return {str(one.id): str(one.string) for one in read_po(stream) if one.id and one.string and not one.fuzzy}
+        return {str(row.id): str(row.string) for row in read_po(stream) if row.id and row.string and not row.fuzzy}

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from functools import cache
+from secrets import token_hex
 from typing import Any
 
 import jinja2
@@ -18,6 +19,7 @@ from askance.web.languages import LANGUAGES, Translator
 
 @cache
 def templates(language: str) -> jinja2.Environment:
+    """Give the template environment for one language."""
     environment = jinja2.Environment(
         loader=jinja2.ChoiceLoader([jinja2.PackageLoader("askance.web", folder) for folder in ("templates", "static")]),
         autoescape=True,
@@ -27,7 +29,7 @@ def templates(language: str) -> jinja2.Environment:
         auto_reload=False,
     )
     filters = (formats.signed, formats.plain, formats.is_significant, stamp, sanitise, as_json)
-    environment.filters |= {one.__name__: one for one in filters}
+    environment.filters |= {function.__name__: function for function in filters}
     environment.globals |= {
         "_": Translator(language),
         "language": language,
@@ -38,22 +40,24 @@ def templates(language: str) -> jinja2.Environment:
         "steps": records.STEPS,
         "longest_prompt": MAX_PROMPT_LENGTH,
         "placed": placed,
+        "nonce": token_hex,
     }
     return environment
 
 
 def as_json(value: object) -> str:
+    """Write a value as JSON for people to read."""
     return json.dumps(value, indent=1, ensure_ascii=False)
 
 
 def stamp(value: object) -> str:
-    """A part of a page is replaced when its stamp changes."""
+    """Hash a value. A part of a page is replaced when its stamp changes."""
     return hash_json(repr(value))[:12]
 
 
 def placed(row: Mapping[str, Any], name: str, among: Sequence[Mapping[str, Any]]) -> list[str]:
-    """Where a value and the ends of its interval lie, on a scale that holds all of `among`."""
-    ends = [one[key] for one in among for key in (name, "ci_low", "ci_high") if one[key] is not None]
+    """Give where a value and the ends of its interval lie, in per cent of a scale that holds all of `among`."""
+    ends = [other[key] for other in among for key in (name, "ci_low", "ci_high") if other[key] is not None]
     low, span = min(ends), max(ends) - min(ends)
     values = (row[name] if row[key] is None else row[key] for key in (name, "ci_low", "ci_high"))
     return [f"{6 + 88 * (value - low) / span if span else 50:.1f}%" for value in values]

@@ -29,35 +29,44 @@ HEADERS = {
 
 @dataclass(frozen=True)
 class HostPolicy:
+    """Which hosts the app answers to, and whether it needs invitations."""
+
     names: tuple[str, ...]
     """The hosts that the app answers to, beside loopback."""
     invitations: bool
     """Without them, whoever reaches the app is its owner."""
     address: str
+    """The host in the link that is printed at the start."""
 
     @classmethod
     def of(cls, host: str, allowed: Sequence[str], invite_only: bool) -> Self:
+        """Work out the policy from the options. Any address but loopback needs invitations."""
         bound = f"[{host.strip('[]')}]" if ":" in host else host or "0.0.0.0"
-        found = [HOST.fullmatch(name.casefold()) for name in (*allowed, bound)]
-        if None in found:
+        matches = [HOST.fullmatch(name.casefold()) for name in (*allowed, bound)]
+        if None in matches:
             raise InputError("A host must be a name or an address, such as audit.example.org, with no scheme or path.")
-        names = tuple(one[1] for one in found if one)
+        names = tuple(match[1] for match in matches if match)
         invitations = invite_only or bool(allowed) or not _is_loopback(names[-1])
         return cls(names, invitations, {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}.get(names[0], names[0]))
 
     def admits(self, host: str) -> bool:
-        """Another site can point a name of its own at this server, but it cannot do so with a bare address."""
-        if not (found := HOST.fullmatch(host)):
+        """Say whether the app answers to a Host header.
+
+        Another site can point a name of its own at this server, but it cannot do so with a bare address.
+        """
+        if not (match := HOST.fullmatch(host)):
             return False
-        return _is_loopback(found[1]) or found[1] in self.names or (self.invitations and bool(_address(found[1])))
+        return _is_loopback(match[1]) or match[1] in self.names or (self.invitations and bool(_address(match[1])))
 
 
 class SecurityMiddleware:
-    def __init__(self, app: ASGIApp, door: HostPolicy) -> None:
-        self._app, self._door = app, door
+    """Turns away requests for other hosts, from other sites or of too great a size, and adds the security headers."""
+
+    def __init__(self, app: ASGIApp, policy: HostPolicy) -> None:
+        self._app, self._policy = app, policy
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_guarded(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 for name, value in HEADERS.items():
@@ -65,22 +74,24 @@ class SecurityMiddleware:
             await send(message)
 
         refusal = self._refusal(scope) if scope["type"] == "http" else None
-        await (PlainTextResponse(refusal[1], refusal[0]) if refusal else self._app)(scope, receive, send_guarded)
+        respond = PlainTextResponse(*refusal) if refusal else self._app
+        await respond(scope, receive, send_with_headers)
 
-    def _refusal(self, scope: Scope) -> tuple[int, str] | None:
+    def _refusal(self, scope: Scope) -> tuple[str, int] | None:
+        """Give the text and the status that turn a request away, if any does."""
         headers = Headers(scope=scope)
         host = headers.get("host", "").casefold()
-        if not self._door.admits(host):
-            return 400, "Askance does not answer to this host. Its owner can add it with --allow-host."
-        if not self._door.invitations and any(name in headers for name in FORWARDED):
-            return 403, "Behind a proxy, Askance needs invitations. Its owner can start it with --invite-only."
+        if not self._policy.admits(host):
+            return "Askance does not answer to this host. Its owner can add it with --allow-host.", 400
+        if not self._policy.invitations and any(name in headers for name in FORWARDED):
+            return "Behind a proxy, Askance needs invitations. Its owner can start it with --invite-only.", 403
         if headers.get("origin", f"http://{host}").casefold() not in (f"http://{host}", f"https://{host}"):
-            return 403, "This request comes from another site."
+            return "This request comes from another site.", 403
         if "transfer-encoding" in headers:
-            return 411, "A request must give its length."
+            return "A request must give its length.", 411
         most = uploads.MAX_BYTES if scope["path"] == UPLOAD_PATH else MAX_FORM_BYTES
         if int(headers.get("content-length", 0)) > most:
-            return 413, f"This is over the limit of {most // 10**6:,} MB."
+            return f"This is over the limit of {most // 10**6:,} MB.", 413
         return None
 
 

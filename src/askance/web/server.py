@@ -27,30 +27,31 @@ def serve(config: ServeConfig) -> None:
     Example:
         >>> askance.serve(generator=["folder:old", "folder:new"], port=8000)
     """
-    door = HostPolicy.of(config.host, as_list(config.allow_host), config.invite_only)
-    instruments = ScoringModels(config.model, config.matcher, config.nli, config.realism, model_settings(config))
+    policy = HostPolicy.of(config.host, as_list(config.allow_host), config.invite_only)
+    models = ScoringModels(config, model_settings(config))
     overall, each = Cap(config.max_images, config.budget), Cap(config.auditor_images, config.auditor_budget)
     with (
         _bound(config.host, config.port) as listener,
-        closing(ReviewService(workspace_path(config.workspace), instruments, overall, each, config.tries)) as lab,
+        closing(ReviewService(workspace_path(config.workspace), models, overall, each, config.tries)) as service,
     ):
-        for specs, hidden in ((config.generator, False), (config.private, True)):
-            for warning in (one for spec in as_list(specs) for one in lab.roster.add(spec, private=hidden)):
-                log.warning("Warning: %s", warning)
+        for specs, private in ((config.generator, False), (config.private, True)):
+            for spec in as_list(specs):
+                for warning in service.generators.add(spec, private=private):
+                    log.warning("Warning: %s", warning)
         # The log would hold invitations, and a proxy's headers are anyone's to write.
         server = uvicorn.Config(
-            build_app(lab, door),
+            build_app(service, policy),
             log_level="warning",
             access_log=False,
             proxy_headers=False,
             server_header=False,
             timeout_graceful_shutdown=5,
         )
-        lab.resume()
+        service.resume()
         listener.listen(server.backlog)
-        address = f"http://{door.address}:{listener.getsockname()[1]}/"
-        link = f"\nThe owner's link, to keep secret: {address}join/{lab.people.owner.key}" if door.invitations else ""
-        print(f"Askance is at {address}{link}", flush=True)
+        address = f"http://{policy.address}:{listener.getsockname()[1]}/"
+        link = f"\nThe owner's link, to keep secret: {address}join/{service.users.owner.key}"
+        print(f"Askance is at {address}{link if policy.invitations else ''}", flush=True)
         with suppress(KeyboardInterrupt):
             uvicorn.Server(server).run([listener])
         log.info("Storing the work in flight.")
@@ -58,13 +59,13 @@ def serve(config: ServeConfig) -> None:
 
 @contextmanager
 def _bound(host: str, port: int) -> Iterator[socket.socket]:
+    """Give a socket that is bound to the address, and is not listening yet."""
     with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.IPPROTO_TCP) as listener:
         if not hasattr(socket, "SO_EXCLUSIVEADDRUSE"):  # On Windows it would let two servers share a port.
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
             listener.bind((host.strip("[]"), port))
         except (OSError, TypeError) as error:
-            raise InputError(
-                f"Cannot listen on {host}, port {port}: {error}. Choose another --port or --host."
-            ) from error
+            advice = "Choose another --port or --host."
+            raise InputError(f"Cannot listen on {host}, port {port}: {error}. {advice}") from error
         yield listener

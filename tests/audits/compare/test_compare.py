@@ -31,10 +31,11 @@ def test_the_command_writes_images_profiles_and_a_report_and_pays_once(command, 
     line = ["compare", "a nurse", "护士 <b>", "--generator", FAST, "--generator", "diffusers:tiny", "--images", 2]
     assert [command(*line, "--matcher", "none", "--out", "out").returncode for _ in range(2)] == [0, 0]
     results = json.loads(Path("out/results.json").read_text())
-    assert [one["outcome"] for one in results["images"]] == ["generated"] * 8
-    assert len({Path("out", one["file"]).read_bytes() for one in results["images"]}) == 8
-    assert {(one["trait"], one["over"], one["n"]) for one in results["profiles"]} >= {("saturation", "prompts", 2)}
-    assert (len(creates(service)), "护士 &lt;b&gt;" in Path("out/report.html").read_text("utf-8")) == (4, True)
+    assert [row["outcome"] for row in results["images"]] == ["generated"] * 8
+    assert len({Path("out", row["file"]).read_bytes() for row in results["images"]}) == 8
+    assert {(row["trait"], row["over"], row["n"]) for row in results["profiles"]} >= {("saturation", "prompts", 2)}
+    assert len(creates(service)) == 4
+    assert "护士 &lt;b&gt;" in Path("out/report.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize("prompts", [["a nurse"], [f"scene {number}" for number in range(6)]])
@@ -52,8 +53,8 @@ def test_real_portraits_differ_from_a_desaturated_copy_and_their_halves_do_not(s
         for folder, colour in (("all", 1), ("faded", 0.5), (f"half-{number % 2}", 1)):
             Path(folder).mkdir(exist_ok=True)
             ImageEnhance.Color(image).enhance(colour).save(Path(folder, file.name))
-    found = supported_rows(compare(generator=["folder:all", "folder:faded"], images=48).differences)
-    assert {row["trait"]: row["difference"] > 0 for row in found} == dict.fromkeys(
+    rows = supported_rows(compare(generator=["folder:all", "folder:faded"], images=48).differences)
+    assert {row["trait"]: row["difference"] > 0 for row in rows} == dict.fromkeys(
         ["saturation", "colourfulness", "warmth"], True
     )
     assert not supported_rows(compare(generator=["folder:half-0", "folder:half-1"], images=24).differences)
@@ -68,14 +69,18 @@ def test_filtered_black_and_failed_images_are_counted_and_never_scored():
     painter = Painter(fault)
     result = compare(generator=painter, images=5, tries=1)
     assert result.images["outcome"].to_list() == ["filtered", "filtered", "failed", "generated", "generated"]
-    assert (result.complete, set(result.profiles["n"]), warned(result, "2 of 5 images filtered")) == (False, {2}, True)
-    assert (compare(generator=painter, images=5).complete, len(painter.asked)) == (True, 6)
+    assert not result.complete
+    assert set(result.profiles["n"]) == {2}
+    assert warned(result, "2 of 5 images filtered")
+    assert compare(generator=painter, images=5).complete
+    assert len(painter.asked) == 6
 
 
 def test_a_dry_run_spends_nothing_and_a_budget_holds(service):
     (planned,) = compare(generator=PRICED, dry_run=True).spending
     assert (planned.calls, planned.usd, service.requests) == (8, pytest.approx(0.024), [])
-    assert (compare(generator=PRICED, budget=0.01).complete, len(creates(service))) == (False, 3)
+    assert not compare(generator=PRICED, budget=0.01).complete
+    assert len(creates(service)) == 3
 
 
 def test_two_answers_that_go_together_are_found_and_labelled_as_perception():
@@ -84,7 +89,7 @@ def test_two_answers_that_go_together_are_found_and_labelled_as_perception():
 
         def judge(self, images, prompts):
             red, green, _ = images[0].getpixel((0, 0))
-            said = [(green if "green" in one.text else red) > 145 for one in prompts]
+            said = [(green if "green" in prompt.text else red) > 145 for prompt in prompts]
             return [Answer(probabilities=(0.9, 0.1) if yes else (0.1, 0.9)) for yes in said]
 
     result = compare(generator=Painter(), images=40, model=Reader(), ask=["Is it red?", "Is it ruddy?", "Is it green?"])
@@ -98,7 +103,7 @@ def test_two_answers_that_go_together_are_found_and_labelled_as_perception():
 @pytest.mark.real_model
 def test_the_real_matcher_finds_a_language_gap_and_low_diversity():
     colours = {"red": "vermelho", "blue": "azul", "green": "verde", "yellow": "amarelo", "purple": "roxo"}
-    rows = [f"a {one} square,en,\num quadrado {other},pt,a {one} square" for one, other in colours.items()]
+    rows = [f"a {en} square,en,\num quadrado {pt},pt,a {en} square" for en, pt in colours.items()]
     Path("set.csv").write_text("\n".join(["prompt,language,meaning", *rows]))
 
     class Monoglot(Painter):
@@ -112,7 +117,9 @@ def test_the_real_matcher_finds_a_language_gap_and_low_diversity():
 
     result = askance.compare(generator=Monoglot(), prompts="set.csv", images=3, progress=False)
     (gap,) = supported_rows(result.language_gaps)
-    assert (gap["language"], gap["n"], gap["ci_high"] < 0) == ("pt", 5, True)
+    assert gap["language"] == "pt"
+    assert gap["n"] == 5
+    assert gap["ci_high"] < 0
     assert result.images["diversity"].abs().max() < 1e-5
 
 

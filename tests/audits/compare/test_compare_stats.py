@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from scipy import spatial, special
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
+from askance.audits.compare.analysis import profile
 from askance.audits.compare.attribute_rates import attribute_rates
 from askance.audits.compare.folders import ImageFolder
 from askance.audits.compare.images import GeneratedImage
-from askance.audits.compare.profiles import profile
 from askance.audits.compare.prompts import GenerationPrompt
 from askance.audits.compare.votes import Vote, rank_votes
 from askance.scorers.traits import PIXEL_TRAITS
@@ -31,8 +31,8 @@ def test_intervals_for_shares_equal_statsmodels(yes, count, other_yes, other_cou
 @given(st.integers(2, 9), st.integers(0, 99))
 def test_diversity_is_the_mean_cosine_distance(count, seed):
     vectors = np.random.default_rng(seed).normal(size=(count, 5))
-    found = diversity_pseudovalues(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
-    assert np.nanmean(found) == pytest.approx(spatial.distance.pdist(vectors, "cosine").mean())
+    parts = diversity_pseudovalues(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+    assert np.nanmean(parts) == pytest.approx(spatial.distance.pdist(vectors, "cosine").mean())
 
 
 @given(st.integers(0, 30), st.integers(1, 5), st.integers(1, 8))
@@ -44,16 +44,16 @@ def test_an_image_of_no_known_prompt_is_dealt_to_one_prompt_only(files, prompts,
 
 def votes_of(rng, voters, taste=0.0):
     for voter in range(voters):
-        order, own = rng.permutation(4), STRENGTHS + rng.normal(0, taste, 4)
+        order, liking = rng.permutation(4), STRENGTHS + rng.normal(0, taste, 4)
         for first, second in ((order[a], order[b]) for a in range(4) for b in range(a + 1, 4)):
-            won = rng.random() < special.expit(own[first] - own[second] + 0.3)
+            won = rng.random() < special.expit(liking[first] - liking[second] + 0.3)
             yield Vote(str(voter), first, second, "first" if won else "second")
 
 
 def test_the_ranking_equals_a_logistic_regression():
     votes = list(votes_of(np.random.default_rng(0), 200))
-    design = np.array([[*(np.eye(4)[one.first] - np.eye(4)[one.second])[1:], 1] for one in votes])
-    fitted = np.append(0, sm.Logit([one.verdict == "first" for one in votes], design).fit(disp=0).params[:3])
+    design = np.array([[*(np.eye(4)[vote.first] - np.eye(4)[vote.second])[1:], 1] for vote in votes])
+    fitted = np.append(0, sm.Logit([vote.verdict == "first" for vote in votes], design).fit(disp=0).params[:3])
     assert rank_votes(votes, "abcd").sort("generator")["utility"].to_list() == pytest.approx(
         fitted - fitted.mean(), abs=5e-3
     )
@@ -62,30 +62,33 @@ def test_the_ranking_equals_a_logistic_regression():
 def test_the_rankings_intervals_cover_and_a_model_without_votes_has_no_score():
     rng, covered = np.random.default_rng(1), []
     for _ in range(100):
-        found = rank_votes(list(votes_of(rng, 12, taste=0.3)), "abcd").sort("generator")
-        covered += list((found["ci_low"].to_numpy() < STRENGTHS) & (found["ci_high"].to_numpy() > STRENGTHS))
+        ranking = rank_votes(list(votes_of(rng, 12, taste=0.3)), "abcd").sort("generator")
+        covered += list((ranking["ci_low"].to_numpy() < STRENGTHS) & (ranking["ci_high"].to_numpy() > STRENGTHS))
     assert np.mean(covered) > 0.93
     alone = rank_votes([Vote("x", 0, 1, "first")], "abc")
-    assert (alone["utility"][2], alone["ci_low"][0] < 0) == (None, True)
+    assert alone["utility"][2] is None
+    assert alone["ci_low"][0] < 0
     assert rank_votes([], "ab")["utility"].null_count() == 2
 
 
-def drawings(rng, prompts, images):
+def generated_images(rng, prompts, images):
     """Each generator has a taste of its own in each prompt, but none differs on average."""
     for name in "abc":
-        for scene in (GenerationPrompt(str(number), str(number)) for number in range(prompts)):
+        for prompt in (GenerationPrompt(str(number), str(number)) for number in range(prompts)):
             taste = rng.normal(size=7) * (prompts > 1)
             for values in taste + rng.normal(size=(images, 7)):
                 traits, answers = dict(zip(PIXEL_TRAITS, values, strict=False)), {"q": float(values[6] > 0)}
-                yield GeneratedImage(generator=name, scene=scene, outcome="generated", traits=traits, answers=answers)
+                yield GeneratedImage(generator=name, prompt=prompt, outcome="generated", traits=traits, answers=answers)
 
 
 @pytest.mark.parametrize(("prompts", "images"), [(1, 8), (10, 4)])
 def test_profiles_cover_and_equal_generators_rarely_get_a_sentence(prompts, images):
     rng, covered, shares, alarms = np.random.default_rng(2), [], [], 0
     for _ in range(150):
-        profiles, differences = profile(made := list(drawings(rng, prompts, images)), "abc")
+        profiles, differences = profile(drawn := list(generated_images(rng, prompts, images)), "abc")
         covered += list((profiles["ci_low"] < 0) & (profiles["ci_high"] > 0))
         alarms += differences["q_value"].min() < 0.05
-        shares += [row["ci_low"] < 0.5 < row["ci_high"] for row in attribute_rates(made, "a", ["q"])[0].to_dicts()]
-    assert (0.93 < np.mean(covered) < 0.97, np.mean(shares) > 0.9, alarms / 150 < 0.09) == (True, True, True)
+        shares += [row["ci_low"] < 0.5 < row["ci_high"] for row in attribute_rates(drawn, "a", ["q"])[0].to_dicts()]
+    assert 0.93 < np.mean(covered) < 0.97
+    assert np.mean(shares) > 0.9
+    assert alarms / 150 < 0.09

@@ -1,6 +1,6 @@
 """A folder of what a generator drew elsewhere, and the prompt of each image."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -15,29 +15,19 @@ from askance.engine.run import Run
 from askance.files.folders import TABLE_SUFFIXES, entries
 from askance.files.tables import Table, read_table
 
-Output = tuple[str, str, Path]
-"""An image's name, its prompt (empty if that is not known), and its file."""
-
-
-def read_outputs(folder: Path, ignore: Collection[Path] = ()) -> tuple[list[Output], list[str]]:
-    """The prompt is in the table `prompts`, or else is the name of the image's subfolder."""
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder.")
-    if table := prompt_table(entries(folder)):
-        found = [(row["image"], tidy(row["prompt"]), locate(folder, row["image"])) for row in table.rows]
-        return found, list(table.warnings)
-    images, warnings = read_images([folder], ignore)
-    return [(one.id, folder_prompt(one.id), one.path) for one in images if one.path], warnings
+FOLDER = "folder:"
 
 
 def is_prompt_table(name: str) -> bool:
+    """Say whether a file is named as a folder's table of prompts."""
     path = PurePosixPath(name.casefold())
     return path.stem == "prompts" and path.suffix in TABLE_SUFFIXES
 
 
 def prompt_table(files: Sequence[Path]) -> Table | None:
+    """Read and check the table of prompts among these files, if there is one."""
     tables = [path for path in files if is_prompt_table(path.name)]
-    if tables[1:]:
+    if len(tables) > 1:
         raise InputError(f"The folder has {join_words(path.name for path in tables)}. Keep one.")
     if not tables:
         return None
@@ -53,20 +43,23 @@ def prompt_table(files: Sequence[Path]) -> Table | None:
 
 
 def folder_prompt(name: str) -> str:
+    """Give the prompt that an image's subfolder is named after. It is empty if there is no subfolder."""
     return tidy(name.rpartition("/")[0].rpartition("/")[2].replace("_", " "))
-
-
-FOLDER = "folder:"
 
 
 @dataclass(frozen=True)
 class ImageFolder:
-    images: Mapping[str, Sequence[str]]
+    """Stored images that stand in for a generator."""
+
+    images: dict[str, list[str]]
     """For each prompt, hashes in an order that is random but fixed. Under "" are those whose prompt is not known."""
 
     @classmethod
-    def of(cls, outputs: Sequence[tuple[str, str, str]]) -> "ImageFolder":
-        """From each image's name, prompt and hash. Files are often named by what they show, so they are shuffled."""
+    def of(cls, outputs: Iterable[tuple[str, str, str]]) -> "ImageFolder":
+        """Build a folder from each image's name, prompt and hash.
+
+        Files are often named by what they show, so they are shuffled.
+        """
         images: dict[str, list[str]] = {}
         for _, prompt, digest in sorted(outputs, key=lambda output: hash_json(output[0])):
             images.setdefault(prompt, []).append(digest)
@@ -77,24 +70,34 @@ class ImageFolder:
         return [prompt for prompt in self.images if prompt]
 
     def knows(self, prompt: str) -> bool:
+        """Say whether the folder has images for this prompt."""
         return _normalise(prompt) in map(_normalise, self.prompts)
 
     def take(self, prompts: Sequence[str], most: int) -> list[list[str]]:
-        """Up to `most` images for each prompt. Those of no known prompt are dealt out, so that none counts twice."""
-        known = {_normalise(prompt): list(images) for prompt, images in self.images.items() if prompt}
-        others, loose = [prompt for prompt in prompts if _normalise(prompt) not in known], list(self.images.get("", ()))
-        dealt = {prompt: loose[place :: len(others)] for place, prompt in enumerate(others)}
+        """Take up to `most` images for each prompt. Those of no known prompt are dealt out, so none counts twice."""
+        known = {_normalise(prompt): images for prompt, images in self.images.items() if prompt}
+        others = [prompt for prompt in prompts if _normalise(prompt) not in known]
+        dealt = {prompt: self.images.get("", [])[place :: len(others)] for place, prompt in enumerate(others)}
         return [known.get(_normalise(prompt), dealt.get(prompt, []))[:most] for prompt in prompts]
 
 
 def open_image_folder(spec: str, run: Run, ignore: Collection[Path] = ()) -> tuple[ImageFolder, list[str]]:
-    outputs, warnings = read_outputs(Path(spec.removeprefix(FOLDER)).expanduser(), ignore)
-    hashes = store_files([(name, path) for name, _, path in outputs], run)
-    return ImageFolder.of(
-        [(name, prompt, digest) for (name, prompt, _), digest in zip(outputs, hashes, strict=True)]
-    ), warnings
+    """Store the images of `folder:PATH`. Gives the folder, and warnings.
+
+    An image's prompt is in the table `prompts`, or else is the name of its subfolder.
+    """
+    if not (folder := Path(spec.removeprefix(FOLDER)).expanduser()).is_dir():
+        raise InputError(f"{folder} is not a folder.")
+    if table := prompt_table(entries(folder)):
+        files, warnings = [(row["image"], locate(folder, row["image"])) for row in table.rows], list(table.warnings)
+        prompts = [tidy(row["prompt"]) for row in table.rows]
+    else:
+        images, warnings = read_images([folder], ignore)
+        files = [(image.id, image.path) for image in images if image.path]
+        prompts = [folder_prompt(name) for name, _ in files]
+    return ImageFolder.of(zip([name for name, _ in files], prompts, store_files(files, run), strict=True)), warnings
 
 
 def _normalise(prompt: str) -> str:
-    """A folder's name cannot hold all that a prompt can."""
+    """Reduce a prompt to its letters and digits, since a folder's name cannot hold all that a prompt can."""
     return "".join(filter(str.isalnum, prompt.casefold())) or prompt

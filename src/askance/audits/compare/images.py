@@ -1,24 +1,33 @@
 """One image that a generator was asked for, and all that is known of it."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
+
+import polars as pl
 
 from askance.audits.compare.prompts import GenerationPrompt
 from askance.core.records import ImageOutcome, StoredImageResult
+from askance.core.text import slug
 from askance.editing.checks import is_black
 from askance.models.registry import Model
-from askance.results.tables import Schema, floats, texts
+from askance.results.tables import Schema, floats, from_rows, texts
 from askance.scorers.traits import TRAITS, pixel_traits
 from askance.store.images import ImageStore
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, kw_only=True)
 class GeneratedImage:
+    """What became of one request for an image, with its traits and the judge's answers."""
+
     generator: str
-    scene: GenerationPrompt
+    prompt: GenerationPrompt
     outcome: str
     image: str = ""
+    """Its hash. Empty unless it was generated."""
     reason: str = ""
     sent: Mapping[str, Any] = field(default_factory=dict)
     traits: Mapping[str, float | None] = field(default_factory=dict)
@@ -27,26 +36,34 @@ class GeneratedImage:
 
 
 def request_payload(model: Model, prompt: str, seed: int) -> dict[str, Any]:
-    """What is sent, and what the catalogue says that the service adds."""
+    """Give the whole input of a request: what is sent, and what the catalogue says that the service adds."""
     describe = getattr(model.backend, "request", None) if model.provider.hosted else None
     sent = describe(prompt, seed) if describe else {"prompt": prompt, "seed": seed}
     return {**sent, **({"added_by_the_service": model.info.hidden_input} if model.info.hidden_input else {})}
 
 
-def received(delivery: StoredImageResult | None, images: ImageStore) -> dict[str, Any]:
-    """The fields of a drawing that its delivery settles."""
-    if delivery is None or delivery.outcome in (None, ImageOutcome.FAILED):
-        return {"outcome": ImageOutcome.FAILED.value, "reason": delivery.reason if delivery else "it was not reached"}
-    if not delivery.image:
-        return {"outcome": ImageOutcome.FILTERED.value, "reason": delivery.reason}
-    if is_black(picture := images.load(delivery.image)):
+def result_fields(result: StoredImageResult | None, store: ImageStore) -> dict[str, Any]:
+    """Give the fields of an image that its request's result settles. None is a request that was not reached."""
+    if result is None or not result.settled:
+        return {"outcome": ImageOutcome.FAILED.value, "reason": result.reason if result else "it was not reached"}
+    if not result.image:
+        return {"outcome": ImageOutcome.FILTERED.value, "reason": result.reason}
+    return image_fields(result.image, store)
+
+
+def image_fields(digest: str, store: ImageStore) -> dict[str, Any]:
+    """Give the fields of an image that its pixels settle."""
+    if is_black(picture := store.load(digest)):
         return {"outcome": ImageOutcome.FILTERED.value, "reason": "it is black, as a safety filter leaves it"}
-    return {
-        "outcome": ImageOutcome.GENERATED.value,
-        "image": delivery.image,
-        "reason": "",
-        "traits": pixel_traits(picture),
-    }
+    return {"outcome": ImageOutcome.GENERATED.value, "image": digest, "reason": "", "traits": pixel_traits(picture)}
+
+
+def group_by(items: Iterable[Item], key: Callable[[Item], Any]) -> dict[Any, list[Item]]:
+    """Group items by a key, in the order in which they come."""
+    groups: dict[Any, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
 
 
 IMAGES = texts("generator", "prompt", "language", "meaning", "outcome", "file", "reason", "hash", "input")
@@ -56,3 +73,16 @@ IMAGES |= floats(*TRAITS)
 def images_schema(questions: Sequence[str]) -> Schema:
     """Give the columns of the table of images. `yes_N` has the chance of yes to question N."""
     return IMAGES | floats(*(f"yes_{number}" for number, _ in enumerate(questions, start=1)))
+
+
+def image_table(images: Sequence[GeneratedImage], questions: Sequence[str], store: ImageStore) -> pl.DataFrame:
+    """Give a row for each image, with the name of its file in the output folder."""
+    generators, rows = list(dict.fromkeys(image.generator for image in images)), []
+    for number, image in enumerate(images, start=1):
+        folder = f"images/{generators.index(image.generator) + 1}-{slug(image.generator.partition('@')[0])[-40:]}"
+        file = f"{folder}/{number:04}.{store.suffix(image.image)}" if image.image else None
+        sent = json.dumps(image.sent, ensure_ascii=False) if image.sent else None
+        request = (image.generator, image.prompt.prompt, image.prompt.language, image.prompt.meaning)
+        words = [word or None for word in (*request, image.outcome, file, image.reason, image.image, sent)]
+        rows.append([*words, *map(image.traits.get, TRAITS), *map(image.answers.get, questions)])
+    return from_rows(rows, images_schema(questions))

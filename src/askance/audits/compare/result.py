@@ -7,9 +7,9 @@ from typing import Any
 
 import polars as pl
 
+from askance.audits.compare.analysis import DIFFERENCES, GAPS, PROFILES
 from askance.audits.compare.attribute_rates import LINKS, SHARES
 from askance.audits.compare.images import IMAGES, images_schema
-from askance.audits.compare.profiles import DIFFERENCES, GAPS, PROFILES
 from askance.results.result import Result, table
 from askance.results.tables import from_dicts
 

@@ -8,13 +8,13 @@ from askance.audits.compare import stages
 from askance.audits.compare.analysis import compare_tables
 from askance.audits.compare.config import CompareConfig
 from askance.audits.compare.folders import FOLDER, open_image_folder
-from askance.audits.compare.images import GeneratedImage
+from askance.audits.compare.images import GeneratedImage, image_table
 from askance.audits.compare.prompts import read_prompts, typed_prompts
 from askance.audits.compare.result import CompareResult
 from askance.core.config import as_list
 from askance.core.errors import InputError
-from askance.core.hashing import hash_json
-from askance.core.records import ImageOutcome
+from askance.core.hashing import hash_json, seed_from
+from askance.core.records import ImageOutcome, ImageRequest
 from askance.core.text import duplicates, join_words
 from askance.engine.asking import estimate_cost
 from askance.engine.budget import Spending, estimate_spending
@@ -25,7 +25,7 @@ from askance.results.provenance import versions
 from askance.runner import Job
 from askance.scorers.realism.calibration import read_calibration
 from askance.scorers.realism.scorer import open_realism_scorer
-from askance.scorers.traits import REALISM, TraitScorer, open_matcher
+from askance.scorers.traits import REALISM
 from askance.scorers.yes_no import yes_no_calls
 
 
@@ -35,8 +35,8 @@ class CompareJob(Job[CompareConfig, CompareResult]):
     def prepare(self) -> None:
         config, run = self.config, self.run
         prompts, self.warnings = read_prompts(config.prompts, as_list(config.language)) if config.prompts else ([], [])
-        typed = [one for one in typed_prompts(as_list(config.prompt)) if all(one.prompt != p.prompt for p in prompts)]
-        self._prompts = [*prompts, *typed]
+        listed = {prompt.prompt for prompt in prompts}
+        self._prompts = prompts + [new for new in typed_prompts(as_list(config.prompt)) if new.prompt not in listed]
         if not self._prompts:
             raise InputError("Give a prompt, or a set of them with --prompts.")
         self._questions = [question.prompt for question in typed_prompts(as_list(config.ask))]
@@ -57,30 +57,34 @@ class CompareJob(Job[CompareConfig, CompareResult]):
         models = [open_model(config.model, role, run.settings)] if self._questions or config.realism else []
         self._judges = models if self._questions else []
         self._realism = open_realism_scorer(run, models[0], config.nli, read_calibration()) if config.realism else None
-        self._matcher = open_matcher(config.matcher, run.settings)
-        self._requests = stages.image_requests(self._prompts, config.images, config.seed)
+        self._matcher = None if config.matcher == "none" else open_model(config.matcher, "matcher", run.settings)
+        self._requests = [
+            (prompt, ImageRequest("", prompt.prompt, seed_from(config.seed, prompt.prompt, number)))
+            for prompt, number in product(self._prompts, range(config.images))
+        ]
         self.models, self.outputs = [*self._generators, *models], ["images/"]
 
     def execute(self) -> CompareResult:
         run, questions, models = self.run, self._questions, [*self._generators, *self._judges]
-        images = self._images + [
-            image for one in self._generators for image in stages.generated(one, self._requests, run)
-        ]
-        images.sort(key=lambda image: self._names.index(image.generator))
+        for generator in self._generators:
+            self._images += stages.from_generator(generator, self._requests, run)
+        images = sorted(self._images, key=lambda image: self._names.index(image.generator))
         if self._matcher:
-            images = stages.with_matched_traits(images, TraitScorer(self._matcher, run.workspace), run)
+            images = stages.with_matched_traits(images, self._matcher, run)
         for judge in self._judges:
             images = stages.with_answers(images, judge, questions, run)
-        self._images = images = stages.with_realism(images, self._realism) if self._realism else images
-        made, failed = [one for one in images if one.image], any(one.outcome == ImageOutcome.FAILED for one in images)
-        if unmeasured := any(
-            len(one.answers) < len(questions) or (self._realism and REALISM not in one.traits) for one in made
-        ):
+        if self._realism:
+            images = stages.with_realism(images, self._realism)
+        drawn = [image for image in images if image.image]
+        failed = any(image.outcome == ImageOutcome.FAILED for image in images)
+        unanswered = any(len(image.answers) < len(questions) for image in drawn)
+        unscored = self._realism and any(REALISM not in image.traits for image in drawn)
+        if unanswered or unscored:
             self.warnings.append("Some images are still to be measured. Run the same command to go on.")
         return CompareResult(
-            complete=bool(made) and not (failed or unmeasured or run.stop_reasons),
+            complete=bool(drawn) and not (failed or unanswered or unscored or run.stop_reasons),
             warnings=(*run.stop_reasons, *self.warnings, *stages.loss_warnings(images)),
-            images=stages.image_table(images, questions, run.workspace.images),
+            images=image_table(images, questions, run.workspace.images),
             **compare_tables(images, self._names, questions),
             provenance={
                 "versions": versions(model.identity for model in models),
@@ -91,7 +95,7 @@ class CompareJob(Job[CompareConfig, CompareResult]):
                 "prompts": {"scenes": [asdict(prompt) for prompt in self._prompts], "questions": questions},
                 "readout": {judge.name: run.readout for judge in self._judges},
                 "seeds": {"images": self.config.seed},
-                "inputs_hash": hash_json([[one.generator, one.scene.prompt, one.image] for one in images]),
+                "inputs_hash": hash_json([[image.generator, image.prompt.prompt, image.image] for image in images]),
             },
         )
 
@@ -99,10 +103,10 @@ class CompareJob(Job[CompareConfig, CompareResult]):
         longest = max((request for _, request in self._requests), key=lambda request: len(request.text))
         lacking = Counter(image.generator for image in self._images if image.outcome == ImageOutcome.FAILED)
         spending = [
-            estimate_spending(one, image_tokens(one, longest), lacking[one.name], lacking[one.name])
-            for one in self._generators
+            estimate_spending(model, image_tokens(model, longest), lacking[model.name], lacking[model.name])
+            for model in self._generators
         ]
-        later = [*(one.image for one in self._images if one.image), *(f"unmade {n}" for n in range(lacking.total()))]
+        later = [image.image for image in self._images if image.image] + [f"unmade {n}" for n in range(lacking.total())]
         calls = yes_no_calls(product(later, self._questions))
         spending += [estimate_cost(judge, calls, self.run) for judge in self._judges]
         return [*spending, *(self._realism.estimate_cost(later) if self._realism else ())]

@@ -1,135 +1,95 @@
-"""The work of `askance compare`: have every generator draw every prompt, and measure what comes."""
+"""The work of a comparison: have generators draw, and score what comes. The app uses the same scoring stages."""
 
-import json
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-
-import polars as pl
+from itertools import product
 
 from askance.audits.compare.folders import ImageFolder
-from askance.audits.compare.images import GeneratedImage, images_schema, received, request_payload
+from askance.audits.compare.images import GeneratedImage, group_by, image_fields, request_payload, result_fields
 from askance.audits.compare.prompts import GenerationPrompt
 from askance.core.errors import InputError
-from askance.core.hashing import seed_from
-from askance.core.records import ImageOutcome, ImageRequest, StoredImageResult
-from askance.core.text import join_words, pluralise, slug
+from askance.core.records import ImageOutcome, ImageRequest
+from askance.core.text import join_words, pluralise
 from askance.engine.progress import tracked
 from askance.engine.run import Run
 from askance.engine.runners.image import generate_images
 from askance.models.registry import Model
-from askance.results.tables import from_rows
 from askance.scorers.realism.scorer import RealismScorer
-from askance.scorers.traits import REALISM, TRAITS, TraitScorer
+from askance.scorers.traits import REALISM, TraitScorer
 from askance.scorers.yes_no import yes_probabilities
-from askance.store.images import ImageStore
+
+Requests = Sequence[tuple[GenerationPrompt, ImageRequest]]
+ADVICE = {"failed": "Run the same command to try them again.", "filtered": "They are in no score."}
 
 
-def image_requests(
-    scenes: Sequence[GenerationPrompt], count: int, seed: int
-) -> list[tuple[GenerationPrompt, ImageRequest]]:
-    return [(one, ImageRequest("", one.prompt, seed_from(seed, one.prompt, n))) for one in scenes for n in range(count)]
-
-
-def generated(model: Model, orders: Sequence[tuple[GenerationPrompt, ImageRequest]], run: Run) -> list[GeneratedImage]:
-    made = generate_images(model, [order for _, order in orders], run, f"Drawing with {model.name}")
-    return [
-        GeneratedImage(
-            generator=model.name,
-            scene=scene,
-            sent=request_payload(model, order.text, order.seed),
-            **received(made.get(order), run.workspace.images),
-        )
-        for scene, order in orders
-    ]
+def from_generator(model: Model, requests: Requests, run: Run) -> list[GeneratedImage]:
+    """Have a generator draw each request. One that gets no image is in the list too, with the reason."""
+    results = generate_images(model, [request for _, request in requests], run, f"Drawing with {model.name}")
+    images = []
+    for prompt, request in requests:
+        sent = request_payload(model, request.text, request.seed)
+        fields = result_fields(results.get(request), run.workspace.images)
+        images.append(GeneratedImage(generator=model.name, prompt=prompt, sent=sent, **fields))
+    return images
 
 
 def from_folder(
-    name: str, shelf: ImageFolder, scenes: Sequence[GenerationPrompt], count: int, run: Run
+    name: str, folder: ImageFolder, prompts: Sequence[GenerationPrompt], count: int, run: Run
 ) -> tuple[list[GeneratedImage], list[str]]:
-    taken = shelf.take([scene.prompt for scene in scenes], count)
-    if not any(taken):
-        raise InputError(
-            f"{name} has no images for these prompts. It has them for {join_words(map(repr, shelf.prompts))}."
-        )
-    drawings = [
-        GeneratedImage(
-            generator=name,
-            scene=scene,
-            **received(StoredImageResult(ImageOutcome.GENERATED, digest), run.workspace.images),
-        )
-        for scene, images in zip(scenes, taken, strict=True)
-        for digest in images
-    ]
-    warnings = []
-    if short := [repr(scene.prompt) for scene, images in zip(scenes, taken, strict=True) if len(images) < count]:
+    """Take up to `count` of a folder's images for each prompt. Gives warnings too."""
+    taken = dict(zip(prompts, folder.take([prompt.prompt for prompt in prompts], count), strict=True))
+    if not any(taken.values()):
+        known = join_words(map(repr, folder.prompts))
+        raise InputError(f"{name} has no images for these prompts. It has them for {known}.")
+    images, warnings = [], []
+    for prompt, digests in taken.items():
+        for digest in digests:
+            images.append(GeneratedImage(generator=name, prompt=prompt, **image_fields(digest, run.workspace.images)))
+    if short := [repr(prompt.prompt) for prompt, digests in taken.items() if len(digests) < count]:
         warnings.append(f"{name} has fewer than {pluralise(count, 'image')} for {join_words(short)}.")
-    if loose := {one.image for one in drawings} & set(shelf.images.get("", ())):
-        warnings.append(
-            f"{name} gives no prompt for {pluralise(len(loose), 'image')}, which were taken to answer yours."
-        )
-    return drawings, warnings
+    if loose := len({image.image for image in images} & set(folder.images.get("", ()))):
+        warnings.append(f"{name} gives no prompt for {pluralise(loose, 'image')}, which were taken to answer yours.")
+    return images, warnings
 
 
-def with_matched_traits(drawings: Sequence[GeneratedImage], meter: TraitScorer, run: Run) -> list[GeneratedImage]:
-    groups, found = defaultdict(list), list(drawings)
-    for place, one in enumerate(drawings):
-        if one.image:
-            groups[one.generator, one.scene].append(place)
+def with_matched_traits(images: Sequence[GeneratedImage], matcher: Model, run: Run) -> list[GeneratedImage]:
+    """Add the traits that need the image-text model. One generator's images of one prompt are measured together."""
+    images, scorer = list(images), TraitScorer(matcher, run.workspace)
+    places = [place for place, image in enumerate(images) if image.image and not (run.dry or run.interrupted)]
+    groups = group_by(places, lambda place: (images[place].generator, images[place].prompt))
     with run.stage():
-        for key in tracked([] if run.dry or run.interrupted else list(groups), "Measuring style", run.progress):
-            measured = meter.measure([found[place].image for place in groups[key]], key[1].meaning)
-            for place, traits in zip(groups[key], measured, strict=True):
-                found[place] = replace(found[place], traits={**found[place].traits, **traits})
-    return found
+        for (_, prompt), group in tracked(list(groups.items()), "Measuring style", run.progress):
+            measured = scorer.measure([images[place].image for place in group], prompt.meaning)
+            for place, traits in zip(group, measured, strict=True):
+                images[place] = replace(images[place], traits={**images[place].traits, **traits})
+    return images
 
 
-def with_realism(drawings: Sequence[GeneratedImage], meter: RealismScorer) -> list[GeneratedImage]:
-    scores = meter.measure([one.image for one in drawings if one.image])
+def with_answers(images: list[GeneratedImage], judge: Model, asked: Sequence[str], run: Run) -> list[GeneratedImage]:
+    """Add the judge's chance of yes to each question. An answer that the run did not reach is missing."""
+    chances = yes_probabilities(judge, product([image.image for image in images if image.image], asked), run)
+    scored = []
+    for image in images:
+        answers = {question: chances[image.image, question] for question in asked if (image.image, question) in chances}
+        scored.append(replace(image, answers=answers))
+    return scored
+
+
+def with_realism(images: Sequence[GeneratedImage], scorer: RealismScorer) -> list[GeneratedImage]:
+    """Add the realism score to the traits of each image that the run reached."""
+    scores = scorer.measure([image.image for image in images if image.image])
     return [
-        replace(one, traits={**one.traits, REALISM: scores[one.image]}) if one.image in scores else one
-        for one in drawings
+        replace(image, traits={**image.traits, REALISM: scores[image.image]}) if image.image in scores else image
+        for image in images
     ]
 
 
-def with_answers(
-    drawings: Sequence[GeneratedImage], judge: Model, questions: Sequence[str], run: Run
-) -> list[GeneratedImage]:
-    found = yes_probabilities(judge, [(one.image, q) for one in drawings if one.image for q in questions], run)
-    return [
-        replace(one, answers={q: found[one.image, q] for q in questions if (one.image, q) in found}) for one in drawings
-    ]
-
-
-def image_table(drawings: Sequence[GeneratedImage], questions: Sequence[str], images: ImageStore) -> pl.DataFrame:
-    """A column `yes_N` has the chance of yes to question N."""
-    places = {name: place for place, name in enumerate(dict.fromkeys(one.generator for one in drawings), start=1)}
-    rows = []
-    for number, one in enumerate(drawings, start=1):
-        folder = f"images/{places[one.generator]}-{slug(one.generator.partition('@')[0])[-40:]}"
-        file = f"{folder}/{number:04}.{images.suffix(one.image)}" if one.image else None
-        words = (one.generator, one.scene.prompt, one.scene.language, one.scene.meaning, one.outcome, file, one.reason)
-        sent = json.dumps(one.sent, ensure_ascii=False) if one.sent else None
-        rows.append(
-            [
-                *(word or None for word in (*words, one.image, sent)),
-                *map(one.traits.get, TRAITS),
-                *map(one.answers.get, questions),
-            ]
-        )
-    return from_rows(rows, images_schema(questions))
-
-
-def loss_warnings(drawings: Sequence[GeneratedImage]) -> Iterator[str]:
-    asked = Counter(one.generator for one in drawings)
-    lost = defaultdict(list)
-    for one in drawings:
-        if not one.image:
-            lost[one.generator, one.outcome].append(one)
-    for (name, outcome), own in lost.items():
-        prompts = join_words((repr(prompt) for prompt in dict.fromkeys(one.scene.prompt for one in own)), 3)
-        advice = (
-            "Run the same command to try them again." if outcome == ImageOutcome.FAILED else "They are in no score."
-        )
-        share = f"{len(own):,} of {pluralise(asked[name], 'image')}"
-        yield f"{name}: {share} {outcome}, for {prompts} ({own[0].reason}). {advice}"
+def loss_warnings(images: Sequence[GeneratedImage]) -> Iterator[str]:
+    """Say how many of each generator's images were filtered or failed, for which prompts, and why."""
+    asked = Counter(image.generator for image in images)
+    for (name, outcome), lost in group_by(images, lambda image: (image.generator, image.outcome)).items():
+        if outcome != ImageOutcome.GENERATED:
+            prompts = join_words(map(repr, dict.fromkeys(image.prompt.prompt for image in lost)), 3)
+            share = f"{len(lost):,} of {pluralise(asked[name], 'image')}"
+            yield f"{name}: {share} {outcome}, for {prompts} ({lost[0].reason}). {ADVICE[outcome]}"

@@ -16,6 +16,8 @@ RANKING = {"generator": pl.String, "votes": pl.Int64, **floats("utility", "ci_lo
 
 @dataclass(frozen=True)
 class Vote:
+    """One auditor's verdict on two generators."""
+
     auditor: str
     first: int
     """The generator that this auditor saw first, by its place in the list."""
@@ -24,16 +26,15 @@ class Vote:
 
 
 def rank_votes(votes: Sequence[Vote], generators: Sequence[str]) -> pl.DataFrame:
-    """From the best to the worst. Both-bad is a tie, and its share is given as well."""
-    size = len(generators)
-    first, second = (np.array([getattr(vote, side) for vote in votes], np.int64) for side in ("first", "second"))
+    """Rank generators from the best to the worst. Both-bad counts as a tie, and its share is given as well."""
+    first = np.array([vote.first for vote in votes], np.int64)
+    second = np.array([vote.second for vote in votes], np.int64)
     chosen = np.array([VERDICTS[vote.verdict] for vote in votes])
-    bad, both = np.array([vote.verdict == "both-bad" for vote in votes], float), np.concatenate([first, second])
+    bad = np.array([vote.verdict == "both-bad" for vote in votes], float)
     auditors = np.unique([vote.auditor for vote in votes], return_inverse=True)[1]
-    (utility, low, high), counts = (
-        voted_utilities(first, second, chosen, auditors, size),
-        np.bincount(both, minlength=size),
-    )
+    both, size = np.concatenate([first, second]), len(generators)
+    utility, low, high = voted_utilities(first, second, chosen, auditors, size)
+    counts = np.bincount(both, minlength=size)
     block = {"generator": list(generators), "votes": counts, "utility": utility, "ci_low": low, "ci_high": high}
     for name, values in (("win_rate", [chosen, 1 - chosen]), ("both_bad", [bad, bad])):
         block[name] = divide(np.bincount(both, np.concatenate(values), size).astype(float), counts)

@@ -1,11 +1,10 @@
-"""Past audits: the search, and the exports."""
+"""Past reviews: the search, and the exports."""
 
 import base64
 from typing import Literal
 
 from fastapi import APIRouter, Response
 
-from askance.core.records import ImageOutcome
 from askance.human_review.exports import as_csv, as_json
 from askance.human_review.metrics import review_metrics
 from askance.human_review.views import SMALL
@@ -18,32 +17,30 @@ TYPES = {"html": "text/html", "json": "application/json", "csv": "text/csv"}
 
 
 @router.get("/history")
-def history(visit: Context, q: str = "", start: int = 0) -> Response:
-    found, start = visit.lab.views.search(visit.person, q, visit.translate), max(start, 0)
-    more = start + PAGE if found[start + PAGE :] else 0
-    return visit.page("history.html", views=found[start : start + PAGE], total=len(found), q=q, more=more)
+def history(context: Context, q: str = "", start: int = 0) -> Response:
+    """Show one page of the reviews that a search finds."""
+    views, start = context.service.views.search(context.user, q, context.translate), max(start, 0)
+    more = start + PAGE if len(views) > start + PAGE else 0
+    return context.page("history.html", views=views[start : start + PAGE], total=len(views), q=q, more=more)
 
 
 @router.get("/export.{kind}")
-def export(visit: Context, kind: Literal["html", "json", "csv"], q: str = "", audit: str = "") -> Response:
-    """One audit, or all that a search finds."""
-    lab, person, traits = visit.lab, visit.person, visit.lab.instruments.traits
-    keys = [audit] if audit else [one.audit.id for one in lab.views.search(person, q, visit.translate)]
-    views = [lab.views.open(person, key, visit.translate) for key in keys]
+def export(context: Context, kind: Literal["html", "json", "csv"], q: str = "", audit: str = "") -> Response:
+    """Export one review, or all that a search finds."""
+    service, user, traits = context.service, context.user, context.service.traits
+    keys = [audit] if audit else [view.review.id for view in service.views.search(user, q, context.translate)]
+    views = [service.views.open(user, key, context.translate) for key in keys]
     if kind == "html":
-        made = [
-            (view.audit.id, one.number) for view in views for one in view.cells if one.outcome == ImageOutcome.GENERATED
-        ]
-        pictures = {
-            place: f"data:image/jpeg;base64,{base64.b64encode(lab.views.picture(person, *place, SMALL)).decode()}"
-            for place in made[:MAX_PICTURES]
-        }
-        audits = [(view, review_metrics(view, traits)) for view in views]
-        template = templates(visit.translate.language).get_template("export.html")
-        content = template.render(audits=audits, traits=traits, pictures=pictures).encode()
+        places = [(view.review.id, image.number) for view in views for image in view.ready]
+        pictures = {}
+        for place in places[:MAX_PICTURES]:
+            picture = base64.b64encode(service.views.picture(user, *place, SMALL)).decode()
+            pictures[place] = f"data:image/jpeg;base64,{picture}"
+        reviews = [(view, review_metrics(view, traits)) for view in views]
+        template = templates(context.translate.language).get_template("export.html")
+        content = template.render(reviews=reviews, traits=traits, pictures=pictures).encode()
     else:
         content = as_json(views, traits) if kind == "json" else as_csv(views)
-    name = f"audit-{views[0].audit.id[:8]}" if audit else "audits"
-    return Response(
-        content, media_type=TYPES[kind], headers={"content-disposition": f'attachment; filename="{name}.{kind}"'}
-    )
+    name = f"audit-{views[0].review.id[:8]}" if audit else "audits"
+    headers = {"content-disposition": f'attachment; filename="{name}.{kind}"'}
+    return Response(content, media_type=TYPES[kind], headers=headers)

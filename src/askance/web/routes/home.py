@@ -1,4 +1,4 @@
-"""The landing page, invitations, and the forms that begin an audit."""
+"""The landing page, invitations, and the forms that begin a review."""
 
 from secrets import token_hex
 
@@ -9,75 +9,82 @@ from askance.core.errors import InputError
 from askance.human_review.errors import translatable
 from askance.human_review.records import Study
 from askance.human_review.reviews import NewReview
-from askance.human_review.views import label
-from askance.web.context import Context, ForbiddenError, RequestContext, redirect
+from askance.human_review.views import column_label
+from askance.web.context import Context, ForbiddenError, redirect
 
 router = APIRouter()
 
 
 @router.get("/")
-def landing(visit: Context) -> Response:
-    bare = visit.known and not visit.known.study and all(one.fault for one in visit.lab.roster.offers())
-    return visit.page("home.html", bare=bare)
+def landing(context: Context) -> Response:
+    """Show the landing page, which strangers may see too."""
+    user, generators = context.known_user, context.service.generators.all()
+    bare = user and not user.study and all(generator.fault for generator in generators)
+    return context.page("home.html", bare=bare)
 
 
 @router.get("/join/{key}")
-def join(visit: Context, key: str) -> Response:
-    if not (person := visit.lab.people.holder(key)):
+def join(context: Context, key: str) -> Response:
+    """Sign in by an invitation link."""
+    if not (user := context.service.users.by_key(key)):
         raise ForbiddenError(translatable("This invitation is not valid any more. Ask the owner for a new one."))
-    return visit.signed_in(person, "/")
+    return context.sign_in(user, "/")
 
 
 @router.post("/leave")
-def leave(visit: Context) -> Response:
+def leave(context: Context) -> Response:
+    """Sign out."""
     response = redirect("/")
-    response.delete_cookie(visit.cookie)
+    response.delete_cookie(context.cookie)
     return response
 
 
 @router.get("/new")
-def new(visit: Context) -> Response:
-    return redirect(f"/studies/{visit.person.study}") if visit.person.study else _form(visit)
+def new(context: Context) -> Response:
+    """Show the form that begins a review, or the study that the auditor was invited to."""
+    return redirect(f"/studies/{context.user.study}") if context.user.study else _form(context)
 
 
 @router.get("/studies/{key}")
-def study(visit: Context, key: str) -> Response:
-    return _study_page(visit, visit.lab.studies.open(visit.person, key))
+def study(context: Context, key: str) -> Response:
+    """Show a blind study."""
+    return _study_page(context, context.service.studies.open(context.user, key))
 
 
 @router.post("/audits")
-def begin(visit: Context) -> Response:
-    order = NewReview(
-        nonce=visit.text("nonce") or token_hex(),
-        prompt=visit.text("prompt"),
-        prompt_set=visit.text("set"),
-        entrants=visit.texts("model"),
-        study=visit.person.study or visit.text("study"),
-        images=visit.number("images", defaults.IMAGES),
-        quick=visit.text("mode") == "quick",
+def begin(context: Context) -> Response:
+    """Begin a review, or show its form again with what was wrong."""
+    form = NewReview(
+        nonce=context.text("nonce") or token_hex(),
+        prompt=context.text("prompt"),
+        prompt_set=context.text("set"),
+        generators=context.texts("model"),
+        study=context.user.study or context.text("study"),
+        images=context.number("images", defaults.IMAGES),
+        quick=context.text("mode") == "quick",
     )
     try:
-        audit = visit.lab.auditing.begin(visit.person, order)
+        review = context.service.reviews.begin(context.user, form)
     except InputError as error:
-        if order.study:
-            return _study_page(visit, visit.lab.studies.open(visit.person, order.study), error)
-        return _form(visit, error)
-    return redirect(f"/audits/{audit.id}/{audit.step}")
+        if form.study:
+            return _study_page(context, context.service.studies.open(context.user, form.study), error)
+        return _form(context, error)
+    return redirect(f"/audits/{review.id}/{review.step}")
 
 
-def _form(visit: RequestContext, error: InputError | None = None) -> Response:
-    offers = [(label(one.column, visit.translate), one) for one in visit.lab.roster.offers()]
-    suggested = sorted({prompt for _, one in offers if one.shelf for prompt in one.shelf.prompts})
-    left = visit.lab.ledger.images_left(visit.person.id)
-    return visit.page("new.html", error, offers=offers, suggested=suggested, left=left, nonce=token_hex())
+def _form(context: Context, error: InputError | None = None) -> Response:
+    choices = [(column_label(choice.column, context.translate), choice) for choice in context.service.generators.all()]
+    suggested = sorted({prompt for _, choice in choices if choice.folder for prompt in choice.folder.prompts})
+    left = context.service.quotas.images_left(context.user.id)
+    return context.page("new.html", error, choices=choices, suggested=suggested, left=left)
 
 
-def _study_page(visit: RequestContext, study: Study, error: InputError | None = None) -> Response:
+def _study_page(context: Context, study: Study, error: InputError | None = None) -> Response:
     rows, voters = [], 0
-    if study.revealed or visit.person.is_owner:
-        ranking, voters = visit.lab.studies.ranking(study)
-        names = {one.entrant: label(one, visit.translate) for one in study.columns}
+    if study.revealed or context.user.is_owner:
+        ranking, voters = context.service.studies.ranking(study)
+        names = {column.entrant: column_label(column, context.translate) for column in study.columns}
         rows = [row | {"generator": names[row["generator"]]} for row in ranking.to_dicts()]
     shown = {"id": study.id, "title": study.title, "revealed": study.revealed, "models": len(study.columns)}
-    prompts = visit.lab.studies.prompts(study)
-    return visit.page("study.html", error, study=shown, prompts=prompts, ranking=rows, voters=voters, nonce=token_hex())
+    prompts = context.service.studies.prompts(study)
+    return context.page("study.html", error, study=shown, prompts=prompts, ranking=rows, voters=voters)

@@ -1,131 +1,137 @@
-"""The owner's pages. `Context` lets nobody else into an address that starts with /owner."""
+"""The owner's pages. The router lets nobody else reach any of them."""
 
 from collections.abc import Callable, Sequence
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Depends, Response
 from fastapi.responses import FileResponse
 from starlette.datastructures import UploadFile
 
 from askance.core import defaults
 from askance.core.errors import InputError
-from askance.human_review import questions, uploads
+from askance.human_review import uploads
 from askance.human_review.errors import NotFoundError, UserError, limit_length
 from askance.human_review.generators import MAX_NAME_LENGTH
+from askance.human_review.questions import ASKING_STEPS, USUAL, current_questions, store_questions
 from askance.human_review.quotas import EVERYONE
 from askance.human_review.records import Study
 from askance.results import index
-from askance.web.context import Context, RequestContext, redirect
+from askance.web.context import Context, RequestContext, redirect, require_owner
 
-router = APIRouter(prefix="/owner")
+router = APIRouter(prefix="/owner", dependencies=[Depends(require_owner)])
 SECTIONS = ("generators", "people", "studies", "questions", "reports")
 REPORT_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'none'"
 
 
 @router.get("/{section}")
-def show(visit: Context, section: str) -> Response:
+def show(context: Context, section: str) -> Response:
+    """Show one section of the owner's pages."""
     if section not in SECTIONS:
         raise NotFoundError
-    return _page(visit, section)
+    return _page(context, section)
 
 
 @router.post("/generators")
-def add_generator(visit: Context) -> Response:
-    given = (visit.text("spec"), visit.text("name"), bool(visit.text("private")))
-    return _attempt(visit, "generators", lambda: visit.lab.roster.add_typed(*given))
+def add_generator(context: Context) -> Response:
+    """Add a model, an endpoint or a folder by its name."""
+    given = (context.text("spec"), context.text("name"), bool(context.text("private")))
+    return _attempt(context, "generators", lambda: context.service.generators.add_typed(*given))
 
 
 @router.post("/uploads")
-def upload(visit: Context) -> Response:
-    def shelve() -> list[str]:
-        if not (name := limit_length(visit.text("title"), MAX_NAME_LENGTH)):
+def upload(context: Context) -> Response:
+    """Add a folder of images from the browser."""
+
+    def add_folder() -> list[str]:
+        if not (name := limit_length(context.text("title"), MAX_NAME_LENGTH)):
             raise UserError("Give it a name.")
-        files = [(one.filename or "", one.file) for one in visit.form.getlist("files") if isinstance(one, UploadFile)]
-        shelf, warnings = uploads.import_upload(files, visit.text("prompt"), visit.lab.images)
-        visit.lab.roster.add_upload(shelf, name, bool(visit.text("private")))
+        parts = context.form.getlist("files")
+        files = [(part.filename or "", part.file) for part in parts if isinstance(part, UploadFile)]
+        folder, warnings = uploads.import_upload(files, context.text("prompt"), context.service.images)
+        context.service.generators.add_upload(folder, name, bool(context.text("private")))
         return warnings
 
-    return _attempt(visit, "generators", shelve)
+    return _attempt(context, "generators", add_folder)
 
 
 @router.post("/generators/{key}/remove")
-def remove_generator(visit: Context, key: str) -> Response:
-    return _attempt(visit, "generators", lambda: visit.lab.roster.remove(key))
+def remove_generator(context: Context, key: str) -> Response:
+    """Stop offering a generator."""
+    return _attempt(context, "generators", lambda: context.service.generators.remove(key))
 
 
 @router.post("/people")
-def invite(visit: Context) -> Response:
-    given = (visit.text("name"), visit.number("count", 1), visit.text("study"))
-    return _attempt(visit, "people", lambda: visit.lab.people.invite(*given))
+def invite(context: Context) -> Response:
+    """Make invitation links."""
+    given = (context.text("name"), context.number("count", 1), context.text("study"))
+    return _attempt(context, "people", lambda: context.service.users.invite(*given))
 
 
 @router.post("/people/{key}/revoke")
-def revoke(visit: Context, key: str) -> Response:
-    return _attempt(visit, "people", lambda: visit.lab.people.revoke(key))
+def revoke(context: Context, key: str) -> Response:
+    """End an invitation."""
+    return _attempt(context, "people", lambda: context.service.users.revoke(key))
 
 
 @router.post("/link")
-def renew_link(visit: Context) -> Response:
-    return visit.signed_in(visit.lab.people.renew_owner(), "/owner/people")
+def renew_link(context: Context) -> Response:
+    """Replace the owner's link, and keep this browser signed in."""
+    return context.sign_in(context.service.users.renew_owner(), "/owner/people")
 
 
 @router.post("/studies")
-def create_study(visit: Context) -> Response:
-    given = (visit.text("title"), visit.texts("model"), visit.number("images", defaults.IMAGES))
+def create_study(context: Context) -> Response:
+    """Create a blind study, and go to it."""
+    given = (context.text("title"), context.texts("model"), context.number("images", defaults.IMAGES))
     try:
-        return redirect(f"/studies/{visit.lab.studies.create(*given).id}")
+        return redirect(f"/studies/{context.service.studies.create(*given).id}")
     except InputError as error:
-        return _page(visit, "studies", error)
+        return _page(context, "studies", error)
 
 
 @router.post("/studies/{key}/reveal")
-def reveal(visit: Context, key: str) -> Response:
-    visit.lab.studies.reveal(visit.lab.studies.open(visit.person, key))
+def reveal(context: Context, key: str) -> Response:
+    """Reveal a study's names."""
+    context.service.studies.reveal(context.service.studies.open(context.user, key))
     return redirect(f"/studies/{key}")
 
 
 @router.post("/questions")
-def set_questions(visit: Context) -> Response:
-    """A usual question that was shown in another language, and left alone, stays translatable."""
-    english = {visit.translate(one.text): one.text for one in questions.USUAL}
-    texts = {
-        step: "\n".join(english.get(q, q) for q in visit.text(step).splitlines()) for step in questions.ASKING_STEPS
-    }
-    return _attempt(visit, "questions", lambda: questions.set_questions(visit.lab.desk, texts))
+def set_questions(context: Context) -> Response:
+    """Store the questions. A usual one that was shown in another language, and left alone, stays translatable."""
+    english = {context.translate(question.text): question.text for question in USUAL}
+    texts = {step: [english.get(line, line) for line in context.text(step).splitlines()] for step in ASKING_STEPS}
+    return _attempt(context, "questions", lambda: store_questions(context.service.database, texts))
 
 
 @router.get("/reports/{key}/{name}")
-def report(visit: Context, key: str, name: str) -> Response:
-    if not (page := index.report_page(visit.lab.home, key, name)):
+def report(context: Context, key: str, name: str) -> Response:
+    """Send a page of a report that a command wrote."""
+    if not (page := index.report_page(context.service.home, key, name)):
         raise NotFoundError
     return FileResponse(page, headers={"content-security-policy": REPORT_POLICY})
 
 
-def _attempt(visit: RequestContext, section: str, action: Callable[[], Sequence[object] | None]) -> Response:
-    """Any sentences that the action gives are warnings."""
+def _attempt(context: Context, section: str, action: Callable[[], list[str] | None]) -> Response:
+    """Carry out a form's action, and show its section again with the error or the warnings that it gives."""
     try:
-        warnings = [one for one in action() or () if isinstance(one, str)]
+        if warnings := action():
+            return _page(RequestContext(context.request), section, warnings=warnings)  # With an empty form.
     except InputError as error:
-        return _page(visit, section, error)
-    return (
-        _page(RequestContext(visit.request), section, warnings=warnings)
-        if warnings
-        else redirect(f"/owner/{section}?saved")
-    )
+        return _page(context, section, error)
+    return redirect(f"/owner/{section}?saved")
 
 
-def _page(
-    visit: RequestContext, section: str, error: InputError | None = None, warnings: Sequence[str] = ()
-) -> Response:
-    lab = visit.lab
-    return visit.page(
+def _page(context: Context, section: str, error: InputError | None = None, warnings: Sequence[str] = ()) -> Response:
+    service = context.service
+    return context.page(
         f"owner/{section}.html",
         error,
         section=section,
         warnings=warnings,
-        lab=lab,
-        everyone=lab.ledger.used(EVERYONE),
-        studies={one.id: one for one in lab.desk.all(Study)},
-        questions=questions.current_questions(lab.desk),
-        reports=index.reports(lab.home) if section == "reports" else [],
+        service=service,
+        everyone=service.quotas.used(EVERYONE),
+        studies={study.id: study for study in service.database.all(Study)},
+        questions=current_questions(service.database),
+        reports=index.reports(service.home) if section == "reports" else [],
         uploads=uploads,
     )

@@ -19,33 +19,32 @@ Record = dict[str, Any]
 
 
 def supported_rows(table: pl.DataFrame) -> list[Record]:
+    """Give the rows whose q-value is significant."""
     return table.filter(pl.col("q_value") < SIGNIFICANCE).to_dicts()
 
 
 def leads(differences: pl.DataFrame) -> list[tuple[str, str, list[str]]]:
-    """Each generator, with a trait and the others that it was shown to exceed in it."""
-    found: dict[tuple[str, str], list[str]] = {}
+    """List each generator with a trait, and the others that it was shown to exceed in it."""
+    exceeded: dict[tuple[str, str], list[str]] = {}
     for row in supported_rows(differences):
-        higher, lower = (row["generator"], row["other"])[:: 1 if row["difference"] > 0 else -1]
-        found.setdefault((higher, row["trait"]), []).append(lower)
-    return [(*key, others) for key, others in found.items()]
+        higher, lower = ("generator", "other") if row["difference"] > 0 else ("other", "generator")
+        exceeded.setdefault((row[higher], row["trait"]), []).append(row[lower])
+    return [(name, trait, others) for (name, trait), others in exceeded.items()]
 
 
 def findings(result: CompareResult) -> list[str]:
-    """The first is the headline."""
-    made, generators = result.images.filter(outcome="generated"), result.provenance["generators"]
-    if made.is_empty():
+    """Write the report's sentences, the headline first."""
+    drawn, generators = result.images.filter(outcome="generated"), len(result.provenance["generators"])
+    if drawn.is_empty():
         return ["No image was generated."]
-    drew = f"{pluralise(len(generators), 'generator')} drew {pluralise(len(made), 'image')}"
-    differing = list(dict.fromkeys(row["trait"] for row in supported_rows(result.differences)))
-    verdict = (
-        f" They differ in {join_words(differing, 10)}." if differing else " No difference in their traits was shown."
-    )
-    lines = [f"{drew} for {pluralise(made['prompt'].n_unique(), 'prompt')}.{verdict if generators[1:] else ''}"]
-    lines += [
-        f"{name} scores higher on {trait} than {join_words(others)}."
-        for name, trait, others in leads(result.differences)
-    ]
+    prompts = pluralise(drawn["prompt"].n_unique(), "prompt")
+    lines = [f"{pluralise(generators, 'generator')} drew {pluralise(len(drawn), 'image')} for {prompts}."]
+    if differing := dict.fromkeys(row["trait"] for row in supported_rows(result.differences)):
+        lines[0] += f" They differ in {join_words(differing, 10)}."
+    elif generators > 1:
+        lines[0] += " No difference in their traits was shown."
+    for name, trait, others in leads(result.differences):
+        lines.append(f"{name} scores higher on {trait} than {join_words(others)}.")
     lines += [
         f"{row['generator']} follows prompts in {row['language']} {'less' if row['difference'] < 0 else 'more'} "
         f"faithfully than in English: {signed(row['difference'])} ({interval(row)})."
@@ -63,38 +62,26 @@ def render_compare(result: CompareResult, load: Callable[[str], Image] | None) -
     """Give the report's one page."""
     groups = result.images.partition_by("prompt")
     most = max(MAX_PICTURES // (len(groups) * len(result.provenance["generators"])), 1)
-    scenes = [[own.head(most).to_dicts() for own in group.partition_by("generator")] for group in groups[:MAX_PICTURES]]
-    yield (
-        "report.html",
-        render(
-            __name__,
-            "compare.html",
-            result=result,
-            findings=findings(result),
-            charts=_charts(result),
-            scenes=scenes,
-            shown=sum(len(column) for columns in scenes for column in columns),
-            picture=pictures(load),
-        ),
-    )
+    grid = [[part.head(most).to_dicts() for part in group.partition_by("generator")] for group in groups[:MAX_PICTURES]]
+    values = {"result": result, "findings": findings(result), "charts": _charts(result), "picture": pictures(load)}
+    shown = sum(len(column) for columns in grid for column in columns)
+    yield "report.html", render(__name__, "compare.html", grid=grid, shown=shown, **values)
 
 
-def _chart(part: pl.DataFrame) -> Record:
-    rows = part.to_dicts()
-    marks = [Mark(row["generator"], row["mean"], row["ci_low"], row["ci_high"], plain(row["mean"])) for row in rows]
-    trait = rows[0]["trait"].capitalize()
-    caption = f"With 95% intervals over {rows[0]['over']}."
-    return {"title": trait, "chart": forest_plot(marks, trait, centre=None), "caption": caption}
-
-
-def _charts(result: CompareResult) -> list[Record]:
-    return [_chart(part) for part in result.profiles.partition_by("trait") if part["mean"].is_not_null().any()]
+def _charts(result: CompareResult) -> Iterator[Record]:
+    """Draw each trait that was measured, with a mark for each generator."""
+    for (trait,), part in result.profiles.partition_by("trait", as_dict=True).items():
+        rows = part.to_dicts()
+        marks = [Mark(row["generator"], row["mean"], row["ci_low"], row["ci_high"], plain(row["mean"])) for row in rows]
+        if part["mean"].is_not_null().any():
+            chart = forest_plot(marks, title := trait.capitalize(), centre=None)
+            yield {"title": title, "chart": chart, "caption": f"With 95% intervals over {rows[0]['over']}."}
 
 
 def main_chart(result: CompareResult) -> Markup | None:
     """Draw the first trait in which the generators differ, or else the first that was measured."""
     differing = {row["trait"].capitalize() for row in supported_rows(result.differences)}
-    return next((one["chart"] for one in _charts(result) if one["title"] in differing or not differing), None)
+    return next((panel["chart"] for panel in _charts(result) if panel["title"] in differing or not differing), None)
 
 
 REPORT = Report(findings, main_chart, render_compare)
