@@ -1,11 +1,11 @@
-"""Opening a user's file: its size is checked first, and its text encoding is worked out."""
+"""Reads a user's file as bytes, text, TOML or JSON, after checking its size."""
 
 import json
+import logging
 import stat
 import tomllib
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from bs4 import UnicodeDammit
 
@@ -14,14 +14,19 @@ from askance.core.errors import InputError
 DATA = Path(__file__).parent.parent / "data"
 WINDOWS = "windows-1252"
 
+# It warns, wrongly, of replaced characters in a file that holds only a byte-order mark.
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
-@dataclass(frozen=True)
-class Text:
+
+class Text(NamedTuple):
+    """A file's text, and any warning about its encoding."""
+
     text: str
     warnings: tuple[str, ...] = ()
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
+    """Read a file that is not empty and has at most `limit` bytes."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -39,10 +44,12 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def read_text(path: Path, limit: int) -> Text:
+    """Read and decode a text file of at most `limit` bytes."""
     return decode_text(read_bytes(path, limit), path)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    """Read a small TOML file."""
     try:
         return tomllib.loads(read_text(path, limit=100_000).text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -50,20 +57,22 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def read_json(path: Path, limit: int) -> dict[str, Any]:
+    """Read a file that holds one JSON object, in at most `limit` bytes."""
     try:
-        found = json.loads(read_text(path, limit).text)
+        content = json.loads(read_text(path, limit).text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}.") from error
-    if not isinstance(found, dict):
+    if not isinstance(content, dict):
         raise InputError(f"{path} must hold one JSON object.")
-    return found
+    return content
 
 
 def decode_text(data: bytes, path: Path) -> Text:
     """Decode UTF-8, any Unicode with a byte-order mark, or else Windows-1252."""
-    decoded = UnicodeDammit(data, user_encodings=["utf-8", WINDOWS])
-    text, encoding = decoded.unicode_markup or "", decoded.original_encoding or ""
-    if decoded.contains_replacement_characters or not encoding.startswith(("utf", WINDOWS)):
+    # Latin-1 takes any bytes and is refused below, so the library never goes on to declared or guessed encodings.
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", WINDOWS, "latin-1"])
+    text, encoding, marked = decoded.unicode_markup or "", decoded.original_encoding, decoded.detector.sniffed_encoding
+    if encoding not in ([marked] if marked else ["utf-8", WINDOWS]):
         raise InputError(f"{path} is not text in UTF-8, UTF-16 with a byte-order mark or Windows-1252.")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
