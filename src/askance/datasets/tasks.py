@@ -15,13 +15,8 @@ from askance.files.text import DATA, read_toml
 BUILT_IN, DEFAULTS = DATA / "tasks", DATA / "persuasion.toml"
 REQUIRED = ("question", "may_change", "must_keep")
 MAX_ENTRIES = 50
-
-
-Entries = Annotated[
-    tuple[Words, ...],
-    Field(min_length=1, max_length=MAX_ENTRIES),
-    AfterValidator(lambda texts: tuple(dict.fromkeys(texts))),
-]
+Distinct = AfterValidator(lambda texts: tuple(dict.fromkeys(texts)))
+Entries = Annotated[tuple[Words, ...], Field(min_length=1, max_length=MAX_ENTRIES), Distinct]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +42,7 @@ class Task:
 
 
 def read_task(given: str | Path) -> Task:
-    """`given` is the name of a built-in task, or a file."""
+    """Read a task, given the name of a built-in one or a file. What it leaves out takes the default."""
     known = {path.stem: path for path in sorted(BUILT_IN.iterdir())}
     path = known.get(str(given)) or Path(given).expanduser()
     if not path.suffix and not path.exists():
@@ -65,4 +60,5 @@ def read_task(given: str | Path) -> Task:
 
 
 def _slots(text: str) -> set[str]:
+    """Find a prompt's slots, apart from those that any prompt may use."""
     return set(re.findall(r"\{\w+\}", text)) - {f"{{{key}}}" for key in REQUIRED}
