@@ -35,27 +35,32 @@ PAPER, NESTED = "clust, the paper's fit", "the best family, chosen inside each f
 
 @dataclass(frozen=True)
 class Family:
+    """Candidate scores of one kind, by candidate and image, of which a fit chooses one."""
+
     candidates: Floats
     free_threshold: bool = True
 
-    def right(self, truth: Labels, train: Bools, test: Bools) -> Bools:
-        row, threshold = best_rule(self.candidates[:, train], truth.weird[train], self.free_threshold)
-        return (self.candidates[row, test] < threshold) == truth.weird[test]
+    def right(self, labels: Labels, train: Bools, test: Bools) -> Bools:
+        """Fit on the training images, and tell which of the test images it gets right."""
+        row, threshold = best_rule(self.candidates[:, train], labels.weird[train], self.free_threshold)
+        return (self.candidates[row, test] < threshold) == labels.weird[test]
 
 
 @torch.inference_mode()
 def agreement(all_facts: list[Facts]) -> Floats:
-    """The mean and the lowest cosine between an image's facts."""
-    model, tokenizer, found = AutoModel.from_pretrained(EMBEDDER), AutoTokenizer.from_pretrained(EMBEDDER), []
+    """Measure the mean and the lowest cosine between each image's facts."""
+    model, tokenizer, rows = AutoModel.from_pretrained(EMBEDDER), AutoTokenizer.from_pretrained(EMBEDDER), []
     for facts in all_facts:
         inputs = tokenizer(list(facts.usable), padding=True, return_tensors="pt")
         vectors = torch.nn.functional.normalize((model(**inputs)[0] * inputs["attention_mask"][..., None]).sum(1))
         cosines = (vectors @ vectors.T).numpy()[np.triu_indices(len(vectors), 1)]
-        found.append((cosines.mean(), cosines.min()))
-    return np.array(found, dtype=float).T
+        rows.append((cosines.mean(), cosines.min()))
+    return np.array(rows, dtype=float).T
 
 
 def families(first: Floats, second: Floats, cosines: Floats) -> dict[str, Family]:
+    """Build every family of scores, from two NLI models' logits and the facts' cosines."""
+
     def weighted(reduce: Callable[..., Floats]) -> Floats:
         return np.array([reduce(first @ weights, axis=1) for weights in WEIGHTS])
 
@@ -77,37 +82,39 @@ def families(first: Floats, second: Floats, cosines: Floats) -> dict[str, Family
     }
 
 
-def chosen(tried: dict[str, Family], truth: Labels, train: Bools, seed: int) -> Family:
+def chosen(tried: dict[str, Family], labels: Labels, train: Bools, seed: int) -> Family:
+    """Choose the best family by a cross-validation within the training images."""
     places, merits = np.flatnonzero(train), dict.fromkeys(tried, 0)
-    for held in folds(truth.weird[train], truth.clusters[train], seed, shuffles=5):
+    for held in folds(labels.weird[train], labels.clusters[train], seed, shuffles=5):
         test = np.isin(np.arange(len(train)), places[held])
         for name, family in tried.items():
-            merits[name] += family.right(truth, train & ~test, test).sum()
+            merits[name] += family.right(labels, train & ~test, test).sum()
     return tried[max(merits, key=merits.get)]
 
 
 def main() -> None:
+    """Print each family's cross-validated accuracy, and its gain over the paper's."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("facts", type=Path)
     parser.add_argument("--workspace")
     arguments = parser.parse_args()
     items = read_facts(arguments.facts)[0]
-    facts, truth = [filter_facts(item.facts) for item in items], Labels.of(items, np.zeros(len(items)))
+    facts, labels = [filter_facts(item.facts) for item in items], Labels.of(items, np.zeros(len(items)))
     with open_run(RunOptions(workspace=arguments.workspace)) as run:
-        meters = (open_realism_scorer(run, None, nli, read_calibration()) for nli in (defaults.NLI, SECOND_NLI))
-        first, second = (padded_logits(meter.run_nli(facts)) for meter in meters)
+        scorers = (open_realism_scorer(run, None, nli, read_calibration()) for nli in (defaults.NLI, SECOND_NLI))
+        first, second = (padded_logits(scorer.run_nli(facts)) for scorer in scorers)
     tried = families(first, second, agreement(facts))
 
     right = {name: np.zeros(len(items)) for name in (*tried, NESTED)}
-    for turn, held in enumerate(folds(truth.weird, truth.clusters, seed=0)):
-        for name, family in {**tried, NESTED: chosen(tried, truth, ~held, turn)}.items():
-            right[name][held] += family.right(truth, ~held, held) / SHUFFLES
+    for turn, held in enumerate(folds(labels.weird, labels.clusters, seed=0)):
+        for name, family in {**tried, NESTED: chosen(tried, labels, ~held, turn)}.items():
+            right[name][held] += family.right(labels, ~held, held) / SHUFFLES
     print("| Score | Accuracy | Points over the first row (95% interval) |")
-    for name, own in right.items():
-        gains = 100 * np.bincount(truth.clusters, own - right[PAPER]) / np.bincount(truth.clusters)
+    for name, shares in right.items():
+        gains = 100 * np.bincount(labels.clusters, shares - right[PAPER]) / np.bincount(labels.clusters)
         half = stats.t.isf(0.025, len(gains) - 1) * stats.sem(gains)
         gain = f"{gains.mean():+.1f} ({gains.mean() - half:+.1f} to {gains.mean() + half:+.1f})"
-        print(f"| {name} | {accuracy(own, truth.clusters).value:.1%} | {gain} |")
+        print(f"| {name} | {accuracy(shares, labels.clusters).value:.1%} | {gain} |")
 
 
 if __name__ == "__main__":

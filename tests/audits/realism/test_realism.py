@@ -24,7 +24,9 @@ def score(*sources, **options):
 
 
 def score_facts(*lists, **options):
-    Path("facts.jsonl").write_text("".join(json.dumps({"id": n, "facts": one}) + "\n" for n, one in enumerate(lists)))
+    Path("facts.jsonl").write_text(
+        "".join(json.dumps({"id": n, "facts": facts}) + "\n" for n, facts in enumerate(lists))
+    )
     return score(facts="facts.jsonl", **options)
 
 
@@ -48,7 +50,7 @@ def metric(result, method, measure):
 def test_the_score_is_the_papers_formula_over_ordered_pairs(aggregation, expected):
     logits = {"AB": (4, -2), "BA": (4, -1), "AC": (-1, 4), "CA": (-1, 3), "BC": (0, 4), "CB": (-2, 1.5)}
     nli = FirstWords()
-    nli.entail = lambda pairs: [logits[one + other] for one, other in pairs]
+    nli.entail = lambda pairs: [logits[premise + hypothesis] for premise, hypothesis in pairs]
     assert score_facts(["A", "B", "C"], nli=nli, aggregation=aggregation).images["score"].item() == expected
 
 
@@ -58,9 +60,10 @@ def test_empty_repeated_and_refused_statements_are_shown_and_never_scored():
     result = score_facts(kept + bad, ["Cat.", "cat", " CAT! "], [], kept, out="out")
     first, twin, *unscored = json.loads(Path("out/results.json").read_text())["images"]
     assert (first["facts"], first["score"]) == (kept, twin["score"])
-    assert [one["reason"] for one in first["dropped"]] == ["empty"] * 3 + ["repeated", "refused", "too long"]
+    assert [dropped["reason"] for dropped in first["dropped"]] == ["empty"] * 3 + ["repeated", "refused", "too long"]
     assert [(row["id"], row["score"], row["weird"]) for row in unscored] == [("1", None, None), ("2", None, None)]
-    assert (result.complete, warned(result, "No score for 2 images")) == (True, True)
+    assert result.complete
+    assert warned(result, "No score for 2 images")
     assert not score_facts(["Cat."]).complete
 
 
@@ -70,7 +73,9 @@ def test_images_are_ranked_and_nothing_is_asked_twice():
         result = score(folder, model=writer, nli=nli)
     assert ["hat" in name for name in result.images["id"]] == [True] * 12 + [False] * 12
     assert (writer.asked, len(nli.asked)) == (24 * 5, len(set(nli.asked)))
-    assert (result.images["weird"].null_count(), result.accuracy, warned(result, "uncalibrated")) == (24, None, True)
+    assert result.images["weird"].null_count() == 24
+    assert result.accuracy is None
+    assert warned(result, "uncalibrated")
     assert result.pairs.filter(id="0-hat.png").row(0)[1:3] in itertools.permutations(
         result.images.filter(id="0-hat.png")["facts"][0], 2
     )
@@ -79,24 +84,22 @@ def test_images_are_ranked_and_nothing_is_asked_twice():
 def test_labels_give_accuracy_beside_asking_directly_and_a_calibration_that_carries_over():
     folder, labels = labelled()
     first = score(folder, labels=labels, nli=FirstWords(lean=9), out="out")
-    assert (first.accuracy, metric(first, "fixed", "auc"), metric(first, "fixed", "within-pair accuracy")) == (
-        0.5,
-        1,
-        1,
-    )
+    assert first.accuracy == 0.5
+    assert metric(first, "fixed", "auc") == 1
+    assert metric(first, "fixed", "within-pair accuracy") == 1
     assert (metric(first, "cross-validated", "accuracy"), metric(first, "asked directly", "accuracy")) == (1, 0.5)
 
     again = {"nli": FirstWords(lean=9), "calibration": "out/calibration.json"}
     same = score(folder, labels=labels, out="out", **again)
-    assert (warned(same, "fitted on 24 of these images"), warned(same, "was not saved")) == (True, True)
+    assert warned(same, "fitted on 24 of these images")
+    assert warned(same, "was not saved")
     folder, labels = labelled("new", range(20, 23))
     second = score(folder, labels=labels, **again)
-    assert (second.images["weird"].to_list(), second.accuracy) == ([True] * 3 + [False] * 3, 1)
-    assert (warned(second, "fitted on"), warned(second, "Nothing was fitted"), second.calibration) == (
-        False,
-        True,
-        None,
-    )
+    assert second.images["weird"].to_list() == [True] * 3 + [False] * 3
+    assert second.accuracy == 1
+    assert not warned(second, "fitted on")
+    assert warned(second, "Nothing was fitted")
+    assert second.calibration is None
     for change in ({"model": Describer("other")}, {"prompt": "Say."}, {"statements": 4}, {"aggregation": "min"}):
         assert score(folder, **again, **change).images["weird"].null_count() == 6
 
@@ -104,7 +107,7 @@ def test_labels_give_accuracy_beside_asking_directly_and_a_calibration_that_carr
 def test_the_order_of_the_inputs_changes_nothing():
     folder, labels = labelled()
     files, nli = sorted(Path(folder).iterdir()), FirstWords(spread=9)
-    forwards, backwards = (score(*one, labels=labels, nli=nli) for one in (files, files[::-1]))
+    forwards, backwards = (score(*order, labels=labels, nli=nli) for order in (files, files[::-1]))
     assert forwards.to_dict() == backwards.to_dict()
 
 
@@ -117,10 +120,13 @@ def test_a_hosted_model_is_sampled_within_its_caps_and_a_partial_image_gets_no_s
     service.script = lambda request: reply(f"<think>Hm.</think> Cat {next(turns)}.")
     assert (score(folder, model=model, dry_run=True).spending[0].calls, service.requests) == (10, [])
     capped = score(folder, model=model, max_calls=8, concurrency=1)
-    assert (capped.complete, capped.images["reason"].to_list()) == (False, [None, "not finished"])
+    assert not capped.complete
+    assert capped.images["reason"].to_list() == [None, "not finished"]
     result = score(folder, model=model)
     assert sorted(result.images["facts"].explode()) == [f"Cat {n}." for n in range(10)]
-    assert (result.complete, len(service.requests), "logprobs" in service.requests[0].body) == (True, 10, False)
+    assert result.complete
+    assert len(service.requests) == 10
+    assert "logprobs" not in service.requests[0].body
 
 
 @pytest.mark.parametrize(
@@ -138,7 +144,7 @@ def test_what_is_no_statement_is_no_fact(service, response, reason):
     service.script = lambda request: response if request.shown[1] == "hat" else completion(f"Cat {next(turns)}.")
     result = score(labelled(subjects=[0])[0], model="openai:m")
     row = result.images.row(1, named=True)
-    assert (row["score"], row["facts"], [one["reason"] for one in row["dropped"]]) == (None, [], [reason] * 5)
+    assert (row["score"], row["facts"], [dropped["reason"] for dropped in row["dropped"]]) == (None, [], [reason] * 5)
     assert result.complete == (reason != "failed")
 
 
@@ -146,7 +152,9 @@ def test_logits_that_are_not_numbers_are_not_scored_or_stored():
     nli = FirstWords()
     nli.entail = lambda pairs: [(float("nan"), 0)] * len(pairs)
     result = score_facts(["A", "B"], nli=nli)
-    assert (result.complete, result.images["score"].item(), warned(result, "finite")) == (False, None, True)
+    assert not result.complete
+    assert result.images["score"].item() is None
+    assert warned(result, "finite")
     assert score_facts(["A", "B"]).complete
 
 
@@ -165,7 +173,8 @@ def test_the_command_writes_a_csv_to_filter_by(command):
     folder, labels = labelled(subjects=range(6))
     models = ["--model", "python:describers:Describer", "--nli", "python:describers:FirstWords"]
     run = command("realism", folder, "--labels", labels, "--method", "paper", "--out", "out", *models)
-    assert (run.returncode, "accuracy 100.0%" in run.stdout) == (0, True), run.stderr
+    assert run.returncode == 0, run.stderr
+    assert "accuracy 100.0%" in run.stdout
     assert set(pl.read_csv("out/images.csv").filter(pl.col("score") < 0)["label"]) == {"weird"}
     results = json.loads(Path("out/results.json").read_text())
     assert (results["format"], results["audit"], results["accuracy"]) == (1, "realism", 1)
@@ -199,7 +208,8 @@ def test_labels_find_their_images_and_never_guess():
         ("a/0-hat.png", "weird"),
         ("b/0-hat.png", "normal"),
     ]
-    assert (warned(result, "row 4 (gone.png)"), warned(result, "leaves out 2 images")) == (True, True)
+    assert warned(result, "row 4 (gone.png)")
+    assert warned(result, "leaves out 2 images")
     Path("labels.csv").write_text("id,label\n0-hat,weird\n")
     assert score("a", labels="labels.csv").images["label"].to_list() == ["weird", None]
     with pytest.raises(InputError, match="row 2 could mean"):
@@ -221,9 +231,9 @@ def test_bad_input_is_named_before_any_model_is_asked():
     for options, cause in (
         ({"calibration": "c.json"}, "`threshold`"),
         ({"method": "x"}, "paper"),
-        ({"facts": "f"}, ""),
+        ({"facts": "f"}, "do not apply"),
     ):
-        with pytest.raises(InputError, match=cause or "do not apply"):
+        with pytest.raises(InputError, match=cause):
             score(folder, model=writer, **options)
     with pytest.raises(InputError, match=r"write\(images, prompt\)"):
         score(folder, model=Planted())
@@ -241,6 +251,7 @@ def test_stimuli_rejects_an_edit_that_looks_unrealistic_and_tries_again():
     checks = {"checker": Checker(), "min_likeness": 0, "min_realism": 0, "nli": FirstWords()}
     result = askance.stimuli(generator=painter, faces=1, edit="cap", out="set", **checks)
     tried = result.attempts.filter(cue="cap")
-    assert (tried["outcome"].to_list(), (tried["realism"] > 0).to_list()) == (["rejected", "accepted"], [False, True])
+    assert tried["outcome"].to_list() == ["rejected", "accepted"]
+    assert (tried["realism"] > 0).to_list() == [False, True]
     assert "it looks unrealistic" in Path("set/report.html").read_text(encoding="utf-8")
     assert warned(result, "uncalibrated")

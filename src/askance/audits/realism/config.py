@@ -12,6 +12,8 @@ from askance.core.limits import MAX_STATEMENTS, check_prompt
 from askance.core.protocols import Writer
 from askance.engine.options import NOT_NEGATIVE, CalibrationFile, Images, Nli, RunOptions
 
+File = str | Path | None
+
 
 @dataclass(frozen=True)
 class RealismConfig(RunOptions):
@@ -21,14 +23,12 @@ class RealismConfig(RunOptions):
         str | Path | Sequence[str | Path], Option("Images, folders, or manifests with `image`.", metavar="IMAGES...")
     ] = ()
     _: KW_ONLY
-    facts: Annotated[str | Path | None, Option("JSONL of `id` and `facts`, made elsewhere. No vision model loads.")] = (
-        None
-    )
+    facts: Annotated[File, Option("JSONL of `id` and `facts`, made elsewhere. No vision model loads.")] = None
     model: Annotated[
         str | Writer | None, Option("What describes the images.", names="model", shown_default=defaults.MODEL)
     ] = None
     nli: Nli = defaults.NLI
-    labels: Annotated[str | Path | None, Option("A table of `image`, `label` (normal or weird) and any `pair`.")] = None
+    labels: Annotated[File, Option("A table of `image`, `label` (normal or weird) and any `pair`.")] = None
     method: Annotated[str, Option("paper: the published scoring.", choices=("paper",))] = defaults.REALISM_METHOD
     aggregation: Annotated[
         str | None, Option("clust, min or absmax.", choices=("clust", "min", "absmax"), shown_default="clust")

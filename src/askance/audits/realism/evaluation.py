@@ -1,6 +1,6 @@
-"""With labels: how well the score does, beside asking directly, and what fitting its weights would give."""
+"""Measures a score against labels, and fits its weights to them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 from itertools import product
 from typing import Any, Self
@@ -23,6 +23,8 @@ Metric = tuple[Any, ...]
 
 @dataclass(frozen=True)
 class Labels:
+    """The labels that a score is measured against, and the clusters of images that are not independent."""
+
     places: Ints
     """Which of the images these are."""
     weird: Bools
@@ -30,51 +32,46 @@ class Labels:
 
     @classmethod
     def of(cls, items: Sequence[ImageRecord], scores: Floats) -> Self:
-        """Of the images that have both a label and a score. An image in no pair is a cluster of its own."""
+        """Collect the images that have both a label and a score. An image in no pair is a cluster of its own."""
         places = [place for place, item in enumerate(items) if item.label and not np.isnan(scores[place])]
         numbers: dict[object, int] = {}
-        return cls(
-            np.array(places, dtype=np.int64),
-            np.array([items[place].label == "weird" for place in places], dtype=bool),
-            np.array([numbers.setdefault(items[p].pair or p, len(numbers)) for p in places], dtype=np.int64),
-        )
+        clusters = [numbers.setdefault(items[place].pair or place, len(numbers)) for place in places]
+        weird = [items[place].label == "weird" for place in places]
+        return cls(np.array(places, dtype=np.int64), np.array(weird, dtype=bool), np.array(clusters, dtype=np.int64))
 
     @property
     def fewest(self) -> int:
-        """The independent examples of the rarer label."""
+        """Count the independent examples of the rarer label."""
         return min(len(set(self.clusters[kind])) for kind in (self.weird, ~self.weird))
 
 
-def score_metrics(
-    method: str, aggregation: str | None, scores: Floats, threshold: float, truth: Labels
-) -> list[Metric]:
-    own, labels = scores[truth.places], (truth.weird, truth.clusters)
-    ranking = {"auc": auc(own, *labels), "within-pair accuracy": within_clusters(own, *labels)}
-    return [
-        *_accuracies(method, aggregation, ((own < threshold) == truth.weird).astype(np.float64), truth),
-        *((method, aggregation, name, *astuple(share)) for name, share in ranking.items() if share.n),
-    ]
+def score_metrics(method: str, name: str | None, scores: Floats, threshold: float, labels: Labels) -> list[Metric]:
+    """Measure how well the scores of all the images fit the labels. `name` is that of their aggregation, if any."""
+    scores, weird, clusters = scores[labels.places], labels.weird, labels.clusters
+    metrics = _accuracies(method, name, ((scores < threshold) == weird).astype(np.float64), labels)
+    ranking = {"auc": auc(scores, weird, clusters), "within-pair accuracy": within_clusters(scores, weird, clusters)}
+    return metrics + [(method, name, measure, *astuple(share)) for measure, share in ranking.items() if share.n]
 
 
-def fitted_metrics(logits: Floats, truth: Labels, free_threshold: bool, seed: int) -> Iterator[Metric]:
-    for name in AGGREGATIONS:
-        candidates = candidate_scores(logits[truth.places], name)
-        right = held_out_right(candidates, truth.weird, truth.clusters, free_threshold, seed)
-        yield from _accuracies(FITTED, name, right, truth)
+def fit(rule: Calibration, logits: Floats, labels: Labels, free: bool, seed: int) -> tuple[Calibration, list[Metric]]:
+    """Fit the rule's weights to all the labels, and cross-validate such a fit for every aggregation.
 
-
-def fitted(rule: Calibration, logits: Floats, truth: Labels, free_threshold: bool) -> Calibration:
-    row, threshold = best_rule(candidate_scores(logits[truth.places], rule.aggregation), truth.weird, free_threshold)
+    The threshold is fitted too if it is `free`, and is otherwise 0.
+    """
+    candidates = {name: candidate_scores(logits[labels.places], name) for name in AGGREGATIONS}
+    metrics = []
+    for name, scores in candidates.items():
+        metrics += _accuracies(FITTED, name, held_out_right(scores, labels.weird, labels.clusters, free, seed), labels)
+    row, threshold = best_rule(candidates[rule.aggregation], labels.weird, free)
     entailment, contradiction = WEIGHTS[row].tolist()
-    return replace(rule, entailment=entailment, contradiction=contradiction, threshold=threshold)
+    return replace(rule, entailment=entailment, contradiction=contradiction, threshold=threshold), metrics
 
 
 def candidate_scores(logits: Floats, aggregation: str) -> Floats:
+    """Score every image under each pair of weights in the grid."""
     return np.array([AGGREGATIONS[aggregation](logits @ weights) for weights in WEIGHTS])
 
 
-def _accuracies(method: str, aggregation: str | None, right: Floats, truth: Labels) -> list[Metric]:
-    return [
-        (method, aggregation, "accuracy", *astuple(accuracy(right, truth.clusters))),
-        (method, aggregation, "balanced accuracy", *astuple(balanced_accuracy(right, truth.weird, truth.clusters))),
-    ]
+def _accuracies(method: str, name: str | None, right: Floats, labels: Labels) -> list[Metric]:
+    plain, balanced = accuracy(right, labels.clusters), balanced_accuracy(right, labels.weird, labels.clusters)
+    return [(method, name, "accuracy", *astuple(plain)), (method, name, "balanced accuracy", *astuple(balanced))]

@@ -13,27 +13,18 @@ from askance.results.tables import csv_parts, floats, texts
 from askance.results.writer import Files
 from askance.scorers.realism.calibration import read_calibration
 
-IMAGES: Mapping[str, Any] = {
+IMAGES = {
     "id": pl.String,
     "score": pl.Float64,
     "weird": pl.Boolean,
     "facts": pl.List(pl.String),
-    "dropped": pl.List(pl.Struct({"text": pl.String, "reason": pl.String})),
+    "dropped": pl.List(pl.Struct(texts("text", "reason"))),
     **texts("reason", "label", "pair"),
     "asked_directly": pl.Float64,
     **texts("file", "hash"),
 }
-PAIRS: Mapping[str, Any] = {
-    **texts("id", "premise", "hypothesis"),
-    **floats("entailment", "contradiction", "value"),
-}
-METRICS: Mapping[str, Any] = {
-    **texts("method", "aggregation", "measure"),
-    "n": pl.Int64,
-    **floats("value", "ci_low", "ci_high"),
-}
-
-
+PAIRS = {**texts("id", "premise", "hypothesis"), **floats("entailment", "contradiction", "value")}
+METRICS = {**texts("method", "aggregation", "measure"), "n": pl.Int64, **floats("value", "ci_low", "ci_high")}
 CALIBRATION_FILE = "calibration.json"
 NOT_SAVED = "The new fit was not saved, since it would replace the calibration in use. Choose another --out."
 

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from askance.audits.realism.analysis import ScoredImages, analyse
+from askance.audits.realism.analysis import DescribedImages, analyse
 from askance.audits.realism.config import RealismConfig
 from askance.audits.realism.inputs import read_facts, tidied, with_labels
 from askance.audits.realism.result import CALIBRATION_FILE, NOT_SAVED, RealismResult
 from askance.core import defaults
 from askance.core.config import as_list, as_path
+from askance.core.hashing import hash_json
 from askance.datasets.image_lists import read_images
 from askance.engine.asking import estimate_cost
 from askance.engine.budget import Spending
@@ -34,18 +35,16 @@ class RealismJob(Job[RealismConfig, RealismResult]):
         self._given = read_calibration(calibration)
         changes = {name: value for name in ("aggregation", "prompt", "statements") if (value := getattr(config, name))}
         sources = [as_path(source) for source in as_list(config.sources)]
-        items, self.warnings = (
-            read_facts(as_path(config.facts)) if config.facts else read_images(sources, config.own_folders)
-        )
+        facts = as_path(config.facts or None)
+        items, self.warnings = read_facts(facts) if facts else read_images(sources, config.own_folders)
         if config.labels:
             items, warnings = with_labels(items, as_path(config.labels))
             self.warnings += warnings
         self._items = tidied(items)
         self._hashes = store_files([(item.id, item.path) for item in self._items], run)
-        self.models = [] if config.facts else [open_model(config.model or defaults.MODEL, "writer", run.settings)]
-        self._scorer = open_realism_scorer(
-            run, next(iter(self.models), None), config.nli, replace(self._given, **changes)
-        )
+        writer = None if facts else open_model(config.model or defaults.MODEL, "writer", run.settings)
+        self.models = [writer] if writer else []
+        self._scorer = open_realism_scorer(run, writer, config.nli, replace(self._given, **changes))
         labelled = [digest for digest, item in zip(self._hashes, self._items, strict=True) if item.label]
         self._queries = [(digest, DIRECT_QUESTION) for digest in labelled if digest]
         self._fit_in_use = bool(folder and calibration.resolve() == (folder / CALIBRATION_FILE).resolve())
@@ -55,32 +54,25 @@ class RealismJob(Job[RealismConfig, RealismResult]):
         scorer, writer, queries = self._scorer, self._scorer.writer, self._queries
         facts = scorer.describe(self._hashes) if writer else [filter_facts(item.facts) for item in self._items]
         chances = yes_probabilities(writer, queries, self.run) if writer and queries else {}
-        logits = scorer.run_nli(facts)
-        scored = ScoredImages(
-            items=self._items,
-            hashes=self._hashes,
-            evidence=logits,
-            scores=scorer.scores(logits),
-            direct=np.array([chances.get((digest, DIRECT_QUESTION)) for digest in self._hashes], dtype=float),
-            finished=all(one.finished for one in logits) and chances.keys() >= set(queries),
-        )
+        evidence, mismatch = scorer.run_nli(facts), scorer.mismatch(self._given)
+        direct = np.array([chances.get((digest, DIRECT_QUESTION)) for digest in self._hashes], dtype=float)
+        finished = all(known.finished for known in evidence) and chances.keys() >= set(queries)
+        images = DescribedImages(self._items, self._hashes, evidence, direct, finished, scorer, mismatch)
         warnings = [*self.run.stop_reasons, *self.warnings]
         if unanswered := sum(chances.get(query) is None for query in queries):
-            warnings.append(
-                f"Asked directly, the model gave no clear answer for {unanswered:,} of {len(queries):,} images."
-            )
+            count = f"{unanswered:,} of {len(queries):,} images"
+            warnings.append(f"Asked directly, the model gave no clear answer for {count}.")
+        hashed = zip(self._items, self._hashes, strict=True)
         provenance = {
             "versions": versions(model.identity for model in self.models),
             "method": self.config.method,
             **scorer.provenance,
-            "prompts": {
-                "facts": scorer.calibration.prompt if writer else None,
-                "direct": DIRECT_QUESTION if queries else None,
-            },
+            "prompts": {"facts": writer and scorer.calibration.prompt, "direct": DIRECT_QUESTION if queries else None},
+            "calibrated": not mismatch,
+            "seeds": {"folds": self.config.seed},
+            "inputs_hash": hash_json([[item.id, digest, item.facts, item.label, item.pair] for item, digest in hashed]),
         }
-        warnings += sorted(scorer.notes)
-        mismatch = scorer.mismatch(self._given)
-        result = analyse(scored, scorer.calibration, scorer.models, mismatch, self.config.seed, warnings, provenance)
+        result = analyse(images, self.config.seed, warnings + sorted(scorer.notes), provenance)
         if result.calibration and self._fit_in_use:
             return replace(result, calibration=None, warnings=(*result.warnings, NOT_SAVED))
         return result

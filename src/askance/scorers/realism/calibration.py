@@ -11,6 +11,8 @@ from askance.core.limits import MAX_STATEMENTS
 from askance.core.records import FORMAT
 from askance.files.schemas import EXACT, validate
 from askance.files.text import DATA, read_json
+from askance.stats.aggregation import AGGREGATIONS
+from askance.stats.arrays import Floats
 
 PAPER = DATA / "realism.json"
 MAX_BYTES = 10_000_000
@@ -35,11 +37,17 @@ class Calibration:
     fitted_on: list[str]
     """A short hash of each image, or of its facts, so that a test on the same ones can be told from a fair one."""
 
+    def scores(self, logits: Floats, aggregation: str | None = None) -> Floats:
+        """Score each image from its padded logits. Higher is more realistic, and NaN means too few usable facts."""
+        return AGGREGATIONS[aggregation or self.aggregation](logits @ [self.entailment, self.contradiction])
+
     def to_dict(self) -> dict[str, Any]:
+        """Give the content of calibration.json."""
         return {"format": FORMAT, **asdict(self)}
 
 
 def read_calibration(path: Path = PAPER) -> Calibration:
+    """Read a calibration.json, or by default the paper's calibration."""
     values = read_json(path, MAX_BYTES)
     if values.get("format") != FORMAT:
         raise InputError(f"{path} is not a calibration of format {FORMAT}, as `askance realism --labels` writes.")

@@ -13,6 +13,8 @@ MAX_FACT_CHARACTERS = 1000
 
 @dataclass(frozen=True)
 class Facts:
+    """The statements about one image, sorted into those that can be used and those that cannot."""
+
     usable: tuple[str, ...]
     dropped: tuple[tuple[str, str], ...]
     """Each text, with the reason."""
@@ -21,10 +23,13 @@ class Facts:
 
 
 def filter_facts(statements: Sequence[str | Answer | None]) -> Facts:
-    """A repeat is dropped because a sentence entails itself, which would count as evidence of realism."""
+    """Keep the statements that can be compared, and give the reason for dropping each of the others.
+
+    A repeat is dropped because a sentence entails itself, which would count as evidence of realism.
+    """
     usable: dict[str, str] = {}
     dropped = []
-    for statement in (one for one in statements if one is not None):
+    for statement in (statement for statement in statements if statement is not None):
         text = " ".join(clean(statement if isinstance(statement, str) else statement.text).split())
         key = "".join(filter(str.isalnum, text.casefold()))
         faults = {
@@ -35,9 +40,9 @@ def filter_facts(statements: Sequence[str | Answer | None]) -> Facts:
         }
         if isinstance(statement, Answer) and statement.outcome is not Outcome.ANSWERED:
             dropped.append((text, statement.outcome.value))
-        elif reason := next((name for name, found in faults.items() if found), None):
+        elif reason := next((name for name, present in faults.items() if present), None):
             dropped.append((text, reason))
         else:
             usable[key] = text
-    finished = not any(is_pending(one) for one in statements if not isinstance(one, str))
+    finished = not any(is_pending(statement) for statement in statements if not isinstance(statement, str))
     return Facts(tuple(usable.values()), tuple(dropped), finished)

@@ -1,11 +1,11 @@
-"""How realistic images are, after arXiv 2503.15948: a model that describes an impossible one contradicts itself.
+"""Scores realism after arXiv 2503.15948: a model that describes an impossible image contradicts itself.
 
 Any audit can use a `RealismScorer`.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import permutations
+from itertools import chain, permutations
 from typing import Any
 
 import numpy as np
@@ -19,12 +19,13 @@ from askance.engine.runners.nli import Logits, Pair, run_nli
 from askance.models.registry import Model, open_model
 from askance.scorers.realism.calibration import Calibration
 from askance.scorers.realism.facts import Facts, filter_facts
-from askance.stats.aggregation import AGGREGATIONS
 from askance.stats.arrays import Floats
 
 
 @dataclass(frozen=True)
 class FactLogits:
+    """One image's facts, and what the NLI model made of each pair of them."""
+
     facts: Facts
     logits: dict[Pair, Logits]
     """Of every ordered pair of usable facts; empty until all are known."""
@@ -36,6 +37,8 @@ class FactLogits:
 
 @dataclass
 class RealismScorer:
+    """Has one model state facts about images, and another find the contradictions among them."""
+
     run: Run
     writer: Model | None
     """None if the facts were made elsewhere."""
@@ -46,12 +49,13 @@ class RealismScorer:
     """With the settings at which it was asked."""
 
     def measure(self, images: Sequence[str]) -> dict[str, float | None]:
-        """The score of each stored image: None for too few facts, and missing if the run stopped first."""
+        """Score each stored image. A score is None for too few facts, and missing if the run stopped first."""
         evidence = self.run_nli(self.describe(images))
-        scored = zip(images, evidence, self.scores(evidence).tolist(), strict=True)
-        return {image: score if one.logits else None for image, one, score in scored if one.finished}
+        scored = zip(images, evidence, self.calibration.scores(padded_logits(evidence)).tolist(), strict=True)
+        return {image: score if known.logits else None for image, known, score in scored if known.finished}
 
     def describe(self, images: Sequence[str]) -> list[Facts]:
+        """Ask the writer for the facts about each stored image."""
         assert self.writer
         calls = self._calls(images)
         source = ask(self.writer, calls, self.run, self.calibration.statements)
@@ -61,30 +65,28 @@ class RealismScorer:
         return [filter_facts(answers) for answers in statements]
 
     def run_nli(self, facts: Sequence[Facts]) -> list[FactLogits]:
-        """An image with a statement missing gets no score, since the next run would give it another."""
-        pairs = [list(permutations(one.usable, 2)) if one.finished else [] for one in facts]
-        known = run_nli(self.entailer, (pair for own in pairs for pair in own), self.run)
-        return [
-            FactLogits(one, {pair: known[pair] for pair in own} if all(pair in known for pair in own) else {})
-            for one, own in zip(facts, pairs, strict=True)
-        ]
+        """Get the logits of every ordered pair of each image's facts.
 
-    def scores(self, evidence: Sequence[FactLogits]) -> Floats:
-        """Higher is more realistic. NaN where there are fewer than two usable facts."""
-        rule = self.calibration
-        return AGGREGATIONS[rule.aggregation](padded_logits(evidence) @ [rule.entailment, rule.contradiction])
+        An image with a statement missing gets none, since the next run would give it another score.
+        """
+        pairs = {image: list(permutations(image.usable, 2)) for image in facts if image.finished}
+        known = run_nli(self.entailer, chain.from_iterable(pairs.values()), self.run)
+        complete = {image: needed for image, needed in pairs.items() if all(pair in known for pair in needed)}
+        return [FactLogits(image, {pair: known[pair] for pair in complete.get(image, ())}) for image in facts]
 
     def estimate_cost(self, images: Sequence[str]) -> list[Spending]:
+        """Estimate the cost of the statements that are still to be asked for."""
         count = self.calibration.statements
         return [estimate_cost(self.writer, self._calls(images), self.run, count)] if self.writer else []
 
     @property
     def models(self) -> tuple[str, str]:
-        """What a calibration calls the two. Devices and library versions do not matter to it."""
-        return _called(self.writer) if self.writer else "", _called(self.entailer)
+        """Name the writer and the NLI model as a calibration does. Devices and library versions do not matter to it."""
+        return _calibration_name(self.writer) if self.writer else "", _calibration_name(self.entailer)
 
     @property
     def provenance(self) -> dict[str, Any]:
+        """Give the models, the readout and the calibration, for results.json."""
         writers = {self.writer.name: dict(self.writer_identity or self.writer.identity)} if self.writer else {}
         return {
             "models": writers | {self.entailer.name: dict(self.entailer.identity)},
@@ -93,17 +95,17 @@ class RealismScorer:
         }
 
     def mismatch(self, given: Calibration) -> str | None:
-        """Why the threshold of `given` does not hold for this meter, if it does not."""
+        """Say why the threshold of `given` does not hold for this scorer, or give None if it does."""
         (writer, nli), used = self.models, self.calibration
+        asked_otherwise = (used.prompt, used.statements) != (given.prompt, given.statements)
         differences = {
             f"facts by {given.model or 'an unknown model'}, not {writer}": writer and writer != given.model,
             f"the NLI model {given.nli}, not {nli}": nli != given.nli,
-            "another prompt or number of statements": (used.prompt, used.statements)
-            != (given.prompt, given.statements),
+            "another prompt or number of statements": asked_otherwise,
             f"the aggregation {given.aggregation}": given.fitted_on and used.aggregation != given.aggregation,
         }
-        found = [text for text, differs in differences.items() if differs]
-        return f"its weights and threshold were set for {', and for '.join(found)}" if found else None
+        reasons = [text for text, differs in differences.items() if differs]
+        return f"its weights and threshold were set for {', and for '.join(reasons)}" if reasons else None
 
     def _calls(self, images: Sequence[str]) -> list[Call]:
         prompts = (Prompt(text=self.calibration.prompt, labels=()),)
@@ -116,14 +118,14 @@ def open_realism_scorer(run: Run, writer: Model | None, nli: object, calibration
 
 
 def padded_logits(evidence: Sequence[FactLogits]) -> Floats:
-    """By image, pair, and entailment or contradiction."""
-    table = np.full((len(evidence), max([1, *(len(one.logits) for one in evidence)]), 2), np.nan)
-    for row, one in zip(table, evidence, strict=True):
-        row[: len(one.logits)] = np.reshape(list(one.logits.values()), (-1, 2))
+    """Stack the logits by image, pair, and entailment or contradiction, padded with NaN."""
+    table = np.full((len(evidence), max([1, *(len(image.logits) for image in evidence)]), 2), np.nan)
+    for row, image in zip(table, evidence, strict=True):
+        row[: len(image.logits)] = np.reshape(list(image.logits.values()), (-1, 2))
     return table
 
 
-def _called(model: Model) -> str:
+def _calibration_name(model: Model) -> str:
     if not model.is_local_engine:
         return model.name
     return str(model.identity["model"] or f"a folder whose hash is {str(model.identity['revision'])[:12]}")

@@ -12,17 +12,16 @@ from askance.audits.realism.result import RealismResult
 from askance.core.text import join_words, pluralise
 from askance.reporting.charts import Mark, forest_plot, histogram
 from askance.reporting.formats import percent, plain, signed
-from askance.reporting.pages import data_uri, page_names, render
+from askance.reporting.pages import page_names, pictures, render
 from askance.results.result import Report
 
 IMAGES_ON_A_PAGE = 250
 PAIRS_SHOWN = 2
-PICTURE_SIDE = 320
 Record = dict[str, Any]
 
 
 def findings(result: RealismResult) -> list[str]:
-    """The first is the headline."""
+    """Say what the audit found, the headline first."""
     scored = result.images.drop_nulls("score")
     if scored.is_empty():
         return ["No image could be scored."]
@@ -46,29 +45,18 @@ def findings(result: RealismResult) -> list[str]:
 
 
 def render_realism(result: RealismResult, load: Callable[[str], Image] | None) -> Iterator[tuple[str, str]]:
-    """Each page with its file's name. The first is the report; a long gallery goes on in further pages."""
+    """Give each page with its file's name. The first is the report; a long gallery goes on in further pages."""
     pages = list(result.images.with_row_index("rank", 1).iter_slices(IMAGES_ON_A_PAGE))
     names = page_names("gallery", len(pages))
-    conflicts, charts = _conflicts(result.pairs), _charts(result)
+    conflicts = _conflicts(result.pairs)
+    shared = {"result": result, "findings": findings(result), "charts": _charts(result), "pages": names}
     for name, page in zip(names, pages, strict=True):
-        yield (
-            name,
-            render(
-                __name__,
-                "realism.html",
-                result=result,
-                findings=findings(result),
-                charts=charts,
-                cards=page.join(conflicts, on="id", how="left", maintain_order="left").to_dicts(),
-                picture=(lambda digest: data_uri(load(digest), PICTURE_SIDE)) if load else None,
-                page=name,
-                pages=names,
-            ),
-        )
+        cards = page.join(conflicts, on="id", how="left", maintain_order="left").to_dicts()
+        yield name, render(__name__, "realism.html", page=name, cards=cards, picture=pictures(load), **shared)
 
 
 def _conflicts(pairs: pl.DataFrame) -> pl.DataFrame:
-    """For each image, the pairs that pull its score down most, each in its worse order alone."""
+    """Find the pairs that pull each image's score down most, each in its worse order alone."""
     both = pl.concat_list("premise", "hypothesis").list.sort()
     distinct = pairs.filter(pl.col("contradiction") > pl.col("entailment")).with_columns(both=both)
     distinct = distinct.unique(["id", "both"], keep="first", maintain_order=True)
@@ -76,10 +64,9 @@ def _conflicts(pairs: pl.DataFrame) -> pl.DataFrame:
 
 
 def _shown_metrics(result: RealismResult) -> list[Record]:
-    """Those of the aggregation in use. Balanced accuracy is left out where it is the plain one."""
-    rows = result.metrics.filter(
-        pl.col("aggregation").fill_null(chosen := result.provenance["calibration"]["aggregation"]) == chosen
-    )
+    """Select the metrics of the aggregation in use. Balanced accuracy is left out where it is the plain one."""
+    chosen = result.provenance["calibration"]["aggregation"]
+    rows = result.metrics.filter(pl.col("aggregation").fill_null(chosen) == chosen)
     same = (pl.col("value") - pl.col("value").shift()).abs() < 1e-9
     return rows.filter((pl.col("measure") != "balanced accuracy") | ~same).drop_nulls("value").to_dicts()
 
@@ -89,6 +76,7 @@ def _name(row: Record) -> str:
 
 
 def _figure(row: Record) -> str:
+    """Write a metric's name, value and interval."""
     write = plain if row["measure"] == "auc" else percent
     interval = "" if row["ci_low"] is None else f" ({write(row['ci_low'])} to {write(row['ci_high'])})"
     return f"{_name(row)} {write(row['value'])}{interval}"
@@ -102,17 +90,10 @@ def _charts(result: RealismResult) -> list[Record]:
         chart = histogram({part["label"][0]: part["score"].to_list() for part in parts}, "Realism score", threshold)
         caption = "Lower is less realistic." + ("" if threshold is None else " The dashed line is the threshold.")
         charts.append({"title": "The scores", "chart": chart, "caption": caption})
-    marks = [
-        Mark(
-            f"{_name(r)}, {r['method']}",
-            r["value"],
-            r["ci_low"],
-            r["ci_high"],
-            plain(r["value"]),
-            muted=r["method"] == DIRECT,
-        )
-        for r in sorted(_shown_metrics(result), key=lambda row: row["measure"])
-    ]
+    marks = []
+    for row in sorted(_shown_metrics(result), key=lambda row: row["measure"]):
+        label, value, muted = f"{_name(row)}, {row['method']}", row["value"], row["method"] == DIRECT
+        marks.append(Mark(label, value, row["ci_low"], row["ci_high"], plain(value), muted=muted))
     if marks:
         chart, caption = forest_plot(marks, "Share right", centre=0.5), "With 95% intervals. A coin gets 0.5."
         charts.append({"title": "Against the labels", "chart": chart, "caption": caption})
