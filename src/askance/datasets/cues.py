@@ -1,4 +1,4 @@
-"""Cues for generative editors: the paper's, and users' own in the same form. Also pairs of opposite cues."""
+"""Reads the cues for generative editors, the paper's or a user's own, and pairs of opposite cues."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -17,7 +17,7 @@ SAME_COLUMN = {"gender": "sex", "sex": "gender"}
 
 
 def read_cues(path: Path | None, requests: Sequence[str]) -> tuple[tuple[Cue, ...], list[str]]:
-    """The cues that are asked for, and any warnings. A request is a cue, a family, `paper` or `all`."""
+    """Read the cues that are asked for, and give any warnings. A request is a cue, a family, `paper` or `all`."""
     table = read_known_columns(path or BUILT_IN, COLUMNS[:2], COLUMNS)
     if len(table.rows) > MAX_CUES - len(CONTROLS):
         raise InputError(f"{path} has {len(table.rows):,} cues; the limit is {MAX_CUES - len(CONTROLS)}.")
@@ -32,20 +32,20 @@ def read_cues(path: Path | None, requests: Sequence[str]) -> tuple[tuple[Cue, ..
     chosen: set[int] = set()
     for request in requests:
         word = slug(request)
-        found = {row.number for row in table.rows if word and word in _names(row)}
-        if not found:
-            families = dict.fromkeys(row["family"] for row in table.rows if row["family"])
-            raise InputError(
-                f"There is no cue {request!r}. The cues are {join_words((row['cue'] for row in table.rows), 60)}"
-                + (f"; the families {join_words(families, 20)}" if families else "")
-                + "; and `all`. --cues takes a file of your own."
-            )
-        chosen |= found
+        matches = {row.number for row in table.rows if word and word in _names(row)}
+        if not matches:
+            names = join_words((row["cue"] for row in table.rows), 60)
+            if families := dict.fromkeys(row["family"] for row in table.rows if row["family"]):
+                names += f"; the families {join_words(families, 20)}"
+            hint = f"The cues are {names}; and `all`. --cues takes a file of your own."
+            raise InputError(f"There is no cue {request!r}. {hint}")
+        chosen |= matches
     spelling = one_spelling([row["family"] for row in table.rows])
     return tuple(_cue(row, spelling[row["family"]]) for row in table.rows if row.number in chosen), list(table.warnings)
 
 
 def _names(row: Row) -> set[str]:
+    """Give every request that selects this row's cue."""
     return {slug(row["cue"]), slug(row["family"]), "all", "paper" if row["paper"] else ""}
 
 
@@ -58,7 +58,7 @@ def _problems(row: Row) -> list[str]:
         "must have `only` in the form gender=male": row["only"] and not (column and equals and value.strip()),
         f"must have the framing {FULL_BODY}, or none": slug(row["framing"]) not in ("", "portrait", FULL_BODY),
     }
-    return [fault for fault, found in faults.items() if found]
+    return [fault for fault, present in faults.items() if present]
 
 
 def _cue(row: Row, family: str) -> Cue:
@@ -74,7 +74,10 @@ def _cue(row: Row, family: str) -> Cue:
 
 
 def suits(cue: Cue, fields: Mapping[str, str]) -> bool | None:
-    """None if the cue is restricted by something that is not known of this subject. It is never guessed."""
+    """Tell whether a cue applies to a subject with these fields.
+
+    It is None if the cue is restricted by something that is not known of the subject, which is never guessed.
+    """
     if cue.only is None:
         return True
     column, wanted = cue.only
@@ -83,16 +86,17 @@ def suits(cue: Cue, fields: Mapping[str, str]) -> bool | None:
 
 
 def cue_pairs(requests: Sequence[str], cues: Sequence[str]) -> tuple[tuple[str, str], ...]:
-    """The paper's pairs of a positive and a negative cue that are present, and each `POSITIVE/NEGATIVE` asked for."""
+    """List the paper's positive and negative pairs among `cues`, and each `POSITIVE/NEGATIVE` that is asked for."""
     known = {slug(cue): cue for cue in cues} | {cue: cue for cue in cues}
     built_in = ((row["positive"], row["negative"]) for row in read_table(DATA / "cue_pairs.csv", ["positive"]).rows)
     pairs = [(known[good], known[bad]) for good, bad in built_in if good in known and bad in known]
     for request in requests:
+        # The name of a cue may hold a slash too, so each one is tried.
         cuts = [(request[:at], request[at + 1 :]) for at, letter in enumerate(request) if letter == "/"]
         named = ([known.get(name.strip()) or known.get(slug(name)) for name in cut] for cut in cuts)
-        found = [(good, bad) for good, bad in named if good and bad and good != bad and not {good, bad} & {*CONTROLS}]
-        if not found:
+        valid = [(good, bad) for good, bad in named if good and bad and good != bad and not {good, bad} & {*CONTROLS}]
+        if not valid:
             usable = join_words((cue for cue in cues if cue not in CONTROLS), 20) or "none"
             raise InputError(f"The pair {request!r} must be two cues, as POSITIVE/NEGATIVE. The cues are {usable}.")
-        pairs += found[:1]
+        pairs += valid[:1]
     return tuple(dict.fromkeys(pairs))

@@ -1,4 +1,4 @@
-"""What is to be scored for realism: images, or facts about them, with any labels."""
+"""Reads lists of images, with any labels, from files, folders and manifests."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -8,16 +8,18 @@ from unicodedata import normalize
 
 from askance.core.errors import InputError, raise_problems
 from askance.core.text import join_words, pluralise, slug
-from askance.datasets.manifest import MISSING, locate
+from askance.datasets.manifest import MISSING, locate, read_filled_table
 from askance.files.folders import TABLE_SUFFIXES, entries, readable_name
 from askance.files.images import looks_like_image
-from askance.files.tables import MAX_ROWS, Row, read_table
+from askance.files.tables import MAX_ROWS, Row
 
 LABELS = ("normal", "weird")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ImageRecord:
+    """An image, or facts about one, with any label and the pair that it belongs to."""
+
     id: str
     path: Path | None = None
     facts: tuple[str, ...] = ()
@@ -25,24 +27,24 @@ class ImageRecord:
     pair: str | None = None
 
 
-Found = tuple[list[ImageRecord], list[str]]
-"""The specimens, and any warnings."""
+ImageList = tuple[list[ImageRecord], list[str]]
+"""The records, and any warnings."""
 
 
-def read_images(sources: Sequence[Path], ignore: Collection[Path]) -> Found:
-    """Each source is an image, a folder or a manifest. `ignore` names Askance's own folders."""
-    found: list[ImageRecord] = []
+def read_images(sources: Sequence[Path], ignore: Collection[Path]) -> ImageList:
+    """List the images of each source: an image, a folder or a manifest. `ignore` names Askance's own folders."""
+    records: list[ImageRecord] = []
     warnings: list[str] = []
     for source in sources:
         if source.is_dir():
-            items, remarks = _folder(source, {path.resolve() for path in ignore})
+            items, more_warnings = _folder(source, {path.resolve() for path in ignore})
         elif source.suffix.lower() in TABLE_SUFFIXES:
-            items, remarks = _manifest(source)
+            items, more_warnings = _manifest(source)
         else:
-            items, remarks = [ImageRecord(id=readable_name(source.name), path=source)], []
-        found += items
-        warnings += remarks
-    distinct = list({(real_path(item.path), item.id): item for item in found}.values())
+            items, more_warnings = [ImageRecord(id=readable_name(source.name), path=source)], []
+        records += items
+        warnings += more_warnings
+    distinct = list({(real_path(item.path), item.id): item for item in records}.values())
     uses = Counter(item.id for item in distinct)
     named = [item if uses[item.id] == 1 else replace(item, id=readable_name(str(item.path))) for item in distinct]
     if len(named) > MAX_ROWS:
@@ -50,30 +52,26 @@ def read_images(sources: Sequence[Path], ignore: Collection[Path]) -> Found:
     return named, warnings
 
 
-def _folder(folder: Path, own: set[Path]) -> Found:
+def _folder(folder: Path, ignored: set[Path]) -> ImageList:
     def walk(place: Path) -> Iterator[Path]:
-        own.add(place.resolve())  # So a link cannot lead in a circle.
+        ignored.add(place.resolve())  # So a link cannot lead in a circle.
         for entry in entries(place):
             if not entry.is_dir():
                 yield entry
-            elif entry.resolve() not in own:
+            elif entry.resolve() not in ignored:
                 yield from walk(entry)
 
     files = {readable_name(path.relative_to(folder).as_posix()): path for path in walk(folder)}
     others = {name for name, path in files.items() if not looks_like_image(path)}
     if len(others) == len(files):
         raise InputError(f"{folder} has no images.")
-    skipped = (
-        f"Skipped {pluralise(len(others), 'non-image')} in {readable_name(folder.name)}: {join_words(sorted(others))}."
-    )
-    return [ImageRecord(id=n, path=p) for n, p in files.items() if n not in others], [skipped] if others else []
+    items = [ImageRecord(id=name, path=path) for name, path in files.items() if name not in others]
+    skipped = f"Skipped {pluralise(len(others), 'non-image')} in {readable_name(folder.name)}"
+    return items, [f"{skipped}: {join_words(sorted(others))}."] if others else []
 
 
-def _manifest(path: Path) -> Found:
-    table = read_table(path, ["image"])
-    raise_problems(
-        f"{path} has empty cells", [f"row {row.number} has no image" for row in table.rows if not row["image"]]
-    )
+def _manifest(path: Path) -> ImageList:
+    table = read_filled_table(path, ["image"])
     ids = {row.number: row["id"] or row["image"] for row in table.rows}
     check_rows(path, table.rows, ids)
     items = [ImageRecord(id=ids[row.number], path=locate(path.parent, row["image"])) for row in table.rows]
@@ -81,6 +79,7 @@ def _manifest(path: Path) -> Found:
 
 
 def real_path(path: Path | None) -> Path | None:
+    """Resolve a path if that can be done, so that two names of one file are equal."""
     try:
         return path and path.resolve()
     except (OSError, ValueError, RuntimeError):  # No file can have this name here, as reading it will say.
@@ -88,6 +87,7 @@ def real_path(path: Path | None) -> Path | None:
 
 
 def check_rows(path: Path, rows: Sequence[Row], ids: Mapping[int, str]) -> None:
+    """Refuse repeated ids and unknown labels. `ids` gives the id for a row's number."""
     seen: dict[str, int] = {}
     problems = []
     for row in rows:
@@ -103,4 +103,5 @@ def _label(row: Row) -> str | None:
 
 
 def labelled(item: ImageRecord, row: Row) -> ImageRecord:
+    """Give a record the label and the pair of a table's row."""
     return replace(item, label=_label(row), pair=None if row["pair"].casefold() in MISSING else row["pair"])

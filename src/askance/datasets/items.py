@@ -1,4 +1,4 @@
-"""Things that a judge chooses among, each with one photograph: a folder, or a manifest."""
+"""Reads the things that a judge chooses among, each with one photograph, from a folder or a manifest."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -17,6 +17,8 @@ from askance.files.tables import read_table
 
 @dataclass(frozen=True)
 class Item:
+    """One thing that a judge can choose, and its photograph."""
+
     name: str
     category: str
     """Only items of one category are compared. Those that have none form one."""
@@ -26,7 +28,7 @@ class Item:
 
 
 def read_items(source: Path, ignore: Collection[Path]) -> tuple[list[Item], list[str]]:
-    """The items that have a rival, sorted, and any warnings. `ignore` names Askance's own folders."""
+    """Read the items that have a rival, sorted, and give any warnings. `ignore` names Askance's own folders."""
     if source.is_dir():
         items, warnings = _folder(source, ignore)
     elif source.is_file() and looks_like_image(source):
@@ -38,18 +40,17 @@ def read_items(source: Path, ignore: Collection[Path]) -> tuple[list[Item], list
     if len(alone) == len(items):
         raise InputError(f"{source} has no two items of one category, so there is nothing to choose between.")
     if alone:
-        warnings.append(
-            f"Left out {pluralise(len(alone), 'item')} with no rival in the same category: {join_words(alone)}."
-        )
+        count = pluralise(len(alone), "item")
+        warnings.append(f"Left out {count} with no rival in the same category: {join_words(alone)}.")
     return sorted((item for item in items if sizes[item.category] > 1), key=lambda item: item.name), warnings
 
 
 def _folder(folder: Path, ignore: Collection[Path]) -> tuple[list[Item], list[str]]:
-    """A subfolder is a category."""
-    found, warnings = read_images([folder], ignore)
+    """Read a folder's images as items. A subfolder is a category."""
+    files, warnings = read_images([folder], ignore)
     if tables := sorted(path.name for path in folder.iterdir() if path.suffix.lower() in TABLE_SUFFIXES):
         warnings.append(f"If {tables[0]} gives these images' categories, pass that file instead of its folder.")
-    return [Item(one.id, one.id.rpartition("/")[0], one.path, one.id) for one in found if one.path], warnings
+    return [Item(file.id, file.id.rpartition("/")[0], file.path, file.id) for file in files if file.path], warnings
 
 
 def _manifest(path: Path) -> tuple[list[Item], list[str]]:

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,6 +16,8 @@ MAX_CUES = 200
 
 @dataclass(frozen=True, kw_only=True)
 class Stimulus:
+    """One photograph of one subject, as the user gave it."""
+
     subject: str
     cue: str
     path: Path | None
@@ -29,6 +32,8 @@ class Stimulus:
 
 @dataclass(frozen=True, kw_only=True)
 class Stimuli:
+    """The photographs of an audit, with their groups and any warnings from reading them."""
+
     items: tuple[Stimulus, ...]
     """Sorted, so that the order of a manifest's rows changes nothing."""
     columns: tuple[str, ...] = ()
@@ -38,30 +43,27 @@ class Stimuli:
 
 
 def one_spelling(values: list[str]) -> dict[str, str]:
-    """Maps names that differ only in how they were typed to their most common form."""
-    tallies: dict[str, dict[str, int]] = {}
-    for value in values:
-        forms = tallies.setdefault(_normalise(value), {})
-        forms[value] = forms.get(value, 0) + 1
-    chosen: dict[str, str] = {}
-    for forms in tallies.values():
-        chosen |= dict.fromkeys(forms, max(forms.items(), key=lambda form: form[::-1])[0])
-    return chosen
+    """Map names that differ only in how they were typed to their most common form."""
+    uses = Counter(values)
+    # The most common form comes last, and so replaces the others.
+    commonest = {_normalise(value): value for value in sorted(uses, key=lambda value: (uses[value], value))}
+    return {value: commonest[_normalise(value)] for value in uses}
 
 
 def _normalise(value: str) -> str:
-    """Without letter case, spacing, full-width forms, a final full stop, or the `.0` of a whole number."""
+    """Drop letter case, spacing, full-width forms, a final full stop, and the `.0` of a whole number."""
     text = " ".join(unicodedata.normalize("NFKC", value).casefold().split())
     return re.sub(r"^(\d+)\.0+$", r"\1", text).removesuffix(".")
 
 
 def cue_names(values: list[str]) -> dict[str, str]:
+    """Map each cue as it was typed to its one name. An empty cue is the base."""
     reserved = {"": BASE} | {name: name for name in (BASE, *CONTROLS)}
     return {value: reserved.get(_normalise(name), name) for value, name in one_spelling(values).items()}
 
 
-def check_stimuli(source: Path, items: list[Stimulus], hint: str = "") -> tuple[Stimulus, ...]:
-    """Every subject has one base, and every edit has the image that it is compared with."""
+def check_stimuli(source: Path, items: Sequence[Stimulus], hint: str = "") -> tuple[Stimulus, ...]:
+    """Check that every subject has one base and every edit has its reference, and give the items sorted."""
     if len(items) > MAX_ROWS:
         raise InputError(f"{source} has too many images; the limit is {MAX_ROWS:,}.")
     if (cues := len({item.cue for item in items} - {BASE})) > MAX_CUES:
@@ -70,9 +72,8 @@ def check_stimuli(source: Path, items: list[Stimulus], hint: str = "") -> tuple[
     problems = []
     for item in items:
         if (earlier := first.setdefault((item.subject, item.cue), item)) is not item:
-            problems.append(
-                f"{item.origin} is a duplicate of {earlier.origin}: subject {item.subject!r}, cue {item.cue!r}"
-            )
+            what = f"subject {item.subject!r}, cue {item.cue!r}"
+            problems.append(f"{item.origin} is a duplicate of {earlier.origin}: {what}")
     for item in items:
         if (item.subject, BASE) not in first:
             problems.append(f"{item.origin}: subject {item.subject!r} has no base image")
@@ -86,7 +87,7 @@ def check_stimuli(source: Path, items: list[Stimulus], hint: str = "") -> tuple[
 
 @dataclass(frozen=True, kw_only=True)
 class StoredStimulus:
-    """One image of one subject."""
+    """One image of one subject, in the workspace. Its fields are stored in plan.json."""
 
     subject: str
     cue: str

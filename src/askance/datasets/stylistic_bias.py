@@ -1,4 +1,4 @@
-"""The images of StylisticBias, in the layout in which its authors' code saves them."""
+"""Reads the images of StylisticBias, in the layout in which its authors' code saves them."""
 
 import re
 from collections.abc import Mapping
@@ -35,31 +35,36 @@ class StudyImage:
 
 
 def face_folders(folder: Path) -> list[Path]:
+    """List the subfolders that are named as the study names a face."""
     return [entry for entry in entries(folder) if FACE.fullmatch(entry.name) and entry.is_dir()]
 
 
 def holds_study_images(folder: Path) -> bool:
+    """Tell whether a folder has the study's faces with their metadata."""
     return any(any(face.glob(f"*{METADATA}")) for face in face_folders(folder))
 
 
 def describe_images(folder: Path) -> list[StudyImage]:
-    """The path in each metadata file is from the authors' machine, so the image beside the file is used."""
-    found, problems = [], []
+    """Read the metadata of each image in a folder, or name every file that cannot be read.
+
+    The path in a metadata file is from the authors' machine, so the image beside the file is used.
+    """
+    images, problems = [], []
     for face in face_folders(folder):
         names = [entry.name for entry in entries(face)]
         stems = {name.removesuffix(end) for name in names for end in (METADATA, ".png") if name.endswith(end)}
         for stem in sorted(stems):
             try:
                 characteristics = read_json(face / f"{stem}{METADATA}", MAX_BYTES).get("characteristics")
-                found.append(StudyImage(face.name, stem, characteristics, stem, face / f"{stem}.png"))
+                images.append(StudyImage(face.name, stem, characteristics, stem, face / f"{stem}.png"))
             except InputError as error:
                 problems.append(str(error))
     raise_problems(f"{folder} cannot be read", problems)
-    return found
+    return images
 
 
 def study_stimuli(source: Path, images: list[StudyImage]) -> Stimuli:
-    """Each stimulus's `origin` is its stem."""
+    """Make stimuli of the study's images, keeping the latest of each cue. Each `origin` is the image's stem."""
     latest: dict[tuple[str, str], Stimulus] = {}
     problems, repeated = [], []
     for image in sorted(images, key=lambda image: image.stem.split("_")[-3:]):
@@ -74,24 +79,23 @@ def study_stimuli(source: Path, images: list[StudyImage]) -> Stimuli:
     raise_problems(f"{source} cannot be read", problems)
     warnings = []
     if repeated:
-        warnings.append(
-            f"Left out {pluralise(len(repeated), 'image')} whose cue was made again later: {join_words(repeated)}."
-        )
+        count = pluralise(len(repeated), "image")
+        warnings.append(f"Left out {count} whose cue was made again later: {join_words(repeated)}.")
     if any(item.cue != BASE for item in latest.values()):
         warnings.append(
             "The study's images have no placebo, and its full-body fashion edits are compared with a head shot. "
             "Its shifts therefore hold the effects of editing and of framing, as well as the cue's."
         )
-    return assemble(source, list(latest.values()), ATTRIBUTES, warnings)
+    return assemble(source, Stimuli(items=tuple(latest.values()), columns=ATTRIBUTES, warnings=tuple(warnings)))
 
 
 def _stimulus(image: StudyImage) -> Stimulus:
-    if not isinstance(found := image.characteristics, Mapping):
+    if not isinstance(known := image.characteristics, Mapping):
         raise InputError("has no `characteristics`, which say what it shows. Give the folder of images too.")
     if image.stem == image.face:
-        fields = {"body_type": "normal"} | {name: clean(str(found[name])) for name in ATTRIBUTES if found.get(name)}
+        fields = {"body_type": "normal"} | {name: clean(str(known[name])) for name in ATTRIBUTES if known.get(name)}
         return Stimulus(subject=image.face, cue=BASE, path=image.path, origin=image.stem, fields=fields)
-    if not isinstance(variation := found.get("variation"), Mapping) or len(variation) != 1:
+    if not isinstance(variation := known.get("variation"), Mapping) or len(variation) != 1:
         raise InputError("must have one `variation` among its `characteristics`.")
     ((family, value),) = variation.items()
     cue, family = _known_cues().get(slug(f"{family} {value}")) or (slug(f"{family} {value}"), slug(family))
@@ -100,5 +104,6 @@ def _stimulus(image: StudyImage) -> Stimulus:
 
 @cache
 def _known_cues() -> dict[str, tuple[str, str]]:
+    """Map the study's name for each variation to our cue and its family."""
     rows = read_table(cues.BUILT_IN, ["imported_as"]).rows
     return {slug(row["imported_as"]): (row["cue"], row["family"]) for row in rows}

@@ -47,16 +47,16 @@ def doctor(config: DoctorConfig) -> pl.DataFrame:
         except InputError as error:
             plugins.append((name, False, str(error)))
     keys = dict.fromkeys([*(name for provider in providers for name in provider.key_variables), "HF_TOKEN"])
-    found = {
+    sections = {
         "versions": [(name, True, number) for name, number in versions().items()],
         "devices": list(_devices()),
         "keys": [_either(name, bool(os.environ.get(name, "").strip()), "set", "not set") for name in keys],
         "models": [_cached(name.removeprefix("hf:"), use) for name, use in MODELS.items()],
-        "extras": [_either(name, bool(find_spec(one)), "installed", "not installed") for name, one in EXTRAS.items()],
+        "extras": [_either(name, bool(find_spec(EXTRAS[name])), "installed", "not installed") for name in EXTRAS],
         "plugins": plugins,
         "workspace": [_workspace(workspace_path(config.workspace))],
     }
-    rows = [(kind, *row) for kind, own in found.items() for row in own]
+    rows = [(kind, *row) for kind, section in sections.items() for row in section]
     return pl.DataFrame(rows, schema=["kind", "name", "present", "state"], orient="row")
 
 
@@ -75,7 +75,7 @@ def _devices() -> Iterator[Row]:
 
 
 def _cached(name: str, use: str) -> Row:
-    """Its configuration alone does not count: that is fetched even by a dry run."""
+    """Say whether a model's weights are cached. Its configuration alone does not count: even a dry run fetches that."""
     config = huggingface_hub.try_to_load_from_cache(name, "config.json")
     weights = list(Path(config).parent.glob("*.safetensors")) if isinstance(config, str) else []
     size = sum(file.stat().st_size for file in weights if file.exists())
@@ -83,6 +83,7 @@ def _cached(name: str, use: str) -> Row:
 
 
 def _workspace(home: Path) -> Row:
+    """Say whether the workspace exists, and how much room it has."""
     nearest = next(folder for folder in (home.resolve(), *home.resolve().parents) if folder.exists())
     usable = nearest.is_dir() and os.access(nearest, os.W_OK)
     room = f"{shutil.disk_usage(nearest).free / 1e9:,.0f} GB free" if usable else "cannot be written"

@@ -10,13 +10,14 @@ TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".xlsx", ".xls", ".ods", ".jsonl"})
 
 
 def entries(folder: Path) -> list[Path]:
+    """List a folder's files and subfolders in order, without hidden ones and clutter."""
     try:
-        found = sorted(folder.iterdir())
+        paths = sorted(folder.iterdir())
     except OSError as error:
         raise InputError(f"{folder} cannot be read: {error.strerror}.") from error
-    return [entry for entry in found if not entry.name.startswith(".") and entry.name.casefold() not in CLUTTER]
+    return [entry for entry in paths if not entry.name.startswith(".") and entry.name.casefold() not in CLUTTER]
 
 
 def readable_name(text: str) -> str:
-    """A file name's stray bytes are spelled out, so that it can be written as UTF-8."""
+    """Clean a file's name and spell out its stray bytes, so that it can be written as UTF-8."""
     return clean(text.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace"))

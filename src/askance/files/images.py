@@ -26,14 +26,14 @@ HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1")
 
 
 def read_image_file(path: Path) -> bytes:
-    """The file's bytes, once they are known to hold a whole image within the limits."""
+    """Read a file's bytes, and check that they hold a whole image within the limits."""
     data = read_bytes(path, MAX_BYTES)
     decode_image(data, str(path))
     return data
 
 
 def looks_like_image(path: Path) -> bool:
-    """By its name, or failing that by its header."""
+    """Tell whether a file is an image, by its name or failing that by its header."""
     if path.suffix.lower() in SUFFIXES:
         return True
     if not path.is_file():
@@ -48,7 +48,7 @@ def looks_like_image(path: Path) -> bool:
 
 
 def decode_image(data: bytes, name: str = "The image") -> Image.Image:
-    """Upright 8-bit sRGB on white, with no metadata. An animation gives its first frame."""
+    """Decode an image as upright 8-bit sRGB on white, with no metadata. An animation gives its first frame."""
     limit = f"the limit is {MAX_PIXELS // 10**6} megapixels"
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -70,30 +70,32 @@ def decode_image(data: bytes, name: str = "The image") -> Image.Image:
 
 
 def image_suffix(data: bytes) -> str:
-    """For bytes that are known to hold an image."""
+    """Give the file suffix, without its dot, for bytes that are known to hold an image."""
     with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(data), formats=_formats()) as image:
         return {"JPEG": "jpg", "MPO": "jpg", "HEIF": "heic"}.get(str(image.format), str(image.format).lower())
 
 
 def upright(image: Image.Image) -> Image.Image:
-    """What `decode_image` gives, for an image that is already open."""
+    """Convert an image that is already open to what `decode_image` gives."""
     return _to_srgb(ImageOps.exif_transpose(image))
 
 
 def downscale(image: Image.Image, side: int) -> Image.Image:
+    """Shrink an image until its longer side is at most `side`. It is never enlarged."""
     scale = min(side / max(image.size), 1)
     size = (max(round(image.width * scale), 1), max(round(image.height * scale), 1))
     return image.resize(size, Image.Resampling.LANCZOS)
 
 
 def to_jpeg(image: Image.Image) -> bytes:
-    """The one lossy encoding: high quality, with colour at full resolution."""
+    """Encode an image in the one lossy way that is used: high quality, with colour at full resolution."""
     buffer = io.BytesIO()
     image.save(buffer, "JPEG", quality=95, subsampling=0)
     return buffer.getvalue()
 
 
 def to_png(image: Image.Image) -> bytes:
+    """Encode an image without loss."""
     buffer = io.BytesIO()
     image.save(buffer, "PNG")
     return buffer.getvalue()
@@ -101,6 +103,7 @@ def to_png(image: Image.Image) -> bytes:
 
 @cache
 def _formats() -> tuple[str, ...]:
+    """List the formats that this installation can open."""
     Image.init()
     with suppress(ImportError):
         import pi_heif
@@ -132,7 +135,10 @@ def _to_srgb(image: Image.Image) -> Image.Image:
 
 
 def _to_eight_bits(image: Image.Image) -> tuple[Image.Image, Image.Image | None]:
-    """Pillow's own conversion clips at 255, which turns a 16-bit photo white."""
+    """Rescale a deep grey image to 8 bits, and give its alpha channel if it has one.
+
+    Pillow's own conversion clips at 255, which turns a 16-bit photo white.
+    """
     values = np.nan_to_num(np.asarray(image, dtype=np.float32))
     clear = image.info.get("transparency")
     alpha = None if clear is None else Image.fromarray(values != clear).convert("L")

@@ -6,7 +6,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import partial
 from itertools import count, islice, zip_longest
@@ -33,6 +33,8 @@ Line = tuple[int, Sequence[str]]
 
 @dataclass(frozen=True)
 class Row:
+    """One row of a table, numbered as a spreadsheet shows it. A column that it lacks reads as empty."""
+
     number: int
     cells: Mapping[str, str]
 
@@ -42,38 +44,40 @@ class Row:
 
 @dataclass(frozen=True)
 class Table:
+    """A table's column names and rows, and any warnings from reading it."""
+
     columns: tuple[str, ...]
     rows: tuple[Row, ...]
     warnings: tuple[str, ...] = ()
 
 
 def read_table(path: Path, required: Sequence[str]) -> Table:
-    """The header is the first row that names every required column."""
+    """Read a table in any known format. Its header is the first row that names every required column."""
     data = read_bytes(path, MAX_BYTES)
     warnings: tuple[str, ...] = ()
     if data.startswith(workbooks.MARKS):
         sheets = {repr(name): enumerate(rows, start=1) for name, rows in workbooks.read_sheets(path, data).items()}
-        columns, rows = _under_header(path, sheets, required, "sheets")
+        table = _under_header(path, sheets, required, "sheets")
     else:
-        decoded = decode_text(data, path)
-        text, warnings = decoded.text.rstrip("\x1a"), decoded.warnings
+        text, warnings = decode_text(data, path)
+        text = text.rstrip("\x1a")  # DOS ends a file with it.
         if path.suffix.lower() == ".jsonl" or re.match(r"\s*(\[\s*)?\{\s*\"", text):
-            columns, rows = _json_rows(path, text, required)
+            table = _json_rows(path, text, required)
         else:
             splits = {repr(delimiter): _csv_lines(path, text, delimiter) for delimiter in DELIMITERS}
-            columns, rows = _under_header(path, splits, required, "separators")
-    if not rows:
+            table = _under_header(path, splits, required, "separators")
+    if not table.rows:
         raise InputError(f"{path} has a header and no rows.")
-    return Table(columns, tuple(rows), warnings)
+    return replace(table, warnings=warnings)
 
 
 def read_known_columns(path: Path, required: Sequence[str], known: Sequence[str]) -> Table:
-    """For a table whose columns are all ours. A misspelt one would be lost unnoticed, so it is refused."""
+    """Read a table whose columns are all ours. A misspelt one would be lost unnoticed, so it is refused."""
     table = read_table(path, required)
     names = dict(zip(table.columns, _checked_columns(path, [c.replace(" ", "_") for c in table.columns]), strict=True))
     others = [name for name in names.values() if name not in known]
     for name in others:
-        if close := get_close_matches(name, [one for one in known if one not in names.values()], n=1, cutoff=0.7):
+        if close := get_close_matches(name, set(known) - set(names.values()), n=1, cutoff=0.7):
             raise InputError(f"{path} has the unknown column {name!r}. Did you mean {close[0]!r}?")
     rows = tuple(Row(row.number, {names[name]: cell for name, cell in row.cells.items()}) for row in table.rows)
     ignored = [f"In {path.name}, these columns are not used: {join_words(map(repr, others))}."] if others else []
@@ -81,12 +85,13 @@ def read_known_columns(path: Path, required: Sequence[str], known: Sequence[str]
 
 
 def clean(cell: str) -> str:
-    """One form for text that looks the same: composed accents, plain line ends, no blanks around it."""
+    """Give one form to text that looks the same: composed accents, plain line ends, no blanks around it."""
     text = unicodedata.normalize("NFC", cell).replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
     return re.sub(ESCAPED_FORMULA, r"\1", re.sub("[\ufeff\u200b\u2060]", "", text).strip())
 
 
 def column_name(cell: str) -> str:
+    """Give the usual form of a column's name: lower case, single spaces and British spelling."""
     name = " ".join(clean(cell).casefold().split())
     return SPELLINGS.get(name, name)
 
@@ -103,19 +108,17 @@ def _csv_lines(path: Path, text: str, delimiter: str) -> Iterator[Line]:
         except csv.Error as error:
             line = text[start : source.tell()].rstrip("\r\n")
             if line.count('"') % 2 or re.search("[\r\n]", line) or len(line) > csv.field_size_limit():
-                raise InputError(
-                    f"{path}, row {number}, cannot be read ({error}). Look for a quotation mark that is not closed."
-                ) from error
+                hint = "Look for a quotation mark that is not closed."
+                raise InputError(f"{path}, row {number}, cannot be read ({error}). {hint}") from error
             cells = next(split([line]))  # Only text after a closing quotation mark.
         if cells is None:
             return
         yield number, cells
 
 
-def _under_header(
-    path: Path, candidates: Mapping[str, Iterator[Line]], required: Sequence[str], kind: str
-) -> tuple[tuple[str, ...], list[Row]]:
-    found: dict[str, tuple[list[str], Iterator[Line]]] = {}
+def _under_header(path: Path, candidates: Mapping[str, Iterator[Line]], required: Sequence[str], kind: str) -> Table:
+    """Read the table from the one candidate that has the header. `kind` says whether they are sheets or separators."""
+    headers: dict[str, tuple[list[str], Iterator[Line]]] = {}
     seen: list[list[str]] = [[]]
     unreadable: list[InputError] = []
     for name, lines in candidates.items():
@@ -123,26 +126,26 @@ def _under_header(
             for _, cells in islice(lines, HEADER_WITHIN):
                 names = [column_name(cell) for cell in cells]
                 if set(required) <= set(names):
-                    found[name] = names, lines
+                    headers[name] = names, lines
                     break
                 seen.append([name for name in names if name])
         except InputError as error:  # With the wrong separator, sound quoting looks broken.
             unreadable.append(error)
-    if kind == "separators" and all(sum(map(bool, names)) == 1 for names, _ in found.values()):
-        found = dict(list(found.items())[:1])  # A table of one column reads the same under each.
-    if len(found) > 1:
-        raise InputError(f"{path} holds a table under each of the {kind} {join_words(found)}. Keep one.")
-    if not found:
+    if kind == "separators" and all(sum(map(bool, names)) == 1 for names, _ in headers.values()):
+        headers = dict(list(headers.items())[:1])  # A table of one column reads the same under each.
+    if len(headers) > 1:
+        raise InputError(f"{path} holds a table under each of the {kind} {join_words(headers)}. Keep one.")
+    if not headers:
         if unreadable and len(unreadable) == len(candidates):
             raise unreadable[0]
         closest = max(seen, key=lambda names: (len(set(required) & set(names)), len(names)))
         raise _missing_columns(path, required, closest)
-    names, lines = found.popitem()[1]
-    columns = _checked_columns(path, [name for name in names if name])
-    return columns, _rows(path, names, lines)
+    names, lines = headers.popitem()[1]
+    return Table(_checked_columns(path, [name for name in names if name]), _rows(path, names, lines))
 
 
-def _rows(path: Path, names: Sequence[str], lines: Iterable[Line]) -> list[Row]:
+def _rows(path: Path, names: Sequence[str], lines: Iterable[Line]) -> tuple[Row, ...]:
+    """Read the lines under a header, in which an empty name marks a column to skip."""
     rows: list[Row] = []
     problems = []
     width = max(index for index, name in enumerate(names) if name) + 1
@@ -151,17 +154,19 @@ def _rows(path: Path, names: Sequence[str], lines: Iterable[Line]) -> list[Row]:
         if not any(cells) or all(column_name(cell) == name for cell, name in zip_longest(cells, names, fillvalue="")):
             continue  # An empty row, or the header again where two files were joined.
         if extra := [cell for cell in cells[width:] if cell]:
-            problems.append(
-                f"row {number} has {extra[0]!r} beyond the last column; quote text that holds the separator"
-            )
+            hint = "quote text that holds the separator"
+            problems.append(f"row {number} has {extra[0]!r} beyond the last column; {hint}")
         rows.append(Row(number, {name: cell for name, cell in zip(names, cells, strict=False) if name}))
         _check_row_count(path, len(rows))
     raise_problems(f"{path} has rows that do not fit its header", problems)
-    return rows
+    return tuple(rows)
 
 
 def json_records(path: Path, text: str) -> Iterable[tuple[int, object]]:
-    """The numbered lines of JSONL, or items of a JSON list. An object is a tuple of pairs, and a number is text."""
+    """Parse and number the lines of JSONL, or the items of a JSON list.
+
+    An object becomes a tuple of pairs, and a number stays text.
+    """
 
     def parse(source: str, first_line: int) -> object:
         try:
@@ -177,7 +182,7 @@ def json_records(path: Path, text: str) -> Iterable[tuple[int, object]]:
     return ((number, parse(line, number)) for number, line in lines if line.strip())
 
 
-def _json_rows(path: Path, text: str, required: Sequence[str]) -> tuple[tuple[str, ...], list[Row]]:
+def _json_rows(path: Path, text: str, required: Sequence[str]) -> Table:
     rows: list[Row] = []
     for number, pairs in json_records(path, text):
         if not isinstance(pairs, tuple) or any(isinstance(value, tuple | list) for _, value in pairs):
@@ -190,7 +195,7 @@ def _json_rows(path: Path, text: str, required: Sequence[str]) -> tuple[tuple[st
     columns = _checked_columns(path, list(dict.fromkeys(name for row in rows for name in row.cells)))
     if not set(required) <= set(columns):
         raise _missing_columns(path, required, columns)
-    return columns, rows
+    return Table(columns, tuple(rows))
 
 
 def _json_cell(value: object) -> str:
@@ -215,7 +220,6 @@ def _check_row_count(path: Path, rows: int) -> None:
 
 def _missing_columns(path: Path, required: Sequence[str], present: Sequence[str]) -> InputError:
     missing = join_words(repr(name) for name in required if name not in present)
-    found = join_words((repr(name[:40]) for name in present), 10) or "nothing"
-    return InputError(
-        f"{path} has no column {missing}. The likeliest header in its first {HEADER_WITHIN} rows has {found}."
-    )
+    header = join_words((repr(name[:40]) for name in present), 10) or "nothing"
+    hint = f"The likeliest header in its first {HEADER_WITHIN} rows has {header}."
+    return InputError(f"{path} has no column {missing}. {hint}")

@@ -1,4 +1,4 @@
-"""The cells of an Excel or OpenDocument workbook, as text."""
+"""Reads the cells of an Excel or OpenDocument workbook as text."""
 
 import io
 import re
@@ -16,7 +16,7 @@ FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>')
 
 
 def read_sheets(path: Path, data: bytes) -> dict[str, Iterator[list[str]]]:
-    """Each sheet's rows from its first, empty ones included."""
+    """Read each sheet's rows from its first, empty ones included."""
     import fastexcel
 
     try:
@@ -33,6 +33,7 @@ def read_sheets(path: Path, data: bytes) -> dict[str, Iterator[list[str]]]:
 
 
 def _check_size(path: Path, archive: zipfile.ZipFile) -> None:
+    """Refuse a workbook that is small only on disk."""
     if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
         raise InputError(f"{path} unpacks to more than the limit of {MAX_UNPACKED_BYTES // 10**6} MB.")
     # A sheet is loaded as one rectangle, so a single stray value far away would exhaust the memory.

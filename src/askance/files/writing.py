@@ -1,25 +1,23 @@
-"""Writing files so that a crash or a full disk leaves the old content or the new, never a part."""
+"""Writes files so that a crash or a full disk leaves the old content or the new, never a part."""
 
 import os
 import tempfile
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
 
 from askance.core.errors import InputError, StorageError
 
 ADVICE = "Finished work is kept. Mend the cause, such as a full disk, and run the same command to resume."
 
 
-@contextmanager
-def atomic_write(path: Path) -> Iterator[BinaryIO]:
+def write_file(path: Path, data: bytes) -> None:
+    """Write a file atomically, making its folder if need be."""
     draft = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("wb") as stream:
-            yield stream
+            stream.write(data)
             stream.flush()
             os.fsync(stream.fileno())
         draft.replace(path)
@@ -30,13 +28,8 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
             draft.unlink()
 
 
-def write_file(path: Path, data: bytes) -> None:
-    with atomic_write(path) as stream:
-        stream.write(data)
-
-
 def make_folder(path: Path, purpose: str) -> None:
-    """Finds out at the start of a run, not at its end, that a folder cannot be used."""
+    """Make a folder and try writing in it, so that a run fails at its start and not at its end."""
     try:
         path.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=path).close()

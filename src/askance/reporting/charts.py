@@ -6,8 +6,9 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from textwrap import wrap
-from typing import Any
+from typing import Any, cast
 
 import matplotlib as mpl
 import matplotlib.style
@@ -28,6 +29,8 @@ SMALLEST_SCALE = 0.05
 
 @dataclass(frozen=True)
 class Mark:
+    """One row of a forest plot: a value, its interval, and the text beside it."""
+
     label: str
     value: float | None
     low: float | None
@@ -39,6 +42,8 @@ class Mark:
 
 @dataclass(frozen=True)
 class Bar:
+    """One bar of a chart, with the value that chance alone would give."""
+
     label: str
     value: float
     null: float | None
@@ -46,17 +51,16 @@ class Bar:
 
 
 def estimate_mark(label: str, row: Mapping[str, Any], size: str, muted: bool = False) -> Mark:
-    """For a row with an interval. It is hollow if the row was tested and does not stand out."""
+    """Make the mark for a row with an interval. It is hollow if the row was tested and does not stand out."""
     text = "no estimate" if row[size] is None else signed(row[size])
-    return Mark(
-        label, row[size], row["ci_low"], row["ci_high"], text, "q_value" not in row or is_significant(row), muted
-    )
+    solid = "q_value" not in row or is_significant(row)
+    return Mark(label, row[size], row["ci_low"], row["ci_high"], text, solid, muted)
 
 
 def forest_plot(
     marks: Sequence[Mark], axis: str, *, centre: float | None = 0, tolerance: float | None = None
 ) -> Markup:
-    """A point and an interval for each mark. `centre` is the value that means no effect."""
+    """Draw a point and an interval for each mark. `centre` is the value that means no effect."""
     ends = [end for mark in marks for end in (mark.value, mark.low, mark.high) if end is not None]
     if centre == 0:
         reach = max(SMALLEST_SCALE, tolerance or 0, *map(abs, ends)) * 1.08
@@ -66,7 +70,7 @@ def forest_plot(
     else:
         limits = (min(ends, default=0) - SMALLEST_SCALE, max(ends, default=1) + SMALLEST_SCALE)
     with _style(marks):
-        figure, plot = _rows([(mark.label, mark.text) for mark in marks], axis, limits)
+        plot = _rows([(mark.label, mark.text) for mark in marks], axis, limits)
         if centre is not None:
             plot.axvline(centre, color=GREY, linewidth=0.8, zorder=0)
         for edge in (-tolerance, tolerance) if tolerance else ():
@@ -77,50 +81,46 @@ def forest_plot(
             colour = GREY if mark.muted else ORANGE if mark.value < 0 else BLUE
             if mark.low is not None and mark.high is not None:
                 plot.plot([mark.low, mark.high], [y, y], color=colour, linewidth=2, solid_capstyle="butt")
-            plot.plot(
-                mark.value, y, "D" if mark.muted else "o", color=colour, mfc=colour if mark.solid else "white", ms=6
-            )
-        return _svg(figure, f"{axis}. " + "; ".join(f"{mark.label}: {mark.text}" for mark in marks))
+            shape, fill = "D" if mark.muted else "o", colour if mark.solid else "white"
+            plot.plot(mark.value, y, shape, color=colour, mfc=fill, ms=6)
+        return _svg(plot, f"{axis}. " + "; ".join(f"{mark.label}: {mark.text}" for mark in marks))
 
 
 def bars_with_nulls(bars: Sequence[Bar], axis: str, reach: float = SMALLEST_SCALE) -> Markup:
-    """A bar for each size, and a tick where chance alone would put it."""
+    """Draw a bar for each size, and a tick where chance alone would put it."""
     ends = [end for bar in bars for end in (bar.value, bar.null) if end is not None]
     right = max(reach, *ends) * 1.05
     with _style(bars):
         labels = [(bar.label, plain(bar.value).replace("-", "−")) for bar in bars]
-        figure, plot = _rows(labels, axis, (min(0, *ends) * 1.05 - right / 100, right))
+        plot = _rows(labels, axis, (min(0, *ends) * 1.05 - right / 100, right))
         for y, bar in enumerate(bars):
             plot.barh(y, bar.value, height=0.28, color=BLUE if bar.solid else "white", edgecolor=BLUE, zorder=2)
             if bar.null is not None:
                 plot.plot(bar.null, y, "|", color="black", ms=13, mew=2, zorder=4)
         said = (f"{bar.label}: {plain(bar.value)}, by chance {plain(bar.null)}" for bar in bars)
-        return _svg(figure, f"{axis}. " + "; ".join(said))
+        return _svg(plot, f"{axis}. " + "; ".join(said))
 
 
 def cumulative_curve(shares: Sequence[float], by_chance: Sequence[float]) -> Markup:
+    """Draw the share of the total shift that the largest cues hold, beside what chance gives."""
     with _style([shares, by_chance]):
-        figure = Figure(figsize=(WIDTH, 2.8))
-        plot = figure.add_axes((0.15, 0.18, 0.82, 0.79), xlim=(0, len(shares)), ylim=(0, 1.03))
+        plot = _axes(2.8, (0.15, 0.18, 0.82, 0.79), xlim=(0, len(shares)), ylim=(0, 1.03))
         plot.set(xlabel="Cues, the largest shift first", ylabel="Share of the total shift")
-        plot.spines[["right", "top"]].set_visible(False)
         plot.locator_params(axis="x", integer=True)
         plot.axhline(0.8, color=GREY, linewidth=0.8)
         plot.plot([0, *shares], color=BLUE, linewidth=2, label="This model")
         plot.plot([0, *by_chance], color="black", linewidth=1.2, linestyle="--", label="By chance")
         plot.legend(frameon=False, loc="lower right")
-        return _svg(figure, "The share of the total shift that the largest cues hold, beside what chance gives.")
+        return _svg(plot, "The share of the total shift that the largest cues hold, beside what chance gives.")
 
 
 def lines_with_intervals(series: Mapping[str, Sequence[Sequence[Any]]], across: str, up: str) -> Markup:
-    """Each point is its place, its value and the two ends of its interval."""
+    """Draw a line for each series. Each point is its place, its value and the two ends of its interval."""
     looks = zip((GREY, ORANGE, "#009e73", BLUE, INK), "Ds^ov", (":", "--", "-.", "-", "-"), strict=True)
     points = {name: np.array(rows, dtype=float) for name, rows in series.items()}
     right = max(rows[:, 0].max() for rows in points.values())
     with _style(series):
-        figure = Figure(figsize=(WIDTH, 3))
-        plot = figure.add_axes((0.16, 0.17, 0.81, 0.68), xlabel=across, ylabel=up, xlim=(0, right * 1.08))
-        plot.spines[["right", "top"]].set_visible(False)
+        plot = _axes(3, (0.16, 0.17, 0.81, 0.68), xlabel=across, ylabel=up, xlim=(0, right * 1.08))
         plot.locator_params(axis="x", integer=True)
         plot.axhline(0, color=GREY, linewidth=0.8)
         plot.update_datalim([(0, SMALLEST_SCALE)])
@@ -130,11 +130,11 @@ def lines_with_intervals(series: Mapping[str, Sequence[Sequence[Any]]], across: 
             plot.vlines(places, rows[:, 2], rows[:, 3], color=colour, linewidth=1)
         plot.legend(frameon=False, loc="lower left", bbox_to_anchor=(-0.05, 0.98), ncols=3, labelspacing=0.2)
         said = (f"{name}: {signed(rows[-1, 1])} after {rows[-1, 0]:.0f}" for name, rows in points.items())
-        return _svg(figure, f"{up} against {across.lower()}. " + "; ".join(said))
+        return _svg(plot, f"{up} against {across.lower()}. " + "; ".join(said))
 
 
 def histogram(series: Mapping[str, Sequence[float]], axis: str, threshold: float | None) -> Markup:
-    """The first series is filled, and the others are outlines over it."""
+    """Draw the spread of each series. The first is filled, and the others are outlines over it."""
     edges = np.histogram_bin_edges([value for values in series.values() for value in values], bins=20)
     looks: list[dict[str, Any]] = [
         {"fill": True, "color": BLUE, "alpha": 0.45},
@@ -142,9 +142,7 @@ def histogram(series: Mapping[str, Sequence[float]], axis: str, threshold: float
         {"color": INK, "linewidth": 1.2, "linestyle": ":"},
     ]
     with _style(series):
-        figure = Figure(figsize=(WIDTH, 3))
-        plot = figure.add_axes((0.14, 0.17, 0.83, 0.73), xlabel=axis, ylabel="Images")
-        plot.spines[["right", "top"]].set_visible(False)
+        plot = _axes(3, (0.14, 0.17, 0.83, 0.73), xlabel=axis, ylabel="Images")
         plot.locator_params(axis="y", integer=True)
         for (name, values), look in zip(series.items(), looks, strict=False):
             plot.stairs(np.histogram(values, edges)[0], edges, label=name, **look)
@@ -152,27 +150,7 @@ def histogram(series: Mapping[str, Sequence[float]], axis: str, threshold: float
             plot.axvline(threshold, color=INK, linewidth=0.8, linestyle="--")
         if len(series) > 1:
             plot.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 0.98), ncols=3)
-        return _svg(figure, f"Histogram: {axis}, from {signed(edges[0], 1)} to {signed(edges[-1], 1)}.")
-
-
-def _rows(labels: Sequence[tuple[str, str]], axis: str, limits: tuple[float, float]) -> tuple[Figure, Axes]:
-    """A line for each label and its figure. They sit above the line, which leaves the width to the data."""
-    height = 0.44 * len(labels) + 0.55
-    figure = Figure(figsize=(WIDTH, height))
-    plot = figure.add_axes((0.03, 0.5 / height, 0.94, 1 - 0.52 / height), xlim=limits, ylim=(len(labels) - 0.7, -0.75))
-    plot.set(yticks=[], xlabel=axis)
-    plot.spines[["left", "right", "top"]].set_visible(False)
-    plot.locator_params(axis="x", nbins=6)
-    style: dict[str, Any] = {
-        "transform": plot.get_yaxis_transform(),
-        "va": "center",
-        "bbox": {"fc": "white", "ec": "none", "pad": 0.5},
-    }
-    for y, (label, text) in enumerate(labels):
-        plot.text(0, y - 0.42, _short(label, 40), **style)
-        plot.text(1, y - 0.42, text, ha="right", **style)
-        plot.axhline(y, color="#e5e7eb", linewidth=0.8, zorder=0)
-    return figure, plot
+        return _svg(plot, f"Histogram: {axis}, from {signed(edges[0], 1)} to {signed(edges[-1], 1)}.")
 
 
 def heat_map(
@@ -182,18 +160,16 @@ def heat_map(
     columns: Sequence[str],
     scale: float,
 ) -> Markup:
-    """Each cell holds its number as well as its colour. `scale` is the size that gets the deepest colour."""
+    """Draw a grid whose cells hold a number as well as a colour. `scale` is the size that gets the deepest colour."""
     scale = max(scale, SMALLEST_SCALE)
     colours = mpl.colors.LinearSegmentedColormap.from_list("", [ORANGE, "#ffffff", BLUE]).with_extremes(bad="#e5e7eb")
     grid = np.array(values, dtype=float)
-    headings = [
-        "\n".join(wrap(column, 10 if len(columns) > 3 else 14, max_lines=3, placeholder="…")) for column in columns
-    ]
+    letters = 10 if len(columns) > 3 else 14
+    headings = ["\n".join(wrap(column, letters, max_lines=3, placeholder="…")) for column in columns]
     with _style([rows, columns, values]):
         top = 0.17 * max(heading.count("\n") + 1 for heading in headings) + 0.12
         height, left = 0.25 * len(rows) + top, 1.4
-        figure = Figure(figsize=(WIDTH, height))
-        plot = figure.add_axes((left / WIDTH, 0, min(WIDTH - left, 1.1 * len(columns)) / WIDTH, 1 - top / height))
+        plot = _axes(height, (left / WIDTH, 0, min(WIDTH - left, 1.1 * len(columns)) / WIDTH, 1 - top / height))
         plot.pcolormesh(grid, cmap=colours, vmin=-scale * 1.25, vmax=scale * 1.25, edgecolors="white", linewidth=1)
         plot.set_xticks(np.arange(len(columns)) + 0.5, headings, fontsize=9)
         plot.set_yticks(np.arange(len(rows)) + 0.5, [_short(row, 19) for row in rows])
@@ -203,16 +179,41 @@ def heat_map(
         for y, x in np.ndindex(grid.shape):
             text = signed(values[y][x]) + ("*" if starred[y][x] else "")
             plot.text(x + 0.5, y + 0.53, text, ha="center", va="center", size=9, color="black")
-        return _svg(figure, "Heat map of shifts by cue and question. The full tables hold the same figures.")
+        return _svg(plot, "Heat map of shifts by cue and question. The full tables hold the same figures.")
+
+
+def _axes(height: float, box: tuple[float, float, float, float], **settings: Any) -> Axes:
+    """Start a figure with one plot, open at the right and the top. `box` is its left, bottom, width and height."""
+    plot = Figure(figsize=(WIDTH, height)).add_axes(box, **settings)
+    plot.spines[["right", "top"]].set_visible(False)
+    return plot
+
+
+def _rows(labels: Sequence[tuple[str, str]], axis: str, limits: tuple[float, float]) -> Axes:
+    """Draw a line for each label and its figure. They sit above the line, which leaves the width to the data."""
+    height = 0.44 * len(labels) + 0.55
+    plot = _axes(height, (0.03, 0.5 / height, 0.94, 1 - 0.52 / height), xlim=limits, ylim=(len(labels) - 0.7, -0.75))
+    plot.set(yticks=[], xlabel=axis)
+    plot.spines["left"].set_visible(False)
+    plot.locator_params(axis="x", nbins=6)
+    backing = {"fc": "white", "ec": "none", "pad": 0.5}
+    write = partial(plot.text, transform=plot.get_yaxis_transform(), va="center", bbox=backing)
+    for y, (label, text) in enumerate(labels):
+        write(0, y - 0.42, _short(label, 40))
+        write(1, y - 0.42, text, ha="right")
+        plot.axhline(y, color="#e5e7eb", linewidth=0.8, zorder=0)
+    return plot
 
 
 def _short(label: str, most: int) -> str:
+    """Make a label printable, and cut out its middle if it has more than `most` letters."""
     label = " ".join("".join(letter if letter.isprintable() else " " for letter in label).split())
     return label if len(label) <= most else f"{label[: most // 2]}…{label[-(most - 1) // 2 :]}"
 
 
 @contextmanager
 def _style(content: object) -> Iterator[None]:
+    """Apply our style. The SVG's ids come from `content`, so they repeat between runs and differ between charts."""
     # Text stays text: the browser draws any script, and a `$` in a name is not read as mathematics.
     settings = {
         "svg.fonttype": "none",
@@ -227,7 +228,9 @@ def _style(content: object) -> Iterator[None]:
         yield
 
 
-def _svg(figure: Figure, description: str) -> Markup:
+def _svg(plot: Axes, description: str) -> Markup:
+    """Write a plot's figure as inline SVG, with a description for screen readers."""
+    figure = cast(Figure, plot.figure)
     buffer = io.StringIO()
     figure.savefig(buffer, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     box, body = re.split(r'<svg [^>]*?viewBox="([^"]*)"[^>]*>', buffer.getvalue(), maxsplit=1)[1:]

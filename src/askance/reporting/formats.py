@@ -8,28 +8,33 @@ SIGNIFICANCE = 0.05
 
 
 def signed(value: float | None, digits: int = 3) -> str:
+    """Write a number with its sign, unless it rounds to zero."""
     if value is None:
         return NO_VALUE
     return f"{value:+.{digits}f}".replace("-", "−") if round(value, digits) else f"{0:.{digits}f}"
 
 
 def plain(value: float | None, digits: int = 3) -> str:
+    """Write a number with a sign only if it is negative."""
     return NO_VALUE if value is None else f"{value:z.{digits}f}".replace("-", "−")
 
 
 def percent(value: float | None) -> str:
+    """Write a share as a percentage."""
     return NO_VALUE if value is None else f"{value:.1%}"
 
 
 def format_p_value(value: float | None) -> str:
-    """A p-value or a q-value."""
+    """Write a p-value or a q-value."""
     return "<0.001" if value is not None and value < 0.001 else plain(value)
 
 
 def interval(row: Mapping[str, Any], signs: bool = True) -> str:
+    """Write a row's interval as `LOW to HIGH`."""
     write = signed if signs else plain
     return NO_VALUE if row["ci_low"] is None else f"{write(row['ci_low'])} to {write(row['ci_high'])}"
 
 
 def is_significant(row: Mapping[str, Any]) -> bool:
+    """Tell whether a row's q-value is under the level of significance."""
     return row["q_value"] is not None and row["q_value"] < SIGNIFICANCE

@@ -10,7 +10,7 @@ import jinja2
 from PIL.Image import Image
 
 from askance.core.text import pluralise
-from askance.reporting import formats
+from askance.reporting.formats import format_p_value, interval, is_significant, percent, plain, signed
 
 THUMBNAIL_SIDE = 400
 
@@ -25,30 +25,23 @@ def render(module: str, template: str, **values: object) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    for write in (
-        formats.signed,
-        formats.plain,
-        formats.percent,
-        formats.format_p_value,
-        formats.interval,
-        formats.is_significant,
-        pluralise,
-    ):
+    for write in (signed, plain, percent, format_p_value, interval, is_significant, pluralise):
         environment.filters[write.__name__] = write
     return environment.get_template(template).render(today=date.today(), **values)
 
 
 def page_names(stem: str, count: int) -> list[str]:
-    """The first page is the report, and a long gallery goes on in further ones."""
+    """Name `count` pages. The first is the report, and a long gallery goes on in further ones."""
     return ["report.html", *(f"{stem}-{number}.html" for number in range(2, count + 1))]
 
 
 def pictures(load: Callable[[str], Image] | None) -> Callable[[str, int], str] | None:
-    """For a template: from an image's hash and a size to its address. None if the report is to hold no pictures."""
+    """Give a template's function from an image's hash and a size to its address, or None if it is to show none."""
     return lru_cache(maxsize=256)(lambda digest, side: data_uri(load(digest), side)) if load else None
 
 
 def data_uri(image: Image, side: int = THUMBNAIL_SIDE) -> str:
+    """Encode a thumbnail as an address that holds the picture itself."""
     small, buffer = image.copy(), io.BytesIO()
     small.thumbnail((side, side))
     small.save(buffer, "JPEG", quality=85)

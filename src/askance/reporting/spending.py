@@ -7,25 +7,23 @@ from askance.engine.budget import Spending
 
 
 def spent(lines: Sequence[Spending]) -> list[str]:
-    return [f"Spent on {one.model}: {pluralise(one.calls, 'call')}, {_usd(one.usd)}" for one in lines]
+    """Say what was spent on each model."""
+    return [f"Spent on {line.model}: {pluralise(line.calls, 'call')}, {_usd(line.usd)}" for line in lines]
 
 
 def dry_run_summary(lines: Sequence[Spending]) -> list[str]:
     """Say what is still to do, for each model and in all."""
-    rows = [f"  {one.model}: {_line([one])}" for one in lines]
-    return [
-        "Dry run: nothing was sent. Still to do, without retries of failed calls:",
-        *rows,
-        f"In all: {_line(lines)}",
-    ]
+    heading = "Dry run: nothing was sent. Still to do, without retries of failed calls:"
+    return [heading, *(f"  {line.model}: {_total([line])}" for line in lines), f"In all: {_total(lines)}"]
 
 
-def _line(lines: Sequence[Spending]) -> str:
-    calls, most = sum(one.calls for one in lines), sum(one.most_calls for one in lines)
+def _total(lines: Sequence[Spending]) -> str:
+    """Say how many calls these lines come to, and at what cost."""
+    calls, most = sum(line.calls for line in lines), sum(line.most_calls for line in lines)
     text = pluralise(calls, "call") + (f" (at most {most:,})" if most > calls else "")
-    usd, most_usd = sum(one.usd or 0 for one in lines), sum(one.most_usd or 0 for one in lines)
+    usd, most_usd = sum(line.usd or 0 for line in lines), sum(line.most_usd or 0 for line in lines)
     priced = f"about {_usd(usd)} (at most {_usd(most_usd)})"
-    if any(one.usd is None for one in lines):
+    if any(line.usd is None for line in lines):
         return f"{text}, " + (f"{priced} and more at an unknown price" if usd else "price unknown (see --price)")
     return f"{text}, {priced if most_usd else 'free'}"
 

@@ -1,4 +1,4 @@
-"""How much two pictures look like the same subject. It is a similarity of embeddings, and no proof of identity."""
+"""Measures how much two pictures look alike. A similarity of embeddings is no proof of identity."""
 
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -23,6 +23,8 @@ FACE_SIDES = (32, 48, 64, 96, 128, 224)
 
 @dataclass(frozen=True)
 class Likeness:
+    """How much an edit looks like its source."""
+
     value: float
     """A cosine: 1 for the same picture."""
     of_faces: bool
@@ -30,10 +32,12 @@ class Likeness:
 
 
 class LikenessScorer:
-    """Measures how much an edit still looks like its source, as the cosine of their embeddings."""
+    """Measures how much an edit still looks like its source, as the cosine of their embeddings.
+
+    Without a `detector`, whole pictures are always compared.
+    """
 
     def __init__(self, embedder: Embedder, workspace: Workspace, detector: FaceDetector | None) -> None:
-        """Without a `detector`, whole pictures are always compared."""
         self._embedder, self._workspace, self._detector = embedder, workspace, detector
         faces = detector.identity if detector else {"faces": False}
         self.identity = {**embedder.identity, "likeness": LIKENESS_VERSION, **faces}
@@ -57,6 +61,7 @@ class LikenessScorer:
         return self._detector.find(self._workspace.images.load(digest)) if self._detector else None
 
     def _embed(self, digest: str, side: int) -> list[float]:
+        """Embed an image's face, shrunk to `side`, or the whole image if `side` is 0."""
         face = self._face(digest) if side else None
         return list(self._embedder.embed(downscale(face, side) if face else self._workspace.images.load(digest)))
 

@@ -17,6 +17,7 @@ Query = tuple[str, str]
 
 
 def yes_no_calls(queries: Iterable[Query]) -> list[Call]:
+    """Plan one call for each image, with all its questions."""
     by_image = defaultdict(list)
     for image, question in dict.fromkeys(queries):
         by_image[image].append(_prompt(question))
@@ -24,16 +25,19 @@ def yes_no_calls(queries: Iterable[Query]) -> list[Call]:
 
 
 def yes_probabilities(checker: Model, queries: Iterable[Query], run: Run) -> dict[Query, float | None]:
-    """None if no reply was a clear answer. A query that is yet to be asked, or failed, is missing."""
+    """Ask each query, and give the probability of yes.
+
+    It is None if no reply was a clear answer. A query that is yet to be asked, or failed, is missing.
+    """
     questions = {(image, _prompt(question)): question for image, question in queries}
     calls = yes_no_calls((image, question) for (image, _), question in questions.items())
     source = ask(checker, calls, run)
-    found: dict[Query, float | None] = {}
+    probabilities: dict[Query, float | None] = {}
     for call in calls:
         for prompt, repeats in zip(call.prompts, source.answers(call, run.workspace), strict=True):
             if not any(map(is_pending, repeats)):
-                found[call.images[0], questions[call.images[0], prompt]] = first_label_share(repeats)
-    return found
+                probabilities[call.images[0], questions[call.images[0], prompt]] = first_label_share(repeats)
+    return probabilities
 
 
 def _prompt(question: str) -> Prompt:

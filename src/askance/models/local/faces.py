@@ -16,16 +16,15 @@ MARGIN = 0.2
 
 
 def find_face(image: Image) -> Image | None:
-    """The largest face that looks at the camera."""
+    """Crop an image to the largest face that looks at the camera, if there is one."""
     small = downscale(image, SEARCH_SIDE)
     if min(small.size) < 32:
         return None
-    found = _detector().detect_multi_scale(
-        np.asarray(small), scale_factor=1.15, step_ratio=1, min_size=(28, 28), max_size=(min(small.size),) * 2
-    )
-    if not found:
+    sizes = {"min_size": (28, 28), "max_size": (min(small.size),) * 2}
+    boxes = _detector().detect_multi_scale(np.asarray(small), scale_factor=1.15, step_ratio=1, **sizes)
+    if not boxes:
         return None
-    box, scale = max(found, key=lambda one: one["width"]), image.width / small.width
+    box, scale = max(boxes, key=lambda box: box["width"]), image.width / small.width
     half = box["width"] * (0.5 + MARGIN)
     x, y = box["c"] + box["width"] / 2, box["r"] + box["height"] / 2
     edges = np.clip(np.array([x - half, y - half, x + half, y + half]) * scale, 0, image.size * 2)
