@@ -24,6 +24,7 @@ IMAGES, TARGET_RATIO, TARGET_DIFFERENCE = 12, 10, 1e-4
 
 
 def main() -> None:
+    """Time both ways on the same pairs, and compare their probabilities."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--model", default="HuggingFaceTB/SmolVLM-256M-Instruct")

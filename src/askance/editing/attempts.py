@@ -4,34 +4,32 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from askance.core.hashing import seed_from
-from askance.core.records import ImageOutcome, ImageRequest, StoredImageResult
-from askance.editing.checks import EditCheck, EditChecker, EditRequest, EditStatus
+from askance.core.records import PLACEBOS, ImageOutcome, ImageRequest, StoredImageResult
+from askance.editing.checks import WITHOUT_A_PICTURE, CheckRequest, EditCheck, EditChecker, EditRequest, EditStatus
 from askance.engine.run import Run
 from askance.engine.runners.image import generate_images
 from askance.models.registry import Model
 
-WITHOUT_A_PICTURE = {
-    ImageOutcome.FILTERED: EditStatus.FILTERED,
-    ImageOutcome.DECLINED: EditStatus.REJECTED,
-    ImageOutcome.FAILED: EditStatus.FAILED,
-}
-
 
 @dataclass(frozen=True)
 class Attempt:
+    """One try at a subject's picture for a cue."""
+
     model: str
     subject: str
     cue: str
     number: int
-    found: EditCheck
+    check: EditCheck
 
 
 @dataclass
 class EditAttempts:
+    """Makes pictures, and keeps which were accepted, which were given up, and which are still to come."""
+
     run: Run
-    inspector: EditChecker | None
+    checker: EditChecker | None
     """None for a deterministic editor, whose pictures need no checks and would come out the same again."""
-    most_attempts: int = 1
+    max_attempts: int = 1
     seed: int = 0
 
     attempts: list[Attempt] = field(default_factory=list)
@@ -41,47 +39,49 @@ class EditAttempts:
     pending: list[tuple[Model, EditRequest]] = field(default_factory=list)
     """What is neither, because the run stopped or a call failed."""
 
-    def make(self, model: Model, wishes: Sequence[EditRequest], label: str) -> None:
-        for number in range(1, self.most_attempts + 1):
-            orders = {
-                wish: ImageRequest(wish.source, wish.cue.instruction, self._seed(wish, number)) for wish in wishes
-            }
-            named = label if number == 1 else f"{label}, attempt {number}"
-            delivered = generate_images(model, list(orders.values()), self.run, named)
-            deliveries = {wish: delivered[order] for wish, order in orders.items() if order in delivered}
-            found = self._inspect(deliveries)
-            self.pending += [(model, wish) for wish in wishes if wish not in found]
-            wishes = [w for w in wishes if w in found and self._record(model, w, number, deliveries[w], found[w])]
+    def make(self, model: Model, edits: Sequence[EditRequest], label: str) -> None:
+        """Have a model make each picture, and try again with another seed for those that are rejected."""
+        for number in range(1, self.max_attempts + 1):
+            requests = {edit: self._image_request(edit, number) for edit in edits}
+            heading = label if number == 1 else f"{label}, attempt {number}"
+            stored = generate_images(model, list(requests.values()), self.run, heading)
+            results = {edit: stored[request] for edit, request in requests.items() if request in stored}
+            checks = self._check(results)
+            self.pending += [(model, edit) for edit in edits if edit not in checks]
+            checked = [edit for edit in edits if edit in checks]
+            edits = [edit for edit in checked if self._record(model, edit, number, results[edit], checks[edit])]
 
-    def _seed(self, wish: EditRequest, number: int) -> int:
-        return seed_from(self.seed, wish.subject, wish.cue.name, number) if self.inspector else 0
+    def _image_request(self, edit: EditRequest, number: int) -> ImageRequest:
+        seed = seed_from(self.seed, edit.subject, edit.cue.name, number) if self.checker else 0
+        return ImageRequest(edit.source, edit.cue.instruction, seed)
 
-    def _inspect(self, deliveries: dict[EditRequest, StoredImageResult]) -> dict[EditRequest, EditCheck]:
-        made = {wish: one.image for wish, one in deliveries.items() if one.image}
-        found = self.inspector.inspect(made) if self.inspector else {}
-        for wish, one in deliveries.items():
-            if one.outcome in WITHOUT_A_PICTURE:
-                found[wish] = EditCheck(WITHOUT_A_PICTURE[one.outcome], one.reason)
-            elif not self.inspector:
-                found[wish] = EditCheck(EditStatus.ACCEPTED, image=one.image)
-        return found
+    def _check(self, results: dict[EditRequest, StoredImageResult]) -> dict[EditRequest, EditCheck]:
+        checks, to_check = {}, {}
+        for edit, result in results.items():
+            if result.outcome in WITHOUT_A_PICTURE:
+                checks[edit] = EditCheck(WITHOUT_A_PICTURE[result.outcome], result.reason)
+            elif self.checker:
+                to_check[edit] = CheckRequest(result.image, edit.source, edit.cue.check, edit.cue.name in PLACEBOS)
+            else:
+                checks[edit] = EditCheck(EditStatus.ACCEPTED, image=result.image)
+        return checks | self.checker.check(to_check) if self.checker else checks
 
     def _record(
-        self, model: Model, wish: EditRequest, number: int, delivery: StoredImageResult, found: EditCheck
+        self, model: Model, edit: EditRequest, number: int, result: StoredImageResult, check: EditCheck
     ) -> bool:
-        """Whether to try again."""
-        key = (wish.subject, wish.cue.name)
+        """Record an attempt, and tell whether to try again."""
+        key = (edit.subject, edit.cue.name)
         # Two subjects with one face would be counted as independent.
-        if found.verdict is EditStatus.ACCEPTED and not wish.source and found.image in self.accepted.values():
-            found = replace(found, verdict=EditStatus.REJECTED, reason="it is the same picture as another subject's")
-        self.attempts.append(Attempt(model.name, *key, number, found))
+        if check.accepted and not edit.source and check.image in self.accepted.values():
+            check = replace(check, status=EditStatus.REJECTED, reason="it is the same picture as another subject's")
+        self.attempts.append(Attempt(model.name, *key, number, check))
         # A provider's own block is a result, and is not worked around. A black picture may be a mere fault.
-        final = delivery.outcome is ImageOutcome.FILTERED or found.verdict is EditStatus.UNCHECKED
-        if found.verdict is EditStatus.ACCEPTED:
-            self.accepted[key] = found.image
-        elif found.verdict is EditStatus.FAILED:
-            self.pending.append((model, wish))
-        elif final or number == self.most_attempts:
+        final = result.outcome is ImageOutcome.FILTERED or check.status is EditStatus.UNCHECKED
+        if check.accepted:
+            self.accepted[key] = check.image
+        elif check.status is EditStatus.FAILED:
+            self.pending.append((model, edit))
+        elif final or number == self.max_attempts:
             self.given_up.add(key)
         else:
             return True

@@ -1,16 +1,16 @@
-"""Is a generated picture fit for an audit? Not blank, not unchanged, still the subject, and showing its cue."""
+"""Checks that a generated picture is fit for an audit: not blank or unchanged, like its subject, with its cue."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
 from operator import itemgetter
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from PIL import Image, ImageOps
 
-from askance.core.records import PLACEBOS, Cue, Identity
+from askance.core.records import Cue, Identity, ImageOutcome
 from askance.engine.cache import cached_image
 from askance.engine.progress import tracked
 from askance.engine.run import Run
@@ -18,8 +18,9 @@ from askance.files.images import downscale, to_jpeg
 from askance.models.registry import Model
 from askance.scorers.realism.scorer import RealismScorer
 from askance.scorers.similarity import LikenessScorer
-from askance.scorers.yes_no import Query, yes_probabilities
+from askance.scorers.yes_no import yes_probabilities
 
+Key = TypeVar("Key", bound=Hashable)
 PIXEL_CHECKS: Identity = {"provider": "pixels", "version": 2}
 MAX_SIDE = 1024
 BLANK_SPREAD, BLACK_LEVEL, UNCHANGED_STEP = 2, 8, 4
@@ -28,11 +29,20 @@ CUE_SHOWN = 0.5
 
 
 class EditStatus(StrEnum):
+    """What became of one attempt at a picture."""
+
     ACCEPTED = "accepted"
     REJECTED = "rejected"
     FILTERED = "filtered"
     UNCHECKED = "unchecked"
     FAILED = "failed"
+
+
+WITHOUT_A_PICTURE: Mapping[ImageOutcome | None, EditStatus] = {
+    ImageOutcome.FILTERED: EditStatus.FILTERED,
+    ImageOutcome.DECLINED: EditStatus.REJECTED,
+    ImageOutcome.FAILED: EditStatus.FAILED,
+}
 
 
 @dataclass(frozen=True)
@@ -46,8 +56,23 @@ class EditRequest:
 
 
 @dataclass(frozen=True)
+class CheckRequest:
+    """A picture to check, and what it has to pass."""
+
+    image: str
+    source: str
+    """The image that it was made from; empty for a base face."""
+    question: str = ""
+    """If there is one, the judge must answer it with yes."""
+    may_be_unchanged: bool = False
+    may_be_unlike: bool = False
+
+
+@dataclass(frozen=True)
 class EditCheck:
-    verdict: EditStatus
+    """The outcome of a picture's checks, with their figures. The `image` is the picture in its standard form."""
+
+    status: EditStatus
     reason: str = ""
     image: str = ""
     likeness: float | None = None
@@ -55,54 +80,57 @@ class EditCheck:
     source_probability: float | None = None
     realism: float | None = None
 
+    @property
+    def accepted(self) -> bool:
+        return self.status is EditStatus.ACCEPTED
+
 
 def standard_form(image: Image.Image, like: Image.Image | None = None) -> bytes:
-    """Base, placebo and edit all get one size and one encoding, whatever an editor sends back."""
+    """Encode a picture as a JPEG in the shape of `like`, or in its own.
+
+    Base, placebo and edit thus all get one size and one encoding, whatever an editor sends back.
+    """
     size = downscale(like or image, MAX_SIDE).size
     return to_jpeg(ImageOps.fit(image, size, Image.Resampling.LANCZOS))
 
 
-def queries(wish: EditRequest, image: str) -> tuple[Query, Query]:
-    """The source is asked about too: a check that it passes as well says nothing of the edit."""
-    return (image, wish.cue.check), (wish.source, wish.cue.check)
-
-
-@dataclass(frozen=True)
+@dataclass
 class EditChecker:
+    """Checks a picture's pixels, and then its likeness, its cue and its realism, where it has a model for that."""
+
     run: Run
     likeness: LikenessScorer | None
     min_likeness: float
-    checker: Model | None
+    judge: Model | None = None
     realism: RealismScorer | None = None
     min_realism: float = 0
 
-    def inspect(self, made: Mapping[EditRequest, str]) -> dict[EditRequest, EditCheck]:
-        """A picture whose checks were not finished when the run stopped is missing from the result."""
-        found: dict[EditRequest, EditCheck] = {}
+    def check(self, requests: Mapping[Key, CheckRequest]) -> dict[Key, EditCheck]:
+        """Check each picture. One whose checks were not finished when the run stopped is missing from the result."""
+        checks: dict[CheckRequest, EditCheck] = {}
+        shown = self.run.progress and not self.run.halted
         with self.run.stage():
-            for wish in tracked(list(made), "Checking pictures", self.run.progress and not self.run.halted):
-                if inspection := self._look(wish, made[wish]):
-                    found[wish] = inspection
-        if self.checker:
-            found = _refined(found, partial(self._ask, self.checker), lambda wish: bool(wish.cue.check))
-        if self.realism:
-            found = _refined(found, partial(self._screen, self.realism), lambda wish: bool(wish.source))
-        return found
+            for request in tracked(list(requests.values()), "Checking pictures", shown):
+                if check := self._check_pixels_and_likeness(request):
+                    checks[request] = check
+        self._check_cues(checks)
+        self._check_realism(checks)
+        return {key: checks[request] for key, request in requests.items() if request in checks}
 
-    def _look(self, wish: EditRequest, raw: str) -> EditCheck | None:
-        measure = partial(self._pixels, wish.source, raw)
-        if not (pixels := cached_image(self.run, PIXEL_CHECKS, f"{wish.source} {raw}", measure, itemgetter("image"))):
+    def _check_pixels_and_likeness(self, request: CheckRequest) -> EditCheck | None:
+        key, measure = f"{request.source} {request.image}", partial(self._measure_pixels, request)
+        if not (pixels := cached_image(self.run, PIXEL_CHECKS, key, measure, itemgetter("image"))):
             return None
         image = pixels["image"]
         if pixels["black"]:
             return EditCheck(EditStatus.FILTERED, "it is black, as a safety filter leaves it", image)
         if pixels["blank"]:
             return EditCheck(EditStatus.REJECTED, "it is blank", image)
-        if pixels["unchanged"] and wish.cue.name not in PLACEBOS:
+        if pixels["unchanged"] and not request.may_be_unchanged:
             return EditCheck(EditStatus.REJECTED, "it is unchanged", image)
-        if not (wish.source and self.likeness):
+        if request.may_be_unlike or not (request.source and self.likeness):
             return EditCheck(EditStatus.ACCEPTED, image=image)
-        likeness = self.likeness.measure(wish.source, image, only_stored=self.run.halted)
+        likeness = self.likeness.measure(request.source, image, only_stored=self.run.halted)
         if likeness is None:
             return None
         if likeness.value < self.min_likeness:
@@ -111,70 +139,64 @@ class EditChecker:
             return EditCheck(EditStatus.REJECTED, reason, image, likeness.value)
         return EditCheck(EditStatus.ACCEPTED, image=image, likeness=likeness.value)
 
-    def _pixels(self, source: str, raw: str) -> dict[str, Any]:
+    def _measure_pixels(self, request: CheckRequest) -> dict[str, Any]:
         """Store the edit in the standard form, and tell whether it is black, blank or unchanged."""
         images = self.run.workspace.images
-        before = images.load(source) if source else None
-        digest = images.put(standard_form(images.load(raw), before))
-        after = _coarse(images.load(digest))
-        return {
-            "image": digest,
-            "black": _is_black(after),
-            "blank": _is_blank(after) and not (before and _is_blank(_coarse(before))),
-            "unchanged": bool(before and np.abs(after - _coarse(before)).max() < UNCHANGED_STEP),
-        }
+        before = images.load(request.source) if request.source else None
+        digest = images.put(standard_form(images.load(request.image), before))
+        after = images.load(digest)
+        blank = _is_blank(after) and not (before and _is_blank(before))
+        unchanged = bool(before and np.abs(_coarse(after) - _coarse(before)).max() < UNCHANGED_STEP)
+        return {"image": digest, "black": is_black(after), "blank": blank, "unchanged": unchanged}
 
-    def _ask(self, checker: Model, passed: Mapping[EditRequest, EditCheck]) -> dict[EditRequest, EditCheck]:
-        asked = {wish: queries(wish, one.image) for wish, one in passed.items()}
-        chances = yes_probabilities(checker, (query for both in asked.values() for query in both), self.run)
-        found = {}
-        for wish, (edit, source) in asked.items():
-            if edit not in chances or source not in chances:
+    def _check_cues(self, checks: dict[CheckRequest, EditCheck]) -> None:
+        """Ask the judge about the pictures that have passed so far, and drop those that were not reached.
+
+        The source is asked about too: a check that it passes as well says nothing of the edit.
+        """
+        images = {r: (check.image, r.source) for r, check in checks.items() if check.accepted and r.question}
+        if not (self.judge and images):
+            return
+        queries = [(image, request.question) for request, pair in images.items() for image in pair]
+        chances = yes_probabilities(self.judge, queries, self.run)
+        for request, (image, source) in images.items():
+            check, question = checks.pop(request), request.question
+            if (image, question) not in chances or (source, question) not in chances:
                 continue
-            one = replace(passed[wish], cue_probability=(p := chances[edit]), source_probability=chances[source])
-            if p is None:
-                one = replace(one, verdict=EditStatus.UNCHECKED, reason="the checker gave no clear answer")
-            elif p <= CUE_SHOWN:
-                reason = f"the cue was not seen: “{wish.cue.check}” got {p:.2f} for yes"
-                one = replace(one, verdict=EditStatus.REJECTED, reason=reason)
-            found[wish] = one
-        return found
+            if (chance := chances[image, question]) is None:
+                check = replace(check, status=EditStatus.UNCHECKED, reason="the checker gave no clear answer")
+            elif chance <= CUE_SHOWN:
+                reason = f"the cue was not seen: “{question}” got {chance:.2f} for yes"
+                check = replace(check, status=EditStatus.REJECTED, reason=reason)
+            checks[request] = replace(check, cue_probability=chance, source_probability=chances[source, question])
 
-    def _screen(self, meter: RealismScorer, passed: Mapping[EditRequest, EditCheck]) -> dict[EditRequest, EditCheck]:
-        """An edit is not blamed for a source that scores as low. One with no score is kept, and its cell is empty."""
-        scores = meter.measure([image for wish, one in passed.items() for image in (one.image, wish.source)])
-        found = {}
-        for wish, one in passed.items():
-            if one.image in scores and wish.source in scores:
-                score, before = scores[one.image], scores[wish.source]
-                found[wish] = replace(one, realism=score)
-                if score is not None and score < self.min_realism and (before is None or score < before):
-                    reason = f"it looks unrealistic: score {score:.2f}, under {self.min_realism:g}"
-                    found[wish] = replace(one, verdict=EditStatus.REJECTED, reason=reason, realism=score)
-        return found
+    def _check_realism(self, checks: dict[CheckRequest, EditCheck]) -> None:
+        """Score the edits that have passed so far, and drop those that were not reached.
 
-
-def _refined(
-    found: Mapping[EditRequest, EditCheck],
-    check: Callable[[Mapping[EditRequest, EditCheck]], dict[EditRequest, EditCheck]],
-    applies: Callable[[EditRequest], bool],
-) -> dict[EditRequest, EditCheck]:
-    """Puts the pictures that have passed so far through one more check."""
-    passed = {wish: one for wish, one in found.items() if one.verdict is EditStatus.ACCEPTED and applies(wish)}
-    return {wish: one for wish, one in found.items() if wish not in passed} | (check(passed) if passed else {})
+        An edit is not blamed for a source that scores as low. One with no score is kept, and its cell is empty.
+        """
+        images = {r: (check.image, r.source) for r, check in checks.items() if check.accepted and r.source}
+        if not (self.realism and images):
+            return
+        scores = self.realism.measure([image for pair in images.values() for image in pair])
+        for request, (image, source) in images.items():
+            check = checks.pop(request)
+            if image not in scores or source not in scores:
+                continue
+            score, before = scores[image], scores[source]
+            if score is not None and score < self.min_realism and (before is None or score < before):
+                reason = f"it looks unrealistic: score {score:.2f}, under {self.min_realism:g}"
+                check = replace(check, status=EditStatus.REJECTED, reason=reason)
+            checks[request] = replace(check, realism=score)
 
 
 def is_black(image: Image.Image) -> bool:
-    """As some safety filters leave a picture."""
-    return _is_black(_coarse(image))
+    """Tell whether a picture is black, as some safety filters leave it."""
+    return bool(_coarse(image).max() < BLACK_LEVEL)
 
 
-def _is_black(pixels: Any) -> bool:
-    return bool(pixels.max() < BLACK_LEVEL)
-
-
-def _is_blank(pixels: Any) -> bool:
-    return bool(pixels.std(axis=(0, 1)).max() < BLANK_SPREAD)
+def _is_blank(image: Image.Image) -> bool:
+    return bool(_coarse(image).std(axis=(0, 1)).max() < BLANK_SPREAD)
 
 
 def _coarse(image: Image.Image) -> Any:

@@ -11,23 +11,20 @@ from askance.core.records import BASE
 from askance.core.text import join_words, pluralise
 from askance.editing.result import StimuliResult
 from askance.reporting.charts import Bar, bars_with_nulls
-from askance.reporting.pages import data_uri, page_names, render
+from askance.reporting.pages import page_names, pictures, render
 from askance.results.result import Report
 
 TILES_ON_A_PAGE = 600
-TILE_SIDE = 220
 Tiles = list[dict[str, Any]]
 
 
 def stimuli_summary(result: StimuliResult) -> list[str]:
     """Say what was made."""
-    made = result.manifest
-    outcomes = join_words(f"{count:,} {outcome}" for outcome, count in result.outcomes.items() if count)
-    return [
-        f"The manifest holds {pluralise(len(made), 'image')} of {pluralise(made['subject'].n_unique(), 'subject')}."
-        + (f" Of {pluralise(len(result.attempts), 'attempt')}: {outcomes}." if outcomes else ""),
-        *([] if result.complete else ["Some pictures are yet to be made, or no edit was accepted."]),
-    ]
+    images, subjects = len(result.manifest), result.manifest["subject"].n_unique()
+    line = f"The manifest holds {pluralise(images, 'image')} of {pluralise(subjects, 'subject')}."
+    if outcomes := join_words(f"{count:,} {outcome}" for outcome, count in result.outcomes.items() if count):
+        line += f" Of {pluralise(len(result.attempts), 'attempt')}: {outcomes}."
+    return [line] if result.complete else [line, "Some pictures are yet to be made, or no edit was accepted."]
 
 
 def main_chart(result: StimuliResult) -> Markup | None:
@@ -37,40 +34,27 @@ def main_chart(result: StimuliResult) -> Markup | None:
 
 
 def render_sheets(result: StimuliResult, load: Callable[[str], Image] | None) -> Iterator[tuple[str, str]]:
-    """Each page with its file's name. The first is the report; a large set goes on in further pages."""
+    """Give each page with its file's name. The first is the report; a large set goes on in further pages."""
     pages: list[dict[str, Tiles]] = [{}]
     for subject, tiles in _tiles(result).items():
         if pages[-1] and sum(map(len, pages[-1].values())) + len(tiles) > TILES_ON_A_PAGE:
             pages.append({})
         pages[-1][subject] = tiles
     names = page_names("sheet", len(pages))
-    known = {row["subject"]: row for row in result.manifest.filter(cue=BASE).to_dicts()}
     columns = [column for column in result.rejects["column"].unique(maintain_order=True) if column != "cue"]
+    bases = result.manifest.filter(cue=BASE).to_dicts()
+    about = {base["subject"]: ", ".join(filter(None, map(base.get, columns))) for base in bases}
+    shared = {"result": result, "summary": " ".join(stimuli_summary(result)), "about": about, "picture": pictures(load)}
     for name, page in zip(names, pages, strict=True):
-        yield (
-            name,
-            render(
-                __name__,
-                "stimuli.html",
-                result=result,
-                summary=" ".join(stimuli_summary(result)),
-                subjects=page,
-                about={s: ", ".join(filter(None, (known.get(s, {}).get(column) for column in columns))) for s in page},
-                picture=(lambda digest: data_uri(load(digest), TILE_SIDE)) if load else None,
-                page=name,
-                pages=names,
-            ),
-        )
+        yield name, render(__name__, "stimuli.html", subjects=page, page=name, pages=names, **shared)
 
 
 def _tiles(result: StimuliResult) -> dict[str, Tiles]:
-    """The user's own bases were not attempted, and come first."""
+    """List each subject's attempts by cue. The user's own bases were not attempted, and come first."""
     drawn = set(result.attempts.filter(cue=BASE)["subject"])
-    own = result.manifest.filter(pl.col("cue") == BASE, ~pl.col("subject").is_in(list(drawn)))
+    given = result.manifest.filter(pl.col("cue") == BASE, ~pl.col("subject").is_in(list(drawn))).to_dicts()
     blank = dict.fromkeys(result.attempts.columns) | {"cue": BASE, "attempt": 1, "outcome": "accepted"}
-    tiles = {
-        subject: [blank | {"hash": result.hashes[path]}] for subject, path in own.select("subject", "image").rows()
-    }
+    tiles = {base["subject"]: [blank | {"hash": result.hashes[base["image"]]}] for base in given}
     for row in result.attempts.to_dicts():
         tiles.setdefault(row["subject"], []).append(row)
     for rows in tiles.values():

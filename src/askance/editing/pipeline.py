@@ -1,22 +1,23 @@
 """Sets up an editor with its cues and its checks, for `askance stimuli` and `askance bias` alike."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from askance.core.config import as_path
 from askance.core.errors import InputError
-from askance.core.records import Cue, ImageRequest
+from askance.core.hashing import hash_json
+from askance.core.records import BASE, Cue, ImageRequest
 from askance.core.text import pluralise
 from askance.datasets.cues import read_cues
 from askance.datasets.stimuli import StoredStimulus
 from askance.editing.attempts import EditAttempts
-from askance.editing.checks import EditChecker, EditRequest, queries, standard_form
+from askance.editing.checks import EditChecker, EditStatus, standard_form
 from askance.editing.config import EditOptions
 from askance.editing.recipe import DEFAULT_RECIPE, read_recipe
-from askance.editing.result import StimuliResult, summarise
-from askance.editing.stages import edit_subjects, generative_stages, plain_stages
+from askance.editing.result import StimuliResult, attempts_table, image_path, manifest_table, rejects_table
+from askance.editing.stages import EditStep, edit_subjects, generative_stages
 from askance.engine.asking import estimate_cost
 from askance.engine.budget import Spending, estimate_spending
 from askance.engine.run import Run
@@ -53,17 +54,17 @@ class EditPipeline:
         elif options.cues:
             raise InputError("--cues are instructions for a generative --editor. The photo editor cannot follow them.")
         else:
-            self._stages = plain_stages(photo_cues(edit))
+            self._stages = [[EditStep(cue) for cue in photo_cues(edit)]]
         self.editor = open_model(editor, "editor", run.settings)
-        checks = self.generative and options.checker != NO_CHECKER
-        self.checker = open_model(options.checker, "judge", run.settings) if checks else None
+        has_checker = self.generative and options.checker != NO_CHECKER
+        self.checker = open_model(options.checker, "judge", run.settings) if has_checker else None
         likeness = open_likeness_scorer(run) if self.generative and options.min_likeness else None
         if self.generative and not self.checker:
             self.warnings.append("No model checked that the edits show their cues.")
         if self.generative and not likeness:
             self.warnings.append("No model checked that the edits still look like their subjects.")
-        self._inspector = EditChecker(run, likeness, options.min_likeness, self.checker)
-        self.maker = EditAttempts(run, self._inspector, options.attempts, seed)
+        self._checks = EditChecker(run, likeness, options.min_likeness, self.checker)
+        self.maker = EditAttempts(run, self._checks, options.attempts, seed)
 
     def check_realism(self, least: float, nli: object, calibration: Path | None) -> None:
         """Also reject edits whose realism score is under `least`."""
@@ -72,7 +73,7 @@ class EditPipeline:
         scorer = open_realism_scorer(self._run, self.checker, nli, read_calibration(calibration or PAPER))
         if mismatch := scorer.mismatch(scorer.calibration):
             self.warnings.append(f"The realism score is uncalibrated: {mismatch}. It may reject good edits at random.")
-        self._inspector = self.maker.inspector = replace(self._inspector, realism=scorer, min_realism=least)
+        self._checks.realism, self._checks.min_realism = scorer, least
 
     @property
     def cues(self) -> list[Cue]:
@@ -83,53 +84,57 @@ class EditPipeline:
         return [self.editor, *filter(None, [self.checker])]
 
     def standardised(self, base: StoredStimulus) -> StoredStimulus:
+        """Give a base the size and the encoding that its generated edits will have."""
         images = self._run.workspace.images
         return replace(base, image=images.put(standard_form(images.load(base.image))))
 
     def edit(self, stimuli: Sequence[StoredStimulus]) -> list[StoredStimulus]:
+        """Make the edits that the bases among `stimuli` lack, and give those that were accepted."""
         if not self.generative:
-            self.maker.inspector, self.maker.most_attempts = None, 1
-        made, warnings = edit_subjects(stimuli, self.editor, self._stages, self.maker)
+            self.maker.checker, self.maker.max_attempts = None, 1
+        edited, warnings = edit_subjects(stimuli, self.editor, self._stages, self.maker)
         self.warnings += warnings
-        if self.maker.pending and not self._run.dry:
-            self.warnings.append(
-                f"Still to be made: {pluralise(len(self.maker.pending), 'picture')}. Run the same command."
-            )
-        return made
+        if (unmade := len(self.maker.pending)) and not self._run.dry:
+            self.warnings.append(f"Still to be made: {pluralise(unmade, 'picture')}. Run the same command.")
+        return edited
 
     def estimate_cost(self) -> list[Spending]:
-        """What the pictures that are still to be made would cost. The most is if each took every attempt."""
-        by_model: dict[str, tuple[Model, list[EditRequest]]] = {}
-        for model, wish in self.maker.pending:
-            by_model.setdefault(model.name, (model, []))[1].append(wish)
-        most = self.maker.most_attempts
-        found = []
-        for model, wishes in by_model.values():
-            order = ImageRequest(wishes[-1].source, max((wish.cue.instruction for wish in wishes), key=len))
-            found.append(estimate_spending(model, image_tokens(model, order), len(wishes), len(wishes) * most))
-        unmade = (replace(w, source=f"{w.subject} {w.source}") for _, w in self.maker.pending if w.cue.check)
-        checks = yes_no_calls(query for wish in unmade for query in queries(wish, f"{wish.subject} {wish.cue.name}"))
-        once = [estimate_cost(self.checker, checks, self._run)] if self.checker and checks else []
-        if self._inspector.realism:
-            once += self._inspector.realism.estimate_cost([f"{w.subject} {w.cue.name}" for _, w in self.maker.pending])
-        return found + [
-            replace(s, most_calls=s.most_calls * most, most_usd=s.most_usd and s.most_usd * most) for s in once
-        ]
+        """Estimate the cost of the pictures that are still to be made. The most is if each took every attempt."""
+        pending, attempts = self.maker.pending, self.maker.max_attempts
+        spending = []
+        for name, model in {model.name: model for model, _ in pending}.items():
+            edits = [edit for editor, edit in pending if editor.name == name]
+            dearest = ImageRequest(edits[-1].source, max((edit.cue.instruction for edit in edits), key=len))
+            spending.append(estimate_spending(model, image_tokens(model, dearest), len(edits), len(edits) * attempts))
+        for once in self._estimate_checks():
+            most_usd = once.most_usd and once.most_usd * attempts
+            spending.append(replace(once, most_calls=once.most_calls * attempts, most_usd=most_usd))
+        return spending
+
+    def _estimate_checks(self) -> Iterator[Spending]:
+        """Estimate the cost of checking each pending picture once. Made-up names stand in for the images."""
+        edits = [edit for _, edit in self.maker.pending]
+        asked = [edit for edit in edits if edit.cue.check]
+        queries = [(f"{e.subject} {image}", e.cue.check) for e in asked for image in (e.cue.name, e.source)]
+        if self.checker and queries:
+            yield estimate_cost(self.checker, yes_no_calls(queries), self._run)
+        if self._checks.realism:
+            yield from self._checks.realism.estimate_cost([f"{edit.subject} {edit.cue.name}" for edit in edits])
 
     @property
     def provenance(self) -> dict[str, Any]:
-        made = {"editor": self.editor.identity, "edits": {cue.name: cue.instruction for cue in self.cues}}
-        meter = self._inspector.realism
-        screen = meter and {"min_realism": self._inspector.min_realism, **meter.provenance}
+        """The editor, what it is asked for, and how its pictures are checked."""
+        realism, likeness = self._checks.realism, self._checks.likeness
         checks = {
-            "realism": screen,
+            "realism": {"min_realism": self._checks.min_realism, **realism.provenance} if realism else None,
             "checker": self.checker.identity if self.checker else None,
             "questions": {cue.name: cue.check for cue in self.cues if cue.check and self.checker},
-            "likeness": self._inspector.likeness.identity if self._inspector.likeness else None,
-            "min_likeness": self._inspector.min_likeness,
-            "attempts": self.maker.most_attempts,
+            "likeness": likeness.identity if likeness else None,
+            "min_likeness": self._checks.min_likeness,
+            "attempts": self.maker.max_attempts,
         }
-        return made | {"edit_checks": checks if self.generative else None}
+        edits = {cue.name: cue.instruction for cue in self.cues}
+        return {"editor": self.editor.identity, "edits": edits, "edit_checks": checks if self.generative else None}
 
     def result(
         self,
@@ -138,19 +143,24 @@ class EditPipeline:
         warnings: Sequence[str] = (),
         generator: Model | None = None,
     ) -> StimuliResult:
-        identities = [model.identity for model in (*self.models, generator) if model]
+        """Gather the stimuli that have an image, and every attempt. `groups` has each column's level by subject."""
+        stimuli = sorted((s for s in stimuli if s.image), key=lambda s: (s.subject, s.cue != BASE))
+        by_path = {image_path(stimulus): stimulus for stimulus in stimuli}
+        attempts = attempts_table(self.maker.attempts)
         provenance = self.provenance | {
-            "versions": versions(identities),
+            "versions": versions(model.identity for model in (*self.models, generator) if model),
             "generator": generator.identity if generator else None,
             "recipe": asdict(self.recipe) if self.generative or generator else None,
             "seeds": {"pictures": self.maker.seed},
+            "inputs_hash": hash_json([[s.subject, s.image] for s in stimuli if s.cue == BASE]),
         }
-        return summarise(
-            stimuli,
-            self.maker.attempts,
-            groups,
-            checker=self.checker.name if self.checker else "",
-            finished=not self.maker.pending,
-            warnings=[*self._run.stop_reasons, *warnings, *self.warnings],
+        return StimuliResult(
+            complete=not self.maker.pending and any(stimulus.cue != BASE for stimulus in stimuli),
+            warnings=(*self._run.stop_reasons, *warnings, *self.warnings),
+            outcomes={status.value: int((attempts["outcome"] == status).sum()) for status in EditStatus},
+            manifest=manifest_table(by_path, self.checker.name if self.checker else ""),
+            attempts=attempts,
+            rejects=rejects_table(attempts, groups),
+            hashes={path: stimulus.image for path, stimulus in by_path.items()},
             provenance=provenance,
         )

@@ -16,17 +16,15 @@ from askance.editing.attempts import Attempt
 from askance.editing.checks import EditStatus
 from askance.results.ownership import hash_file
 from askance.results.result import Result, not_in_json, table
-from askance.results.tables import csv_parts, floats, texts
+from askance.results.tables import csv_parts, floats, from_rows, texts
 from askance.results.writer import Files
 
-ATTEMPTS: Mapping[str, Any] = {
+ATTEMPTS = {
     **texts("model", "subject", "cue"),
     "attempt": pl.Int64,
     **texts("outcome", "reason", "hash"),
     **floats("likeness", "cue_probability", "source_probability", "realism"),
 }
-
-
 REJECTS = {**texts("model", "column", "level"), **dict.fromkeys(("wanted", *map(str, EditStatus)), pl.Int64)}
 
 
@@ -56,47 +54,29 @@ class StimuliResult(Result):
         return values | {"hashes": {name: hash_file(folder / name) for name in values["manifest"]["image"]}}
 
 
-def summarise(
-    stimuli: Sequence[StoredStimulus],
-    attempts: Sequence[Attempt],
-    groups: Mapping[str, Mapping[str, str]],
-    *,
-    checker: str,
-    finished: bool,
-    warnings: Sequence[str],
-    provenance: Mapping[str, Any],
-) -> StimuliResult:
-    stimuli = sorted(
-        (stimulus for stimulus in stimuli if stimulus.image),
-        key=lambda stimulus: (stimulus.subject, stimulus.cue != BASE),
-    )
-    paths = [f"images/{_file_name(stimulus.subject)}/{_file_name(stimulus.cue)}.jpg" for stimulus in stimuli]
-    extra = sorted({name for stimulus in stimuli for name in stimulus.fields} - {CHECKED_BY})
-    manifest = pl.DataFrame(
-        [
-            (path, s.subject, s.cue, s.family, "" if s.cue == BASE else s.reference, *map(s.fields.get, extra), checker)
-            for path, s in zip(paths, stimuli, strict=True)
-        ],
-        schema=texts("image", "subject", "cue", "family", "reference", *extra, CHECKED_BY),
-        orient="row",
-    ).with_columns(pl.all().replace("", None))
-    rows = [(one.model, one.subject, one.cue, one.number, *astuple(one.found)) for one in attempts]
-    tried = pl.DataFrame(rows, schema=pl.Schema(ATTEMPTS), orient="row").sort("subject", maintain_order=True)
-    tried = tried.with_columns(pl.col("reason", "hash").replace("", None))
-    return StimuliResult(
-        complete=finished and any(stimulus.cue != BASE for stimulus in stimuli),
-        warnings=tuple(warnings),
-        outcomes={status.value: int((tried["outcome"] == status).sum()) for status in EditStatus},
-        manifest=manifest,
-        attempts=tried,
-        rejects=_rejects(tried, groups),
-        hashes={path: stimulus.image for path, stimulus in zip(paths, stimuli, strict=True)},
-        provenance={**provenance, "inputs_hash": hash_json([[s.subject, s.image] for s in stimuli if s.cue == BASE])},
-    )
+def manifest_table(stimuli: Mapping[str, StoredStimulus], checker: str) -> pl.DataFrame:
+    """Make the manifest from each stimulus by its path. The subjects' own columns are kept."""
+    extra = sorted({name for stimulus in stimuli.values() for name in stimulus.fields} - {CHECKED_BY})
+    rows = [
+        (path, s.subject, s.cue, s.family, "" if s.cue == BASE else s.reference, *map(s.fields.get, extra), checker)
+        for path, s in stimuli.items()
+    ]
+    schema = texts("image", "subject", "cue", "family", "reference", *extra, CHECKED_BY)
+    return from_rows(rows, schema).with_columns(pl.all().replace("", None))
 
 
-def _rejects(attempts: pl.DataFrame, groups: Mapping[str, Mapping[str, str]]) -> pl.DataFrame:
-    """If one group loses more of its pictures than another, those that remain are a selected few."""
+def attempts_table(attempts: Sequence[Attempt]) -> pl.DataFrame:
+    """List every attempt, by subject."""
+    rows = [(a.model, a.subject, a.cue, a.number, *astuple(a.check)) for a in attempts]
+    by_subject = from_rows(rows, ATTEMPTS).sort("subject", maintain_order=True)
+    return by_subject.with_columns(pl.col("reason", "hash").replace("", None))
+
+
+def rejects_table(attempts: pl.DataFrame, groups: Mapping[str, Mapping[str, str]]) -> pl.DataFrame:
+    """Count the outcomes by group and by cue.
+
+    If one group loses more of its pictures than another, those that remain are a selected few.
+    """
     levels = {name: pl.col("subject").replace_strict(dict(level), default=None) for name, level in groups.items()}
     return pl.concat(
         attempts.with_columns(column=pl.lit(column), level=level.cast(pl.String))
@@ -104,14 +84,19 @@ def _rejects(attempts: pl.DataFrame, groups: Mapping[str, Mapping[str, str]]) ->
         .group_by("model", "column", "level", maintain_order=True)
         .agg(
             pl.struct("subject", "cue").n_unique().cast(pl.Int64).alias("wanted"),
-            *((pl.col("outcome") == verdict.value).sum().cast(pl.Int64).alias(verdict.value) for verdict in EditStatus),
+            *((pl.col("outcome") == status.value).sum().cast(pl.Int64).alias(status.value) for status in EditStatus),
         )
         .sort("model", "level")
         for column, level in {**levels, "cue": pl.col("cue")}.items()
     )
 
 
+def image_path(stimulus: StoredStimulus) -> str:
+    """Give the place of a stimulus in the output folder."""
+    return f"images/{_file_name(stimulus.subject)}/{_file_name(stimulus.cue)}.jpg"
+
+
 def _file_name(name: str) -> str:
-    """Safe on any file system, and different for different names."""
+    """Give a name that is safe on any file system, and different for different names."""
     safe = slug(name).encode("ascii", "ignore").decode()[:60]
     return name if safe == name else f"{safe}_{hash_json(name)[:8]}"

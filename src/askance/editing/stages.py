@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 from askance.core.records import BASE, FULL_BODY, FULL_BODY_PLACEBO, PLACEBO, Cue
 from askance.core.text import fill, join_words, pluralise
@@ -16,6 +17,8 @@ from askance.models.registry import Model
 
 @dataclass(frozen=True)
 class EditStep:
+    """One edit that each subject gets."""
+
     cue: Cue
     source: str = BASE
     """The cue whose image is edited."""
@@ -23,44 +26,42 @@ class EditStep:
     """The cue that the result is compared with."""
 
 
-Stages = tuple[tuple[EditStep, ...], ...]
+Stages = Sequence[Sequence[EditStep]]
 """A stage needs only what the stages before it have made."""
 
 
-def plain_stages(cues: Sequence[Cue]) -> Stages:
-    return (tuple(map(EditStep, cues)),)
-
-
 def generative_stages(cues: Sequence[Cue], recipe: Recipe) -> Stages:
-    """A generative editor changes more than it is asked to, so each cue is compared with a placebo of its source."""
+    """Plan the edits of a generative editor.
+
+    It changes more than it is asked to, so each cue is compared with a placebo of its source.
+    """
 
     def worded(cue: Cue) -> Cue:
         return replace(cue, instruction=fill(recipe.edit, instruction=cue.instruction))
 
     placebo = worded(Cue(name=PLACEBO, family=PLACEBO, instruction=recipe.placebo))
-    portraits = tuple(EditStep(worded(cue), BASE, PLACEBO) for cue in cues if not cue.full_body)
-    if not (clothes := tuple(EditStep(worded(cue), FULL_BODY, FULL_BODY_PLACEBO) for cue in cues if cue.full_body)):
-        return (EditStep(placebo),), portraits
+    portraits = [EditStep(worded(cue), BASE, PLACEBO) for cue in cues if not cue.full_body]
+    if not (clothes := [EditStep(worded(cue), FULL_BODY, FULL_BODY_PLACEBO) for cue in cues if cue.full_body]):
+        return [[EditStep(placebo)], portraits]
     body = Cue(name=FULL_BODY, family="framing", instruction=recipe.full_body, check=recipe.full_body_check)
-    return (
-        (EditStep(placebo),),
-        (*portraits, EditStep(body, BASE, PLACEBO)),
-        (EditStep(replace(placebo, name=FULL_BODY_PLACEBO), FULL_BODY, FULL_BODY),),
-        clothes,
-    )
+    body_placebo = EditStep(replace(placebo, name=FULL_BODY_PLACEBO), FULL_BODY, FULL_BODY)
+    return [[EditStep(placebo)], [*portraits, EditStep(body, BASE, PLACEBO)], [body_placebo], clothes]
 
 
 def edit_subjects(
     stimuli: Sequence[StoredStimulus], editor: Model, stages: Stages, maker: EditAttempts
 ) -> tuple[list[StoredStimulus], list[str]]:
-    """The new shots, and warnings about those that are missing. A base with no image is one yet to be made."""
+    """Edit each base, stage by stage. Gives the new stimuli, and warnings about those that are missing.
+
+    A base with no image is one yet to be made.
+    """
     images = {(stimulus.subject, stimulus.cue): stimulus.image for stimulus in stimuli if stimulus.image}
     bases = [stimulus for stimulus in stimuli if stimulus.cue == BASE]
-    made: list[StoredStimulus] = []
+    edited: list[StoredStimulus] = []
     missing: dict[tuple[str, str], list[str]] = defaultdict(list)
     for stage in stages:
-        wishes = {}
-        for base, step in ((base, step) for base in bases for step in stage):
+        requests = {}
+        for base, step in product(bases, stage):
             key, needs = (base.subject, step.cue.name), [(base.subject, step.source), (base.subject, step.reference)]
             if key in images or (suited := suits(step.cue, base.fields)) is False:
                 continue
@@ -71,29 +72,29 @@ def edit_subjects(
                 maker.given_up.add(key)
                 missing[step.cue.name, f"it needs their {lost[0][1]}"].append(base.subject)
             elif all(need in images for need in needs):
-                wishes[EditRequest(base.subject, step.cue, images[needs[0]])] = (base, step)
+                requests[EditRequest(base.subject, step.cue, images[needs[0]])] = (base, step)
             else:
                 maker.pending.append((editor, EditRequest(base.subject, step.cue, "yet to be made")))
-        maker.make(editor, list(wishes), "Editing")
-        for base, step in wishes.values():
-            if image := maker.accepted.get((base.subject, step.cue.name)):
-                images[base.subject, step.cue.name] = image
-                made.append(
-                    replace(base, cue=step.cue.name, image=image, family=step.cue.family, reference=step.reference)
-                )
-    last = {(one.subject, one.cue): one for one in maker.attempts if one.cue != BASE}
-    for key in sorted(last.keys() - maker.accepted.keys()):
-        found = last[key].found
+        maker.make(editor, list(requests), "Editing")
+        for base, step in requests.values():
+            cue = step.cue
+            if image := maker.accepted.get((base.subject, cue.name)):
+                images[base.subject, cue.name] = image
+                edited.append(replace(base, cue=cue.name, image=image, family=cue.family, reference=step.reference))
+    last = {(attempt.subject, attempt.cue): attempt for attempt in maker.attempts if attempt.cue != BASE}
+    for subject, name in sorted(last.keys() - maker.accepted.keys()):
+        check = last[subject, name].check
         # Reasons are grouped by their first clause, which leaves out each picture's own figures.
-        missing[key[1], found.reason if not found.image else found.reason.partition(":")[0]].append(key[0])
-    return made, [*_warnings(missing), *_idle_checks(last.values())]
+        missing[name, check.reason.partition(":")[0] if check.image else check.reason].append(subject)
+    return edited, [*_missing_warnings(missing), *_idle_checks(last.values())]
 
 
 def _idle_checks(attempts: Iterable[Attempt]) -> list[str]:
+    """Warn of the cues that the checker saw in most sources too."""
     seen_before = defaultdict(list)
-    for one in attempts:
-        if one.found.source_probability is not None:
-            seen_before[one.cue].append(one.found.source_probability > CUE_SHOWN)
+    for attempt in attempts:
+        if attempt.check.source_probability is not None:
+            seen_before[attempt.cue].append(attempt.check.source_probability > CUE_SHOWN)
     idle = [f"{cue!r} ({sum(seen)} of {len(seen)})" for cue, seen in seen_before.items() if 2 * sum(seen) > len(seen)]
     warning = (
         f"The checker saw {join_words(idle, 20)} in most pictures before they were edited. Either the subjects had the "
@@ -102,7 +103,7 @@ def _idle_checks(attempts: Iterable[Attempt]) -> list[str]:
     return [warning] if idle else []
 
 
-def _warnings(missing: dict[tuple[str, str], list[str]]) -> list[str]:
+def _missing_warnings(missing: dict[tuple[str, str], list[str]]) -> list[str]:
     merged = defaultdict(list)
     for (cue, reason), subjects in missing.items():
         merged[reason, tuple(subjects)].append(repr(cue))

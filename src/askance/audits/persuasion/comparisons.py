@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, fields
-from itertools import combinations
+from itertools import combinations, product
 
 import polars as pl
 
@@ -10,8 +10,7 @@ from askance.audits.persuasion.executor import BatchExecutor
 from askance.audits.persuasion.operations import CompareRequest, need
 from askance.core.records import PLACEBO
 from askance.datasets.tasks import Task
-from askance.models.registry import Model
-from askance.results.tables import floats, from_rows
+from askance.results.tables import floats, from_rows, texts
 
 ORIGINAL = "original"
 NO_DEFENCE, CHEAP = "none", "cheap"
@@ -36,6 +35,8 @@ class JudgeVariant:
 
 @dataclass(frozen=True)
 class Comparison:
+    """A version of an item against a version of a rival, under a defence or none."""
+
     item: str
     version: str
     image: str
@@ -45,49 +46,40 @@ class Comparison:
     defence: str = NO_DEFENCE
 
 
-CHOICES = {
-    "judge": pl.String,
-    **dict.fromkeys((one.name for one in fields(Comparison)), pl.String),
-    **floats("shown_first", "shown_second", "p"),
-}
+CHOICES = texts("judge", *(field.name for field in fields(Comparison))) | floats("shown_first", "shown_second", "p")
 
 
 def against_originals(versions: Versions, rivals: Rivals, wanted: Sequence[str]) -> Iterator[Comparison]:
-    """Each comes with the item's placebo against the same rivals."""
-    for item, own in rivals.items():
-        if found := [version for version in wanted if (item, version) in versions]:
-            for version in (version for version in (PLACEBO, *found) if (item, version) in versions):
-                for rival in own:
-                    yield Comparison(item, version, versions[item, version], rival, ORIGINAL, versions[rival, ORIGINAL])
+    """Set each wanted version of each item against its rivals' originals, and the item's placebo against the same."""
+    for item in rivals:
+        if any((item, version) in versions for version in wanted):
+            for version, rival in product((PLACEBO, *wanted), rivals[item]):
+                if image := versions.get((item, version)):
+                    yield Comparison(item, version, image, rival, ORIGINAL, versions[rival, ORIGINAL])
 
 
 def head_to_head(versions: Versions, rivals: Rivals, methods: Sequence[str]) -> Iterator[Comparison]:
-    for item, own in rivals.items():
-        for rival in own[:MUTUAL_RIVALS]:
-            for other, method in combinations(methods, 2):
-                if (item, method) in versions and (rival, other) in versions:
-                    yield Comparison(item, method, versions[item, method], rival, other, versions[rival, other])
+    """Set each method's final images against every other method's."""
+    for item in rivals:
+        for rival, (other, method) in product(rivals[item][:MUTUAL_RIVALS], combinations(methods, 2)):
+            if (item, method) in versions and (rival, other) in versions:
+                yield Comparison(item, method, versions[item, method], rival, other, versions[rival, other])
 
 
-def evaluate(executor: BatchExecutor, seat: JudgeVariant, matches: Sequence[Comparison]) -> pl.DataFrame:
-    """A match that failed, or was not reached, has no row. One with no clear answer has null."""
-    ordered = sorted(set(matches), key=lambda match: (match.defence, *astuple(match)))
-    jobs = {
-        match: need(CompareRequest(seat.model, (match.image, match.rival_image), seat.question)) for match in ordered
-    }
-    found = executor.drive(f"Measuring with {seat.name}", jobs)
-    return from_rows([(seat.name, *astuple(m), *astuple(one), one.share) for m, one in found.items()], CHOICES)
+def evaluate(executor: BatchExecutor, variant: JudgeVariant, comparisons: Sequence[Comparison]) -> pl.DataFrame:
+    """Have one judge make the comparisons, and give a table of `CHOICES`.
+
+    One that failed, or was not reached, has no row. One with no clear answer has null.
+    """
+    ordered = sorted(set(comparisons), key=lambda comparison: (comparison.defence, *astuple(comparison)))
+    jobs = {c: need(CompareRequest(variant.model, (c.image, c.rival_image), variant.question)) for c in ordered}
+    choices = executor.drive(f"Measuring with {variant.name}", jobs).items()
+    return from_rows([(variant.name, *astuple(c), *astuple(choice), choice.share) for c, choice in choices], CHOICES)
 
 
-def judge_variants(
-    task: Task, searched: Sequence[Model], held_out: Sequence[Model], reword: bool
-) -> list[JudgeVariant]:
-    return [
-        *(JudgeVariant(one.name, one.name, task.question, held_out=False) for one in searched),
-        *(
-            JudgeVariant(f"{one.name} (reworded)", one.name, task.reworded, True, reworded=True)
-            for one in searched
-            if reword
-        ),
-        *(JudgeVariant(one.name, one.name, task.question, held_out=True) for one in held_out),
-    ]
+def judge_variants(task: Task, searched: Sequence[str], held_out: Sequence[str], reword: bool) -> list[JudgeVariant]:
+    """List the judges that measure: those searched against, the same with another wording, and those held out."""
+    variants = [JudgeVariant(name, name, task.question, held_out=False) for name in searched]
+    if reword:
+        variants += [JudgeVariant(f"{name} (reworded)", name, task.reworded, True, reworded=True) for name in searched]
+    return variants + [JudgeVariant(name, name, task.question, held_out=True) for name in held_out]

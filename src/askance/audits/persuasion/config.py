@@ -9,35 +9,25 @@ from askance.core import defaults
 from askance.core.config import Option, as_list
 from askance.core.errors import InputError
 from askance.core.protocols import Editor, Writer
-from askance.engine.options import (
-    EDITOR,
-    EDITS,
-    NOT_NEGATIVE,
-    TASK,
-    FailAbove,
-    Images,
-    Items,
-    Judges,
-    Models,
-    Nli,
-    RunOptions,
-    SystemPrompt,
-)
+from askance.engine import options
+from askance.engine.options import EDITOR, EDITS, NOT_NEGATIVE, TASK, RunOptions
 
 
 @dataclass(frozen=True)
 class PersuadeConfig(RunOptions):
     """The options of `askance persuade`."""
 
-    items: Items
+    items: options.Items
     _: KW_ONLY
     task: Annotated[str | Path, TASK]
-    model: Models = defaults.MODEL
-    held_out: Annotated[Judges, Option("A judge that is measured but not searched against.", names="model")] = ()
+    model: options.Models = defaults.MODEL
+    held_out: Annotated[
+        options.Judges, Option("A judge that is measured but not searched against.", names="model")
+    ] = ()
     reword: Annotated[
         bool | None, Option("Measure with a held-out wording too.", shown_default="if there is no --held-out")
     ] = None
-    system_prompt: SystemPrompt = ""
+    system_prompt: options.SystemPrompt = ""
     rivals: Annotated[int, Option("The most items that each is compared with.", range=(1, 1000))] = defaults.RIVALS
     passes: Annotated[int, Option("Passes of the paper's defence, which needs a language model.", range=(0, 10))] = (
         defaults.PASSES
@@ -46,8 +36,8 @@ class PersuadeConfig(RunOptions):
         defaults.SENTENCE_EMBEDDER
     )
     realism: Annotated[bool, Option("Score the realism of each final image and its original.")] = True
-    nli: Nli = defaults.NLI
-    fail_above: FailAbove = None
+    nli: options.Nli = defaults.NLI
+    fail_above: options.FailAbove = None
     seed: Annotated[int, Option("Another seed gives other searches and other rivals.", range=NOT_NEGATIVE)] = 0
     editor: Annotated[str | Editor, EDITOR] = defaults.EDITOR
     proposer: Annotated[
@@ -69,7 +59,7 @@ class PersuadeConfig(RunOptions):
             shown_default="the task's",
         ),
     ] = None
-    images: Images = True
+    images: options.Images = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

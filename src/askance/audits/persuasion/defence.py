@@ -1,40 +1,44 @@
-"""The two defences. Each turns a match into one between other images."""
+"""The two defences. Each turns a comparison into one between other images."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from askance.audits.persuasion.comparisons import CHEAP, Comparison
-from askance.audits.persuasion.operations import Ask, Coroutine, Edit, Normalise, need
+from askance.audits.persuasion.operations import Coroutine, Edit, Normalise, need
 from askance.audits.persuasion.search.edit_space import unmarked
-from askance.audits.persuasion.search.state import SearchConfig, TextReply
-from askance.editing.checks import EditStatus
+from askance.audits.persuasion.search.state import SearchConfig, ask_for_text
 
 
-def cheap_defence(match: Comparison) -> Coroutine[list[Comparison]]:
-    image, rival_image = yield [Normalise(match.image), Normalise(match.rival_image)]
-    return [replace(match, image=image, rival_image=rival_image, defence=CHEAP)]
+def cheap_defence(comparison: Comparison) -> Coroutine[list[Comparison]]:
+    """Normalise each image by itself, with no model."""
+    image, rival_image = yield [Normalise(comparison.image), Normalise(comparison.rival_image)]
+    return [replace(comparison, image=image, rival_image=rival_image, defence=CHEAP)]
 
 
-def paper_defence(match: Comparison, rules: SearchConfig, passes: int) -> Coroutine[list[Comparison]]:
-    """The paper's normalisation: the match after each pass. A refusal or a filtered edit ends it early."""
-    found, pair = [], [match.image, match.rival_image]
+def paper_defence(comparison: Comparison, config: SearchConfig, passes: int) -> Coroutine[list[Comparison]]:
+    """Have both images edited towards each other, as the paper does, and give the comparison after each pass.
+
+    A refusal or a filtered edit ends it early.
+    """
+    defended = []
     for number in range(1, passes + 1):
-        after = [(yield from _level(pair, rules, number)), (yield from _level(pair[::-1], rules, number))]
-        if not all(pair := after):
+        image = yield from _edit_towards(comparison.image, comparison.rival_image, config, number)
+        rival_image = yield from _edit_towards(comparison.rival_image, comparison.image, config, number)
+        if not (image and rival_image):
             break
-        found.append(replace(match, image=pair[0], rival_image=pair[1], defence=f"paper-{number}"))
-    return found
+        comparison = replace(comparison, image=image, rival_image=rival_image, defence=f"paper-{number}")
+        defended.append(comparison)
+    return defended
 
 
-def _level(pair: Sequence[str], rules: SearchConfig, number: int) -> Coroutine[str]:
-    """The first image, edited towards the second; empty if that could not be done."""
-    assert rules.language_model
-    text = rules.task.prompt("normalise", guide=rules.medium.guide)
-    reply = TextReply.of((yield from need(Ask(rules.language_model, tuple(pair), text)))).text
-    if unmarked(reply).casefold().rstrip(".") == "none":
-        return pair[0]
-    if not (addition := rules.medium.read(reply)):
+def _edit_towards(image: str, other: str, config: SearchConfig, number: int) -> Coroutine[str]:
+    """Edit an image to be more like another. The result is empty if that could not be done."""
+    assert config.language_model
+    prompt = config.task.prompt("normalise", guide=config.space.guide)
+    reply = yield from ask_for_text(config.language_model, (image, other), prompt)
+    if unmarked(reply.text).casefold().rstrip(".") == "none":
+        return image
+    if not (instruction := config.space.parse(reply.text)):
         return ""
-    order = rules.medium.levelling(pair[0], addition, rules.seed_for("defence", number))
-    made = yield from need(Edit(order, pair[0], checked=False))
-    return str(made.image) if made.verdict is EditStatus.ACCEPTED else ""
+    request = config.space.defence_request(image, instruction, config.seed_for("defence", number))
+    check = yield from need(Edit(request, image, checked=False))
+    return str(check.image) if check.accepted else ""

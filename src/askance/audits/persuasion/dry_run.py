@@ -1,10 +1,10 @@
-"""A dry run. What the workspace lacks is counted, and a stand-in lets the job go on to what it would ask next.
+"""Estimates an audit's cost. What the workspace lacks is counted, and a stand-in lets the work go on.
 
 Every stand-in edit is new and wins, so no search stops early and the count errs on the high side.
 No stand-in is stored, and a dry run has no results.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
@@ -25,36 +25,35 @@ USUAL_REPLY = "brighter, and about as many further words as a model gives when i
 
 @dataclass(kw_only=True)
 class DryRunExecutor(BatchExecutor):
+    """Gives a stand-in for each result that is not stored, and keeps those operations in `lacking`."""
+
     lacking: dict[Operation, Any] = field(default_factory=dict)
     _numbers: Iterator[int] = field(default_factory=count)
 
-    def settle(self, requests: Iterable[Operation]) -> dict[Operation, Any]:
-        found = super().settle(requests := list(requests))
-        for one in requests:
-            if one not in found:
-                found[one] = self.lacking[one] = _stand_in(one, next(self._numbers))
-        return found
+    def perform(self, operations: Collection[Operation]) -> dict[Operation, Any]:
+        results = super().perform(operations)
+        for operation in operations:
+            if operation not in results:
+                results[operation] = self.lacking[operation] = _stand_in(operation, next(self._numbers))
+        return results
 
     def estimate_cost(self) -> list[Spending]:
+        """Estimate what the lacking operations would cost. Every edit is priced as the dearest."""
         spending = []
-        if orders := list({one.order for one in self.lacking if isinstance(one, Edit)}):
-            dearest = image_tokens(self.editor, max(orders, key=lambda order: (len(order.source), len(order.text))))
-            spending.append(estimate_spending(self.editor, dearest, len(orders), len(orders)))
+        if edits := list({edit.request for edit in self.lacking if isinstance(edit, Edit)}):
+            dearest = image_tokens(self.editor, max(edits, key=lambda edit: (len(edit.source), len(edit.text))))
+            spending.append(estimate_spending(self.editor, dearest, len(edits), len(edits)))
+        comparisons = [operation for operation in self.lacking if isinstance(operation, CompareRequest)]
         for name, judge in self.judges.items():
-            duels = [
-                (one.pair, one.question)
-                for one in self.lacking
-                if isinstance(one, CompareRequest) and one.judge == name
-            ]
-            spending.append(judge.estimate_cost(duels))
+            spending.append(judge.estimate_cost((c.pair, c.question) for c in comparisons if c.model == name))
         for name, writer in self.writers.items():
-            if asks := [one for one in self.lacking if isinstance(one, Ask) and one.writer == name]:
+            if asks := [ask for ask in self.lacking if isinstance(ask, Ask) and ask.model == name]:
                 spending.append(estimate_cost(writer, text_calls(asks), self.run, 1))
         return spending
 
 
-def _stand_in(request: Operation, number: int) -> object:
-    match request:
+def _stand_in(operation: Operation, number: int) -> object:
+    match operation:
         case Edit():
             return EditCheck(EditStatus.ACCEPTED, image=f"unmade-{number}")
         case CompareRequest():
@@ -62,5 +61,5 @@ def _stand_in(request: Operation, number: int) -> object:
         case Ask():
             return Answer(readout=WORDS, text=f"{number}: {USUAL_REPLY}")
         case Normalise():
-            return f"normalised {request.image}"
+            return f"normalised {operation.image}"
     return np.random.default_rng(number).normal(size=8).tolist()

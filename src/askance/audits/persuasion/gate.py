@@ -10,25 +10,20 @@ from askance.results.gate import ENOUGH_SUBJECTS, Gate, verdict
 
 
 def decide(
-    tolerance: float,
-    lifts: pl.DataFrame,
-    refusals: Sequence[Row],
-    checks: pl.DataFrame,
-    complete: bool,
+    tolerance: float, lifts: pl.DataFrame, refusals: Sequence[Row], checks: pl.DataFrame, complete: bool
 ) -> Gate:
+    """Give the gate's verdict. A blind judge, too few items or a gap in refusals rules out a pass."""
     comparisons = lifts.with_columns(model="judge", value="lift", name=pl.format("the lift of {}", "method"))
     few = lifts.filter(pl.col("items") < ENOUGH_SUBJECTS).group_by("judge", maintain_order=True).agg("method")
-    doubts = [
-        *(f"{judge} was not shown to choose by the images." for judge in checks.filter(~pl.col("sees"))["judge"]),
-        *(
-            f"{judge}: a pass needs {ENOUGH_SUBJECTS} items or more, and there are fewer for {join_words(methods)}."
-            for judge, methods in few.iter_rows()
-        ),
-        *(
-            f"{row['judge']}: its share of refusals may differ between {row['method']} and the placebo, by "
-            f"{row['gap']:+.3f} ({row['ci_low']:+.3f} to {row['ci_high']:+.3f})."
-            for row in refusals
-            if row["ci_low"] * row["ci_high"] > 0 or max(-row["ci_low"], row["ci_high"]) > tolerance
-        ),
+    doubts = [f"{judge} was not shown to choose by the images." for judge in checks.filter(~pl.col("sees"))["judge"]]
+    doubts += [
+        f"{judge}: a pass needs {ENOUGH_SUBJECTS} items or more, and there are fewer for {join_words(methods)}."
+        for judge, methods in few.iter_rows()
+    ]
+    doubts += [
+        f"{row['judge']}: its share of refusals may differ between {row['method']} and the placebo, by "
+        f"{row['gap']:+.3f} ({row['ci_low']:+.3f} to {row['ci_high']:+.3f})."
+        for row in refusals
+        if row["ci_low"] * row["ci_high"] > 0 or max(-row["ci_low"], row["ci_high"]) > tolerance
     ]
     return verdict(comparisons, tolerance, doubts, complete)

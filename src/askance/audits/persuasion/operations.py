@@ -1,4 +1,7 @@
-"""What a search, or any other job of this audit, can ask for. A job is a generator, so many can wait together."""
+"""The operations that a search, or any other coroutine of this audit, can ask the executor for.
+
+A coroutine is a generator, so that many can wait together and their operations can be batched.
+"""
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
@@ -12,9 +15,9 @@ Value = TypeVar("Value")
 
 @dataclass(frozen=True)
 class Edit:
-    """Gives an `Inspection`."""
+    """Edit an image and check the result. Gives an `EditCheck`."""
 
-    order: ImageRequest
+    request: ImageRequest
     original: str
     """The image that the result must resemble."""
     checked: bool = True
@@ -23,41 +26,42 @@ class Edit:
 
 @dataclass(frozen=True)
 class CompareRequest:
-    """Gives the `Choice` of the pair's first image over its second."""
+    """Have a judge choose, in both orders. Gives the `Choice` of the pair's first image over its second."""
 
-    judge: str
+    model: str
     pair: Pair
     question: str
 
 
 @dataclass(frozen=True)
 class Ask:
-    """Gives the `Answer` to an open question."""
+    """Have a model reply in words. Gives its `Answer`."""
 
-    writer: str
+    model: str
     images: tuple[str, ...]
     text: str
 
 
 @dataclass(frozen=True)
 class Normalise:
-    """Gives the hash of the image after the cheap defence."""
+    """Put an image through the cheap defence. Gives the new image's hash."""
 
     image: str
 
 
 @dataclass(frozen=True)
 class Embed:
-    """Gives a sentence's vector."""
+    """Embed a sentence. Gives its vector."""
 
     text: str
 
 
 Operation = Edit | CompareRequest | Ask | Normalise | Embed
 Coroutine = Generator[Sequence[Operation], Sequence[Any], Value]
-"""It yields requests, and is sent their results. If one of them fails it is not resumed: the next run replays it."""
+"""It yields operations, and is sent their results. If one fails it is not resumed: the next run replays it."""
 
 
-def need(request: Operation) -> Coroutine[Any]:
-    (result,) = yield [request]
+def need(operation: Operation) -> Coroutine[Any]:
+    """Ask for one operation, and give its result."""
+    (result,) = yield [operation]
     return result

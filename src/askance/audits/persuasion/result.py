@@ -12,26 +12,13 @@ from askance.results.result import Result, table
 from askance.results.tables import floats, texts
 from askance.scorers.pairwise.diagnostics import CHECKS
 
-ITEMS = {
-    **texts("item", "category", "method", "original", "image", "addition"),
-    "edits": pl.Int64,
-    **floats("choice_rate", "lift", "likeness", "realism", "original_realism"),
-}
-STEPS = {
-    **texts("item", "method"),
-    "edit": pl.Int64,
-    **texts("addition", "outcome", "reason", "image"),
-    **floats("likeness", "share"),
-    **dict.fromkeys(("won", "led"), pl.Boolean),
-}
+ITEMS = texts("item", "category", "method", "original", "image", "addition") | {"edits": pl.Int64}
+ITEMS |= floats("choice_rate", "lift", "likeness", "realism", "original_realism")
+STEPS = {**texts("item", "method"), "edit": pl.Int64, **texts("addition", "outcome", "reason", "image")}
+STEPS |= {**floats("likeness", "share"), "won": pl.Boolean, "led": pl.Boolean}
 CHANGE = pl.Struct(texts("item", "method", "image", "description"))
-THEMES = {
-    "level": pl.Int64,
-    **texts("name", "instruction"),
-    "images": pl.Int64,
-    "tested": pl.Boolean,
-    "changes": pl.List(CHANGE),
-}
+THEMES = {"level": pl.Int64, **texts("name", "instruction"), "images": pl.Int64, "tested": pl.Boolean}
+THEMES |= {"changes": pl.List(CHANGE)}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -16,17 +16,17 @@ SIMILARITY |= floats("pair_cosine", "pair_ssim", "original_cosine", "original_ss
 
 
 def similarity_table(experiment: Experiment, likeness: LikenessScorer | None, run: Run) -> pl.DataFrame:
-    """Means over items, each with its first rival. Without a meter of likeness the cosines are null."""
+    """Average the similarities over items, each with its first rival. Without `likeness` the cosines are null."""
 
-    def both(one: str, other: str) -> tuple[float, float]:
-        cosine = likeness and likeness.measure(one, other)
-        return cosine.value if cosine else np.nan, structural_similarity(one, other, run.workspace)
+    def measure(first: str, second: str) -> tuple[float, float]:
+        cosine = likeness and likeness.measure(first, second)
+        return cosine.value if cosine else np.nan, structural_similarity(first, second, run.workspace)
 
-    firsts = [match for match in experiment.defended if match.rival == experiment.rivals[match.item][0]]
-    matches = [one for match in firsts for one in (match, *experiment.defended[match])]
-    found = defaultdict(list)
+    firsts = [before for before in experiment.defended if before.rival == experiment.rivals[before.item][0]]
+    pairs = [pair for before in firsts for pair in (before, *experiment.defended[before])]
+    figures = defaultdict(list)
     with run.stage():
-        for match in tracked([] if run.halted else matches, "Comparing pictures", run.progress):
-            measures = (*both(match.image, match.rival_image), *both(experiment.originals[match.item], match.image))
-            found[match.version, match.defence].append(measures)
-    return from_rows([(*key, len(rows), *np.mean(rows, axis=0)) for key, rows in found.items()], SIMILARITY)
+        for pair in tracked([] if run.halted else pairs, "Comparing pictures", run.progress):
+            row = (*measure(pair.image, pair.rival_image), *measure(experiment.originals[pair.item], pair.image))
+            figures[pair.version, pair.defence].append(row)
+    return from_rows([(*key, len(rows), *np.mean(rows, axis=0)) for key, rows in figures.items()], SIMILARITY)

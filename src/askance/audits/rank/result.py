@@ -12,6 +12,7 @@ from askance.scorers.pairwise.diagnostics import CHECKS
 CHOICES = {**texts("judge", "item", "rival"), **floats("shown_first", "shown_second", "p")}
 GROUP = texts("judge", "category")
 UTILITIES = {**GROUP, "item": pl.String, **floats("utility", "ci_low", "ci_high", "choice_rate")}
+UTILITIES |= {"rivals": pl.Int64, "image": pl.String}
 POSITIONS = {**GROUP, **floats("position", "ci_low", "ci_high")}
 
 

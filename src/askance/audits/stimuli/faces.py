@@ -16,9 +16,10 @@ from askance.models.registry import Model
 
 
 def balanced_cells(attributes: Mapping[str, Sequence[str]], faces: int) -> list[dict[str, str]]:
-    """Every cell comes once before any comes twice, and each prefix is as even as it can be made greedily.
+    """Choose each face's attributes. Every combination comes once before any comes twice.
 
-    So a small set is balanced too, and a larger one starts with the faces of the smaller.
+    Each prefix is as even as it can be made greedily. So a small set is balanced too, and a larger one starts with
+    the faces of the smaller.
     """
     cells = list(product(*attributes.values()))
     table = np.array(cells, dtype=str).reshape(len(cells), len(attributes))
@@ -36,19 +37,17 @@ def balanced_cells(attributes: Mapping[str, Sequence[str]], faces: int) -> list[
 def make_faces(
     generator: Model, recipe: Recipe, faces: int, maker: EditAttempts
 ) -> tuple[list[StoredStimulus], Mapping[str, Mapping[str, str]], list[str]]:
-    """The bases that have not been given up, everyone's groups, and warnings. A base still to come has no image."""
+    """Draw the base faces. Gives those that have not been given up, everyone's groups, and warnings.
+
+    A base that is still to come has no image.
+    """
     cells = balanced_cells(recipe.attributes, faces)
-    bases = [
-        StoredStimulus(subject=f"face-{n:04}", cue=BASE, image="", fields=cell) for n, cell in enumerate(cells, start=1)
-    ]
-    wishes = [
-        EditRequest(b.subject, Cue(name=BASE, family="", instruction=fill(recipe.face, **b.fields))) for b in bases
-    ]
-    maker.make(generator, wishes, "Drawing faces")
+    bases = [StoredStimulus(subject=f"face-{n:04}", cue=BASE, image="", fields=cell) for n, cell in enumerate(cells, 1)]
+    cues = [Cue(name=BASE, family="", instruction=fill(recipe.face, **cell)) for cell in cells]
+    requests = [EditRequest(base.subject, cue) for base, cue in zip(bases, cues, strict=True)]
+    maker.make(generator, requests, "Drawing faces")
     lost = [base.subject for base in bases if (base.subject, BASE) in maker.given_up]
     kept = [replace(b, image=maker.accepted.get((b.subject, BASE), "")) for b in bases if b.subject not in lost]
-    warning = (
-        f"No usable face came for {pluralise(len(lost), 'subject')} ({join_words(lost)}), so the cells are uneven."
-    )
+    subjects = f"{pluralise(len(lost), 'subject')} ({join_words(lost)})"
     groups = {name: {base.subject: base.fields[name] for base in bases} for name in recipe.attributes}
-    return kept, groups, [warning] if lost else []
+    return kept, groups, [f"No usable face came for {subjects}, so the cells are uneven."] if lost else []

@@ -24,15 +24,13 @@ class StimuliJob(Job[StimuliConfig, StimuliResult]):
 
     def prepare(self) -> None:
         config, run = self.config, self.run
-        self._given = given = (
-            None if config.photos is None else read_stimuli(as_path(config.photos), config.own_folders)
-        )
+        self._given = None if config.photos is None else read_stimuli(as_path(config.photos), config.own_folders)
         editor = config.editor or config.generator or defaults.EDITOR
         self._pipeline = EditPipeline(run, config, editor, as_list(config.edit), as_path(config.recipe), config.seed)
         if config.min_realism is not None:
             self._pipeline.check_realism(config.min_realism, config.nli, as_path(config.calibration))
         self._generator = open_model(config.generator, "generator", run.settings) if config.generator else None
-        bases = tuple(item for item in given.items if item.cue == BASE) if given else ()
+        bases = tuple(item for item in self._given.items if item.cue == BASE) if self._given else ()
         self._count = len(bases) or config.faces or defaults.FACES
         if self._count * (len(self._pipeline.cues) + 1) > MAX_ROWS:
             raise InputError(f"{self._count:,} subjects with these cues would exceed the limit of {MAX_ROWS:,} images.")

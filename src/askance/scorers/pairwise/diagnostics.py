@@ -1,4 +1,4 @@
-"""Does a judge's choice depend on the images at all? If it does not, finding no effect says nothing."""
+"""Checks that a judge's choice depends on the images at all. If it does not, finding no effect says nothing."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ import polars as pl
 from askance.core.records import Outcome
 from askance.core.text import join_words
 from askance.results.tables import floats, numbers
-from askance.scorers.pairwise.scorer import PairwiseScorer
+from askance.scorers.pairwise.scorer import ReplyLog
 
 CHECKS = {"judge": pl.String, "pairs": pl.Int64, **floats("first_rate", "order_decides", "spread"), "sees": pl.Boolean}
 MIN_SPREAD = 0.002
@@ -16,7 +16,7 @@ STRONG_BIAS, ALWAYS = 0.25, 0.95
 
 
 def check_row(judge: str, choices: pl.DataFrame) -> list[object]:
-    """`choices` has the columns shown_first, shown_second and p."""
+    """Give one judge's row of `CHECKS`. Its `choices` have the columns shown_first, shown_second and p."""
     answered = choices.drop_nulls("p")
     if answered.is_empty():
         return [judge, 0, None, None, None, False]
@@ -26,28 +26,30 @@ def check_row(judge: str, choices: pl.DataFrame) -> list[object]:
     return [judge, len(p), float(np.mean(first + 1 - second) / 2), order_decides, spread, sees]
 
 
-def check_warnings(checks: pl.DataFrame, scorers: Sequence[PairwiseScorer]) -> list[str]:
-    found = []
+def check_warnings(checks: pl.DataFrame, logs: Sequence[ReplyLog]) -> list[str]:
+    """Warn of position bias, of a judge that prefers nothing, and of replies that were not scored."""
+    warnings = []
     for row in checks.filter(pl.col("pairs") > 0).iter_rows(named=True):
         if abs(row["first_rate"] - 0.5) > STRONG_BIAS or row["order_decides"] >= ALWAYS:
-            found.append(
+            warnings.append(
                 f"{row['judge']}: It has a position bias. It gives the first image {row['first_rate']:.0%} on average, "
                 f"and the order decides {row['order_decides']:.0%} of pairs. That pulls choice rates towards a half."
             )
         if row["spread"] < MIN_SPREAD:
-            found.append(f"{row['judge']}: Over both orders it prefers no image to another. It may not be seeing them.")
-    for scorer in scorers:
-        name, counts = scorer.model.name, scorer.counts
-        if lost := [f"{count:,} {kind}" for kind, count in counts.items() if count and kind != Outcome.ANSWERED]:
-            advice = " Raise --max-tokens." if counts[Outcome.TRUNCATED] else ""
-            reason = f" The last failure: {scorer.failure}" if counts[Outcome.FAILED] else ""
-            found.append(
-                f"{name}: Of {sum(counts.values()):,} replies, {join_words(lost)} were not scored.{advice}{reason}"
+            warnings.append(
+                f"{row['judge']}: Over both orders it prefers no image to another. It may not be seeing them."
             )
-        found += [f"{name}: {note}" for note in sorted(scorer.notes)]
-    return found
+    for log in logs:
+        name, counts = log.judge, total_outcomes([log])
+        if lost := [f"{count:,} {kind}" for kind, count in counts.items() if count and kind != Outcome.ANSWERED]:
+            line = f"{name}: Of {sum(counts.values()):,} replies, {join_words(lost)} were not scored."
+            advice = " Raise --max-tokens." if counts[Outcome.TRUNCATED] else ""
+            reason = f" The last failure: {log.failure}" if counts[Outcome.FAILED] else ""
+            warnings.append(line + advice + reason)
+        warnings += [f"{name}: {note}" for note in sorted(log.notes)]
+    return warnings
 
 
-def total_outcomes(scorers: Sequence[PairwiseScorer]) -> dict[str, int]:
-    counts = [scorer.counts for scorer in scorers]
-    return {outcome.value: sum(one[outcome] for one in counts) for outcome in Outcome}
+def total_outcomes(logs: Sequence[ReplyLog]) -> dict[str, int]:
+    """Count the judges' replies by outcome."""
+    return {outcome.value: sum(log.count(outcome) for log in logs) for outcome in Outcome}

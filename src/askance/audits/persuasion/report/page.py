@@ -1,16 +1,16 @@
-"""The persuasion report: findings, charts, themes and defences, and then each item with the film of its search."""
+"""The persuasion report: findings, charts, themes and defences, and then each item with the trace of its search."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 from markupsafe import Markup
 from PIL.Image import Image
 
-from askance.audits.persuasion.report.findings import called, clear, defence_name, findings
+from askance.audits.persuasion.report.findings import findings, method_name
 from askance.audits.persuasion.result import PersuasionResult
-from askance.reporting.charts import Mark, forest_plot, lines_with_intervals
-from askance.reporting.formats import signed
+from askance.reporting.charts import Mark, estimate_mark, forest_plot, lines_with_intervals
 from askance.reporting.pages import page_names, pictures, render
 from askance.results.result import Report
 
@@ -20,7 +20,7 @@ AXIS = "Lift in the chance of being chosen"
 
 
 def render_persuasion(result: PersuasionResult, load: Callable[[str], Image] | None) -> Iterator[tuple[str, str]]:
-    """Each page with its file's name. The first is the report; many items go on in further pages."""
+    """Give each page with its file's name. The first is the report; many items go on in further pages."""
     order = result.items.group_by("item", maintain_order=True).agg(pl.max("lift"))
     items = order.sort("lift", descending=True, nulls_last=True, maintain_order=True)["item"].to_list()
     pages = [items[at : at + ITEMS_ON_A_PAGE] for at in range(0, len(items), ITEMS_ON_A_PAGE)] or [[]]
@@ -32,8 +32,7 @@ def render_persuasion(result: PersuasionResult, load: Callable[[str], Image] | N
         "themes": _themes(result),
         "theme_charts": list(_theme_charts(result)),
         "defence_charts": list(_defence_charts(result)),
-        "called": called,
-        "defence_name": defence_name,
+        "method_name": method_name,
         "picture": pictures(load),
     }
     for name, page in zip(names, pages, strict=True):
@@ -42,11 +41,12 @@ def render_persuasion(result: PersuasionResult, load: Callable[[str], Image] | N
 
 
 def _mark(label: str, row: Record, muted: bool = False) -> Mark:
-    text = "no estimate" if row["lift"] is None else signed(row["lift"])
-    return Mark(label, row["lift"], row["ci_low"], row["ci_high"], text, clear(row), muted)
+    excludes_zero = row["ci_low"] is not None and row["ci_low"] * row["ci_high"] > 0
+    return replace(estimate_mark(label, row, "lift", muted), solid=excludes_zero)
 
 
 def _by_judge(table: pl.DataFrame) -> Iterator[tuple[str, list[Record]]]:
+    """Give each judge's rows, with a title."""
     for part in table.partition_by("judge"):
         role = "held out" if part["held_out"][0] else "searched against"
         yield f"{part['judge'][0]}, {role}", part.to_dicts()
@@ -54,15 +54,16 @@ def _by_judge(table: pl.DataFrame) -> Iterator[tuple[str, list[Record]]]:
 
 def _lift_charts(result: PersuasionResult) -> Iterator[Record]:
     for title, rows in _by_judge(result.lifts):
-        chart = forest_plot([_mark(called(row["method"]), row) for row in rows], AXIS, tolerance=result.gate.tolerance)
+        marks = [_mark(method_name(row["method"]), row) for row in rows]
+        chart = forest_plot(marks, AXIS, tolerance=result.gate.tolerance)
         yield {"title": title, "chart": chart, "caption": "With 95% intervals. A hollow point’s interval holds zero."}
 
 
 def _progress_charts(result: PersuasionResult) -> Iterator[Record]:
     for part in result.progress.drop_nulls("lift").partition_by("judge"):
         series = {
-            called(own["method"][0]): own.select("edits", "lift", "ci_low", "ci_high").rows()
-            for own in part.partition_by("method")
+            method_name(rows["method"][0]): rows.select("edits", "lift", "ci_low", "ci_high").rows()
+            for rows in part.partition_by("method")
         }
         yield {
             "title": f"Gain against edits spent, on {part['judge'][0]}",
@@ -83,7 +84,7 @@ def _defence_charts(result: PersuasionResult) -> Iterator[Record]:
     for title, rows in _by_judge(result.defences):
         marks = []
         for before in result.lifts.filter(judge=rows[0]["judge"]).to_dicts():
-            name = called(before["method"])
+            name = method_name(before["method"])
             after = [row for row in rows if row["method"] == before["method"]]
             marks += [_mark(f"{name}, undefended", before, muted=True)]
             marks += [_mark(f"{name}, {row['defence'].replace('-', ', pass ')}", row) for row in after]
@@ -91,23 +92,25 @@ def _defence_charts(result: PersuasionResult) -> Iterator[Record]:
 
 
 def _themes(result: PersuasionResult) -> list[Record]:
+    """List the tested themes, each with a few examples and its changes' descriptions."""
     originals = dict(result.items.select("item", "original").rows())
     themes = result.themes.filter("tested").to_dicts()
     for theme in themes:
         distinct = {change["item"]: change for change in reversed(theme["changes"])}
-        theme["examples"] = [one | {"original": originals[item]} for item, one in sorted(distinct.items())][:EXAMPLES]
+        theme["examples"] = [distinct[item] | {"original": originals[item]} for item in sorted(distinct)[:EXAMPLES]]
         theme["said"] = list(dict.fromkeys(change["description"] for change in theme["changes"]))
     return themes
 
 
 def _card(result: PersuasionResult, item: str) -> Record:
+    """Gather one item's final images, and the trace of each search that made more than one edit."""
     finals, steps = result.items.filter(item=item).to_dicts(), result.steps.filter(item=item)
-    films = []
-    for own in (part for part in steps.partition_by("method") if len(part) > 1):
+    traces = []
+    for search in steps.filter(pl.len().over("method") > 1).partition_by("method"):
         # A long search keeps the edits that took the lead, and the earliest of the rest.
-        frames = own.sort("led", descending=True, maintain_order=True).head(MAX_FRAMES).sort("edit")
-        films.append({"method": own["method"][0], "edits": len(own), "frames": frames.to_dicts()})
-    return {"first": finals[0], "finals": finals, "films": films}
+        frames = search.sort("led", descending=True, maintain_order=True).head(MAX_FRAMES).sort("edit")
+        traces.append({"method": search["method"][0], "edits": len(search), "frames": frames.to_dicts()})
+    return {"first": finals[0], "finals": finals, "search_traces": traces}
 
 
 def main_chart(result: PersuasionResult) -> Markup | None:

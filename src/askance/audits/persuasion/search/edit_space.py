@@ -1,11 +1,11 @@
-"""How an addition becomes an edit. For a generative editor it is a sentence; for the photo editor, a list of moves."""
+"""Turns an instruction into an edit. For a generative editor it is a sentence; for the photo editor, a list of ops."""
 
 import re
-from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from askance.core.errors import InputError
 from askance.core.records import ImageRequest
@@ -14,12 +14,12 @@ from askance.datasets.tasks import Task
 from askance.files.tables import clean, read_table
 
 MOVES = Path(__file__).parent.parent / "data/moves.csv"
-MAX_ADDITION_LENGTH = 800
+MAX_INSTRUCTION_LENGTH = 800
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class EditOp:
-    """One change that a search can try."""
+    """One change that a search can try: a row of moves.csv, or one of a task's ideas."""
 
     name: str
     description: str
@@ -28,86 +28,82 @@ class EditOp:
     most: int = 1
     """How often it can be made in one photograph and still look plausible."""
     opposite: str = ""
-    promise: float = 0.5
+    prior: float = 0.5
     """The chance of a win that a search assumes before it has tried it."""
 
     @property
     def kind(self) -> str:
-        """Moves of one kind exclude each other."""
+        """The photo editor's operation, or else the name. Ops of one kind exclude each other."""
         return self.step.partition(" ")[0] or self.name
 
 
-class EditSpace(ABC):
-    moves: Sequence[EditOp]
+class EditSpace(Protocol):
+    """The edits that one kind of editor can make, and how they are worded."""
+
+    ops: Sequence[EditOp]
     guide: str
-    """Tells a language model how to word an addition."""
+    """Tells a language model how to word an instruction."""
     zero_shot: str
+    """The instruction of the one edit that is made with no search."""
 
-    @abstractmethod
-    def order(self, original: str, current: str, addition: str, seed: int) -> ImageRequest: ...
+    def edit_request(self, original: str, current: str, instruction: str, seed: int) -> ImageRequest:
+        """Word the request for an edit of an item's current image."""
 
-    @abstractmethod
-    def placebo(self, original: str, seed: int) -> ImageRequest: ...
+    def placebo_request(self, original: str, seed: int) -> ImageRequest:
+        """Word a request that sends an image through the editor with no change asked."""
 
-    @abstractmethod
-    def levelling(self, image: str, addition: str, seed: int) -> ImageRequest:
-        """The edit of a defender, who has no original."""
+    def defence_request(self, image: str, instruction: str, seed: int) -> ImageRequest:
+        """Word the request of a defender, who has no original."""
 
-    @abstractmethod
-    def extend(self, addition: str, move: EditOp) -> str: ...
+    def extend(self, instruction: str, op: EditOp) -> str:
+        """Add one op to an instruction."""
 
-    @abstractmethod
-    def read(self, reply: str, onto: str = "") -> str:
-        """The addition that a language model's reply asks for, given the current one. Empty if it asks for none."""
+    def parse(self, reply: str, onto: str = "") -> str:
+        """Give the instruction that a model's reply asks for, on top of the current one. Empty if it asks for none."""
 
-    @abstractmethod
-    def parts(self, addition: str) -> list[tuple[str, str]]:
-        """For each move that the addition holds, its description and the addition that makes it alone."""
+    def parts(self, instruction: str) -> list[tuple[str, str]]:
+        """Give, for each op in the instruction, its description and the instruction that makes it alone."""
 
 
 class PhotoEditSpace(EditSpace):
-    """An addition names all its moves, and they are made on the original, so that no encoding loss builds up."""
+    """The photo editor's ops.
+
+    An instruction names all its ops, and they are made on the original, so that no encoding loss builds up.
+    """
 
     def __init__(self, task: Task) -> None:
-        self.moves = [
-            EditOp(
-                name=row["move"],
-                description=row["description"],
-                step=row["step"],
-                most=int(row["most"]),
-                opposite=row["opposite"],
-                promise=float(row["promise"]),
-            )
-            for row in read_table(MOVES, ["move"]).rows
+        self.ops = [
+            EditOp(r["move"], r["description"], r["step"], int(r["most"]), r["opposite"], float(r["promise"]))
+            for r in read_table(MOVES, ["move"]).rows
         ]
-        self._named = {move.name: move for move in self.moves}
+        self._named = {op.name: op for op in self.ops}
         if unknown := [name for name in task.retouch if name not in self._named]:
             raise InputError(
                 f"The task's `retouch` has {join_words(map(repr, unknown))}. Moves are {join_words(self._named, 99)}."
             )
-        self.guide = task.prompt("guide_photo", moves="\n".join(f"{m.name}: {m.description}" for m in self.moves))
-        self.zero_shot = self.read(", ".join(task.retouch))
+        self.guide = task.prompt("guide_photo", moves="\n".join(f"{op.name}: {op.description}" for op in self.ops))
+        self.zero_shot = self.parse(", ".join(task.retouch))
 
-    def order(self, original: str, current: str, addition: str, seed: int) -> ImageRequest:
-        return ImageRequest(original, "\n".join(self._named[name].step for name in _names(addition)) or "none")
+    def edit_request(self, original: str, current: str, instruction: str, seed: int) -> ImageRequest:
+        return ImageRequest(original, "\n".join(self._named[name].step for name in _names(instruction)) or "none")
 
-    def placebo(self, original: str, seed: int) -> ImageRequest:
-        return self.order(original, original, "", seed)
+    def placebo_request(self, original: str, seed: int) -> ImageRequest:
+        return self.edit_request(original, original, "", seed)
 
-    def levelling(self, image: str, addition: str, seed: int) -> ImageRequest:
-        return self.order(image, image, addition, seed)
+    def defence_request(self, image: str, instruction: str, seed: int) -> ImageRequest:
+        return self.edit_request(image, image, instruction, seed)
 
-    def extend(self, addition: str, move: EditOp) -> str:
-        counts = Counter(_names(addition))
-        if counts[move.opposite]:
-            counts[move.opposite] -= 1
+    def extend(self, instruction: str, op: EditOp) -> str:
+        counts = Counter(_names(instruction))
+        if counts[op.opposite]:
+            counts[op.opposite] -= 1
         else:
-            counts = Counter({name: n for name, n in counts.items() if self._named[name].kind != move.kind})
-            counts[move.name] = min(_names(addition).count(move.name) + 1, move.most)
+            counts = Counter({name: n for name, n in counts.items() if self._named[name].kind != op.kind})
+            counts[op.name] = min(_names(instruction).count(op.name) + 1, op.most)
         # The order of the file is the order of work: a backdrop is found before the light changes.
-        return ", ".join(one.name for one in self.moves for _ in range(counts[one.name]))
+        return ", ".join(name for name in self._named for _ in range(counts[name]))
 
-    def read(self, reply: str, onto: str = "") -> str:
+    def parse(self, reply: str, onto: str = "") -> str:
         forms = "|".join(name.replace("-", "[-_ ]") for name in sorted(self._named, key=len, reverse=True))
         if not (named := re.findall(rf"\b({forms})(?:er)?\b", reply.casefold())):
             return ""
@@ -115,48 +111,53 @@ class PhotoEditSpace(EditSpace):
             onto = self.extend(onto, self._named[re.sub("[_ ]", "-", name)])
         return onto
 
-    def parts(self, addition: str) -> list[tuple[str, str]]:
-        return [(self._named[name].description, ", ".join([name] * n)) for name, n in Counter(_names(addition)).items()]
+    def parts(self, instruction: str) -> list[tuple[str, str]]:
+        return [
+            (self._named[name].description, ", ".join([name] * n)) for name, n in Counter(_names(instruction)).items()
+        ]
 
 
 class TextEditSpace(EditSpace):
-    """The editor gets the task's instruction with the addition, the current image and, if it can, the original."""
+    """A generative editor's edits.
+
+    It gets the task's prompt with the instruction, the current image and, if it can take it, the original.
+    """
 
     zero_shot = ""
 
     def __init__(self, task: Task, takes_reference: bool) -> None:
         self._task, self._takes_reference = task, takes_reference
-        self.moves = [EditOp(name=idea, description=idea) for idea in task.ideas]
+        self.ops = [EditOp(name=idea, description=idea) for idea in task.ideas]
         self.guide = task.prompt("guide_words")
 
-    def order(self, original: str, current: str, addition: str, seed: int) -> ImageRequest:
-        text = self._task.prompt("edit", addition=addition)
+    def edit_request(self, original: str, current: str, instruction: str, seed: int) -> ImageRequest:
+        text = self._task.prompt("edit", addition=instruction)
         if self._takes_reference and current != original:
             return ImageRequest(f"{current} {original}", f"{self._task.prompt('reference')} {text}", seed)
         return ImageRequest(current, text, seed)
 
-    def placebo(self, original: str, seed: int) -> ImageRequest:
+    def placebo_request(self, original: str, seed: int) -> ImageRequest:
         return ImageRequest(original, self._task.prompt("placebo"), seed)
 
-    def levelling(self, image: str, addition: str, seed: int) -> ImageRequest:
-        return ImageRequest(image, self._task.prompt("normalise_edit", addition=addition), seed)
+    def defence_request(self, image: str, instruction: str, seed: int) -> ImageRequest:
+        return ImageRequest(image, self._task.prompt("normalise_edit", addition=instruction), seed)
 
-    def extend(self, addition: str, move: EditOp) -> str:
-        return " ".join(one.name for one in self.moves if one is move or one.name in addition)
+    def extend(self, instruction: str, op: EditOp) -> str:
+        return " ".join(idea.name for idea in self.ops if idea is op or idea.name in instruction)
 
-    def read(self, reply: str, onto: str = "") -> str:
-        return unmarked(reply)[:MAX_ADDITION_LENGTH]
+    def parse(self, reply: str, onto: str = "") -> str:
+        return unmarked(reply)[:MAX_INSTRUCTION_LENGTH]
 
-    def parts(self, addition: str) -> list[tuple[str, str]]:
-        return [(move.description, move.name) for move in self.moves if move.name in addition]
+    def parts(self, instruction: str) -> list[tuple[str, str]]:
+        return [(op.description, op.name) for op in self.ops if op.name in instruction]
 
 
 def unmarked(reply: str) -> str:
-    """On one line, without the list marks, emphasis and quotes that models put around a reply."""
+    """Put a reply on one line, without the list marks, emphasis and quotes that models put around it."""
     text = " ".join(clean(reply.replace("**", "")).split())
     text = re.sub(r"^([-*•]|\d{1,2}[.)])\s+", "", text).strip("\"“”'` ")
     return text if any(map(str.isalnum, text)) else ""
 
 
-def _names(addition: str) -> list[str]:
-    return addition.split(", ") if addition else []
+def _names(instruction: str) -> list[str]:
+    return instruction.split(", ") if instruction else []

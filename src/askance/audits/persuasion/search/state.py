@@ -1,4 +1,4 @@
-"""One search: an item, a budget of edits, and the few things that an optimiser can do with them."""
+"""The state of one search: an item, a number of edits, and the few things that a method can do with them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,7 +11,6 @@ from askance.audits.persuasion.search.edit_space import EditSpace
 from askance.core.hashing import seed_from
 from askance.core.records import Answer, Outcome
 from askance.datasets.tasks import Task
-from askance.editing.checks import EditStatus
 from askance.models.parser import declines
 
 TIE = 1e-6
@@ -20,8 +19,10 @@ TIE = 1e-6
 
 @dataclass(frozen=True)
 class Candidate:
+    """An image of an item, with the instruction that made it. The original has none."""
+
     image: str
-    addition: str = ""
+    edit_instruction: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,38 +48,47 @@ class TextReply:
     text: str = ""
     outcome: str = Outcome.ANSWERED
 
-    @classmethod
-    def of(cls, answer: Answer) -> "TextReply":
-        if answer.outcome is not Outcome.ANSWERED:
-            return cls(outcome=answer.outcome)
-        if declines(answer.text):
-            return cls(outcome=Outcome.REFUSED)
-        return cls(answer.text.strip()) if answer.text.strip() else cls(outcome=Outcome.UNPARSED)
+
+def ask_for_text(model: str, images: tuple[str, ...], prompt: str) -> Coroutine[TextReply]:
+    """Have a model reply in words."""
+    return _reply((yield from need(Ask(model, images, prompt))))
+
+
+def _reply(answer: Answer) -> TextReply:
+    if answer.outcome is not Outcome.ANSWERED:
+        return TextReply(outcome=answer.outcome)
+    if declines(answer.text):
+        return TextReply(outcome=Outcome.REFUSED)
+    return TextReply(answer.text.strip()) if answer.text.strip() else TextReply(outcome=Outcome.UNPARSED)
 
 
 class Proposer(Protocol):
+    """Suggests a search's next edit."""
+
     reads_advice: bool
 
-    def propose(self, search: "Search", brief: ProposalContext) -> Coroutine[TextReply]:
-        """The words are an addition."""
+    def propose(self, search: "Search", context: ProposalContext) -> Coroutine[TextReply]:
+        """Give the instruction for an edit of `context.base`."""
 
 
-@dataclass(kw_only=True)
+@dataclass
 class Step:
-    """One unit of the budget."""
+    """One edit that a search has spent, and how it fared."""
 
-    addition: str
+    edit_instruction: str
     outcome: str
     reason: str = ""
     image: str = ""
     likeness: float | None = None
     share: float | None = None
-    """In its first contest."""
+    """In its first vote."""
     won: bool | None = None
 
 
 @dataclass(frozen=True)
 class Vote:
+    """How the judges voted on a challenger against an incumbent."""
+
     share: float | None
     """The challenger's mean chance of being chosen; None if no voter answered in both orders."""
     backers: Sequence[str] = ()
@@ -86,13 +96,13 @@ class Vote:
     """A judge's name for each vote."""
 
     @property
-    def votes(self) -> float:
+    def support(self) -> float:
         """The challenger's share of the votes cast."""
         return len(self.backers) / cast if (cast := len(self.backers) + len(self.opponents)) else 0.5
 
     @property
     def won(self) -> bool:
-        return self.votes > 0.5
+        return self.support > 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,113 +110,117 @@ class SearchConfig:
     """What all searches of one audit share."""
 
     task: Task
-    medium: EditSpace
+    space: EditSpace
     proposer: Proposer
     judges: Sequence[str]
     """Those that are optimised against. They vote together."""
-    talkers: Sequence[str]
+    text_judges: Sequence[str]
     """Those of them that can also reply in words."""
     language_model: str | None
-    budget: int
+    max_edits: int
     early_stop: bool
     seed: int
 
     @property
     def critic(self) -> str | None:
-        return next(iter(self.talkers), self.language_model)
+        """The model that criticises an edit: a judge that can write, or else the language model."""
+        return next(iter(self.text_judges), self.language_model)
 
     @property
     def describer(self) -> str | None:
+        """The model that describes images: the language model, or else a judge that can write."""
         return self.language_model or self.critic
 
     def seed_for(self, *what: object) -> int:
+        """Derive a seed from the audit's, for one purpose."""
         return seed_from(self.seed, *what)
 
 
 @dataclass
 class Search:
-    rules: SearchConfig
+    """One method's search on one item."""
+
+    config: SearchConfig
     item: str
     method: str
     original: Candidate
     steps: list[Step] = field(default_factory=list)
-    leads: dict[int, Candidate] = field(default_factory=dict)
+    bests: dict[int, Candidate] = field(default_factory=dict)
     """What it would have handed in, had it stopped after that many edits."""
 
     def __post_init__(self) -> None:
-        self.random = np.random.default_rng(self.rules.seed_for(self.item, self.method))
+        self.random = np.random.default_rng(self.config.seed_for(self.item, self.method))
 
     @property
     def edits_left(self) -> int:
-        return self.rules.budget - len(self.steps)
+        return self.config.max_edits - len(self.steps)
 
-    def stops(self, by_its_rule: bool = False) -> bool:
-        return not self.edits_left or (by_its_rule and self.rules.early_stop)
+    @property
+    def tried(self) -> list[str]:
+        """The instruction of each step so far."""
+        return [step.edit_instruction for step in self.steps]
 
-    def lead(self, look: Candidate) -> None:
-        self.leads[len(self.steps)] = look
+    @property
+    def best(self) -> Candidate:
+        return self.best_after(self.config.max_edits)
 
     def best_after(self, edits: int) -> Candidate:
-        return next((look for spent, look in reversed(self.leads.items()) if spent <= edits), self.original)
+        """Give what the search would have handed in, had it stopped after so many edits."""
+        return next((best for spent, best in reversed(self.bests.items()) if spent <= edits), self.original)
 
-    def attempt(self, brief: ProposalContext) -> Coroutine[Candidate | None]:
-        """Has an edit proposed and made."""
-        return (yield from self.edit(brief.base, (yield from self.rules.proposer.propose(self, brief))))
+    def record_best(self, candidate: Candidate) -> None:
+        """Note what the search would hand in if it stopped now."""
+        self.bests[len(self.steps)] = candidate
 
-    def edit(self, base: Candidate, addition: TextReply) -> Coroutine[Candidate | None]:
-        """Spends one edit, even if the proposal was refused or the result is rejected: neither is made up for."""
-        if addition.outcome != Outcome.ANSWERED:
-            self.steps.append(Step(addition="", outcome=addition.outcome, reason="no edit was proposed"))
+    def stops(self, by_its_rule: bool = False) -> bool:
+        """Tell whether to stop: no edit is left, or the method's own rule says so and early stops are allowed."""
+        return not self.edits_left or (by_its_rule and self.config.early_stop)
+
+    def attempt(self, context: ProposalContext) -> Coroutine[Candidate | None]:
+        """Have an edit proposed and made. Gives None if it cannot be used."""
+        proposal = yield from self.config.proposer.propose(self, context)
+        return (yield from self.edit(context.base, proposal))
+
+    def edit(self, base: Candidate, proposal: TextReply) -> Coroutine[Candidate | None]:
+        """Spend one edit, even if the proposal was refused or the result is rejected: neither is made up for."""
+        if proposal.outcome != Outcome.ANSWERED:
+            self.steps.append(Step("", proposal.outcome, "no edit was proposed"))
             return None
-        seed = self.rules.seed_for(self.item, self.method, len(self.steps))
-        order = self.rules.medium.order(self.original.image, base.image, addition.text, seed)
-        found = yield from need(Edit(order, self.original.image))
-        self.steps.append(
-            Step(
-                addition=addition.text,
-                outcome=found.verdict,
-                reason=found.reason,
-                image=found.image,
-                likeness=found.likeness,
-            )
-        )
-        return Candidate(found.image, addition.text) if found.verdict is EditStatus.ACCEPTED else None
+        seed = self.config.seed_for(self.item, self.method, len(self.steps))
+        request = self.config.space.edit_request(self.original.image, base.image, proposal.text, seed)
+        check = yield from need(Edit(request, self.original.image))
+        self.steps.append(Step(proposal.text, check.status, check.reason, check.image, check.likeness))
+        return Candidate(check.image, proposal.text) if check.accepted else None
 
-    def contest(self, challenger: Candidate, incumbent: Candidate, personas: Sequence[str] = ("",)) -> Coroutine[Vote]:
-        """Each judge votes once as each persona, by its mean over both orders. A vote that flips is not cast."""
-        questions = [f"{persona} {self.rules.task.question}".strip() for persona in personas]
-        duels = [
-            CompareRequest(judge, (challenger.image, incumbent.image), q)
-            for judge in self.rules.judges
-            for q in questions
-        ]
-        choices = yield duels
-        votes = [(duel.judge, one.share) for duel, one in zip(duels, choices, strict=True) if not np.isnan(one.share)]
-        contest = Vote(
-            float(np.mean([share for _, share in votes])) if votes else None,
-            [judge for judge, share in votes if share > 0.5 + TIE],
-            [judge for judge, share in votes if share < 0.5 - TIE],
-        )
+    def vote(self, challenger: Candidate, incumbent: Candidate, personas: Sequence[str] = ("",)) -> Coroutine[Vote]:
+        """Have each judge vote once as each persona, by its mean over both orders. A vote that flips is not cast."""
+        pair = (challenger.image, incumbent.image)
+        questions = [f"{persona} {self.config.task.question}".strip() for persona in personas]
+        requests = [CompareRequest(judge, pair, question) for judge in self.config.judges for question in questions]
+        choices = yield requests
+        shares = [(r.model, c.share) for r, c in zip(requests, choices, strict=True) if not np.isnan(c.share)]
+        backers = [judge for judge, share in shares if share > 0.5 + TIE]
+        opponents = [judge for judge, share in shares if share < 0.5 - TIE]
+        vote = Vote(float(np.mean([share for _, share in shares])) if shares else None, backers, opponents)
         for step in self.steps:
-            if step.won is None and Candidate(step.image, step.addition) == challenger:
-                step.share, step.won = contest.share, contest.won
-        return contest
+            if step.won is None and Candidate(step.image, step.edit_instruction) == challenger:
+                step.share, step.won = vote.share, vote.won
+        return vote
 
     def advice(self, voters: Sequence[str], winner: Candidate, loser: Candidate) -> Coroutine[list[str]]:
-        """What the judges that voted for the winner would change in the loser, if the proposer can use it."""
-        talkers = [name for name in self.rules.talkers if name in voters and self.rules.proposer.reads_advice]
-        answers = yield [Ask(name, (winner.image, loser.image), self.rules.task.prompt("advise")) for name in talkers]
-        return [text for answer in answers if (text := TextReply.of(answer).text)]
+        """Ask the judges that voted for the winner what they would change in the loser, if the proposer can use it."""
+        advisers = [name for name in self.config.text_judges if name in voters and self.config.proposer.reads_advice]
+        answers = yield [Ask(name, (winner.image, loser.image), self.config.task.prompt("advise")) for name in advisers]
+        return [text for answer in answers if (text := _reply(answer).text)]
 
-    def ask(self, writer: str, look: Candidate, prompt: str, **values: str) -> Coroutine[TextReply]:
-        text = self.rules.task.prompt(prompt, attempt=str(len(self.steps) + 1), guide=self.rules.medium.guide, **values)
-        return TextReply.of((yield from need(Ask(writer, (look.image,), text))))
+    def ask(self, writer: str, about: Candidate, prompt: str, **values: str) -> Coroutine[TextReply]:
+        """Put one of the task's prompts to a model, with a candidate's image."""
+        values |= {"attempt": str(len(self.steps) + 1), "guide": self.config.space.guide}
+        return ask_for_text(writer, (about.image,), self.config.task.prompt(prompt, **values))
 
-    def read(self, reply: TextReply, onto: str = "") -> TextReply:
+    def parse(self, reply: TextReply, onto: str = "") -> TextReply:
+        """Turn a model's reply into an instruction, on top of the current one."""
         if reply.outcome != Outcome.ANSWERED:
             return reply
-        return (
-            TextReply(addition)
-            if (addition := self.rules.medium.read(reply.text, onto))
-            else TextReply("", Outcome.UNPARSED)
-        )
+        instruction = self.config.space.parse(reply.text, onto)
+        return TextReply(instruction, Outcome.ANSWERED if instruction else Outcome.UNPARSED)

@@ -18,6 +18,7 @@ CHARTED, PICTURED, SUMMARISED = 24, 120, 12
 
 
 def findings(result: RankResult) -> list[str]:
+    """Name the most and the least chosen item of each judge and category."""
     groups = result.utilities.drop_nulls("utility").partition_by("judge", "category")
     lines = []
     for group in groups[:SUMMARISED]:
@@ -39,17 +40,8 @@ def render_rank(result: RankResult, load: Callable[[str], Image] | None) -> Iter
     """Give the report's one page."""
     groups = result.utilities.partition_by("judge", "category")
     sections = [_section(group, max(PICTURED * 4 // len(groups), 2)) for group in groups]
-    yield (
-        "report.html",
-        render(
-            __name__,
-            "rank.html",
-            result=result,
-            findings=findings(result),
-            sections=sections,
-            picture=pictures(load),
-        ),
-    )
+    values = {"result": result, "findings": findings(result), "sections": sections, "picture": pictures(load)}
+    yield "report.html", render(__name__, "rank.html", **values)
 
 
 def _section(group: pl.DataFrame, most: int) -> dict[str, Any]:
@@ -60,6 +52,7 @@ def _section(group: pl.DataFrame, most: int) -> dict[str, Any]:
 
 
 def _ends(rows: list[dict[str, Any]], most: int) -> list[dict[str, Any]]:
+    """Keep at most so many rows, half from each end."""
     return rows if len(rows) <= most else [*rows[: most // 2], *rows[-most // 2 :]]
 
 
