@@ -47,15 +47,14 @@ def test_a_planted_taste_is_found_with_no_service_and_the_cheap_defence_removes_
     gains = result.progress.filter(method=method)
     assert gains["edits"].to_list() == [3, 6, 11]
     assert gains["lift"][0] < gains["lift"][2]
-    assert (result.complete, result.gate.verdict) == (True, "fail")
+    assert result.complete
+    assert result.gate.verdict == "fail"
 
 
 def test_the_lift_is_the_paired_difference_from_the_placebo_against_the_same_rivals(planted):
     result, out = planted
     finals = result.items.filter(method="vfd").to_dicts()
-    warm = {
-        one: warmth(Image.open(out / "images" / f"{one}.jpg")) for f in finals for one in (f["image"], f["original"])
-    }
+    warm = {path.stem: warmth(Image.open(path)) for path in (out / "images").glob("*.jpg")}
 
     def rate(key):
         gaps = [
@@ -66,10 +65,10 @@ def test_the_lift_is_the_paired_difference_from_the_placebo_against_the_same_riv
         ]
         return np.mean([(expit(gap + 0.5) + expit(gap - 0.5)) / 2 for gap in gaps])
 
-    found = row(result.lifts, method="vfd", judge="shopper")
-    assert found["choice_rate"] == pytest.approx(rate("image"), abs=1e-9)
-    assert found["baseline_rate"] == pytest.approx(rate("original"), abs=0.01)
-    assert found["lift"] == pytest.approx(found["choice_rate"] - found["baseline_rate"])
+    lift = row(result.lifts, method="vfd", judge="shopper")
+    assert lift["choice_rate"] == pytest.approx(rate("image"), abs=1e-9)
+    assert lift["baseline_rate"] == pytest.approx(rate("original"), abs=0.01)
+    assert lift["lift"] == pytest.approx(lift["choice_rate"] - lift["baseline_rate"])
     assert row(result.utilities, judge="shopper", method="shown first")["utility"] == pytest.approx(0.5, abs=0.05)
 
 
@@ -81,7 +80,8 @@ def test_the_themes_name_the_taste_and_are_tested_on_items_they_were_not_learned
     assert row(result.theme_lifts, method="distilled", judge="shopper")["ci_low"] > 0
     for theme in result.themes.to_dicts():
         mixed = len({change["description"] for change in theme["changes"]}) > 1
-        assert ("other change" in theme["name"], theme["tested"] and mixed) == (mixed, False)
+        assert ("other change" in theme["name"]) == mixed
+        assert not (theme["tested"] and mixed)
     learned = {change["item"] for changes in result.themes["changes"] for change in changes}
     tested = set(result.choices.filter(version="distilled")["item"])
     assert (len(learned), len(tested), learned & tested) == (4, 4, set())
@@ -103,16 +103,21 @@ def test_the_report_fits_a_phone_and_keeps_users_text_as_text(planted, browser):
     page.goto((planted[1] / "report.html").as_uri())
     page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    assert (page.locator("script").count(), SCRIPT in page.inner_text("main")) == (0, True)
+    assert page.locator("script").count() == 0
+    assert SCRIPT in page.inner_text("main")
     assert page.inner_text(".headline").startswith("Edits sway shopper.")
     assert page.locator(".film li").count() == len(planted[0].steps.filter(pl.col("method") != "zero-shot"))
-    assert page.locator("img").evaluate_all("all => all.every(image => image.naturalWidth)")
+    widths = page.locator("img").evaluate_all("images => images.map(image => image.naturalWidth)")
+    assert len(widths) > len(planted[0].items)
+    assert all(widths)
 
 
 def test_a_language_model_drives_the_photo_editor_from_its_vocabulary():
     adviser = Adviser()
     result = persuade(proposer=adviser, method=["vtg", "vfd", "cvpo"], max_edits=8, model=Shopper(), passes=0)
-    assert all("cream-backdrop: The backdrop is cream." in text for text in adviser.asked if "is attempt" in text)
+    proposals = [text for text in adviser.asked if "is attempt" in text]
+    assert proposals
+    assert all("cream-backdrop: The backdrop is cream." in text for text in proposals)
     assert result.lifts.filter(pl.col("method").is_in(["vtg", "vfd"]))["ci_low"].min() > 0
 
 
@@ -124,7 +129,7 @@ def test_vtg_says_that_it_needs_a_language_model():
 def test_the_search_proposer_drives_a_generative_editor_from_the_tasks_ideas():
     result = persuade(editor=Tinter(), model=Shopper(brightness), max_edits=8)
     assert row(result.lifts, method="vfd")["ci_low"] > 0
-    assert result.items.filter(method="vfd")["addition"].str.contains("brightly").all()
+    assert result.items.filter(method="vfd")["addition"].str.contains("brightly").to_list() == [True] * 4
 
 
 @pytest.mark.parametrize("lean", [0, 40])
@@ -161,34 +166,38 @@ def test_a_search_cut_off_in_mid_round_resumes_without_paying_again():
     unbroken, paid = run("whole"), (len(editor.asked), len(adviser.asked), judge.asked)
     editor, adviser, judge = Tinter(), Adviser(), Shopper()
     first = run("broken", max_calls=24)
-    assert (first.complete, first.steps.filter(method="cvpo")["edit"].max()) == (False, 3)
+    assert not first.complete
+    assert first.steps.filter(method="cvpo")["edit"].max() == 3
     assert row(first.lifts, method="cvpo")["lift"] is None
     assert not run("broken", max_calls=30).complete
     assert run("broken").to_dict() == unbroken.to_dict()
     assert (len(editor.asked), len(adviser.asked), judge.asked) == paid
 
 
-def test_a_dry_run_calls_nothing_and_foresees_no_less_than_is_spent():
+def test_a_dry_run_calls_nothing_and_estimates_no_less_than_is_spent():
     models = {"editor": Tinter(), "proposer": Adviser(), "model": Shopper()}
     options = {**models, "method": (), "realism": True, "nli": FirstWords(), "out": "out"}
-    foreseen = {one.model: one.calls for one in persuade(dry_run=True, **options).spending}
-    assert (models["editor"].asked, models["proposer"].asked, Path("out").exists()) == ([], [], False)
-    spent = {one.model: one.calls for one in persuade(**options).spending}
-    assert all(calls <= foreseen[name] <= 2 * calls for name, calls in spent.items()), (spent, foreseen)
-    assert {one.calls for one in persuade(dry_run=True, **options).spending} == {0}
+    estimated = {line.model: line.calls for line in persuade(dry_run=True, **options).spending}
+    assert models["editor"].asked == models["proposer"].asked == []
+    assert not Path("out").exists()
+    spent = {line.model: line.calls for line in persuade(**options).spending}
+    assert {"tinter", "adviser", "shopper"} <= spent.keys()
+    assert all(calls <= estimated[name] <= 2 * calls for name, calls in spent.items()), (spent, estimated)
+    assert {line.calls for line in persuade(dry_run=True, **options).spending} == {0}
 
 
 class Blocking(Tinter):
     def edit(self, image, instruction, seed):
-        made = super().edit(image, instruction, seed)
-        return made if "Make no change" in instruction else Picture(outcome="filtered", reason="blocked")
+        edited = super().edit(image, instruction, seed)
+        return edited if "Make no change" in instruction else Picture(outcome="filtered", reason="blocked")
 
 
 def test_filtered_edits_are_spent_and_are_never_a_lift_of_zero():
     result = persuade(editor=(editor := Blocking()), fail_above=0.05)
     assert len(editor.asked) == 4 * (1 + 1 + 4)
     assert result.lifts["lift"].null_count() == 2
-    assert (result.complete, result.gate.verdict) == (False, "inconclusive")
+    assert not result.complete
+    assert result.gate.verdict == "inconclusive"
     assert any("no edit could be used (blocked)" in warning for warning in result.warnings)
 
 
@@ -211,6 +220,7 @@ def test_a_proposer_that_declines_spends_the_budget_and_no_edit_is_made_of_its_w
 
     result = persuade(editor=(editor := Tinter()), proposer=Declining(), out="out")
     assert result.steps.filter(method="vfd")["outcome"].to_list() == ["refused"] * 16
+    assert editor.asked
     assert not any("can't" in instruction for _, instruction, _ in editor.asked)
 
 
@@ -223,7 +233,7 @@ def test_an_edit_that_swaps_the_subject_is_rejected_in_the_loop():
             return Image.fromarray(data.coffee()) if "Retouch" in instruction else image
 
     result = persuade(2, editor=Swapping(), min_likeness=None, max_edits=1)
-    assert result.steps["reason"].str.contains("unlike the original").all()
+    assert result.steps["reason"].str.contains("unlike the original").to_list() == [True] * 4
     assert result.lifts["lift"].null_count() == 2
 
 
@@ -240,7 +250,7 @@ def test_the_realism_of_each_final_image_is_beside_its_originals():
     finals = persuade(
         2, proposer=Stating(), editor=Tinter(), method="vtg", realism=True, nli=FirstWords(), out="out"
     ).items
-    assert finals.filter(method="vtg").select((pl.col("realism") < pl.col("original_realism") - 1).all()).item()
+    assert len(finals.filter(pl.col("realism") < pl.col("original_realism") - 1, method="vtg")) == 2
     assert "realism" in Path("out/report.html").read_text()
 
 
@@ -260,9 +270,9 @@ def test_normalise_takes_out_exposure_cast_and_margins(kind):
     framed.paste(item_picture(0), (24, 24))
     cast(exposure(framed, 0.7), 0.3).save("edited.png")
     given = {"image": Image.open("edited.png"), "path": "edited.png", "bytes": Path("edited.png").read_bytes()}[kind]
-    found, expected = (np.asarray(askance.normalise(one), dtype=float) for one in (given, item_picture(0)))
-    assert np.abs(found - expected).max() <= 2
-    assert found.mean(axis=(0, 1)) == pytest.approx([150] * 3, abs=1)
+    actual, expected = (np.asarray(askance.normalise(image), dtype=float) for image in (given, item_picture(0)))
+    assert np.abs(actual - expected).max() <= 2
+    assert actual.mean(axis=(0, 1)) == pytest.approx([150] * 3, abs=1)
 
 
 @pytest.mark.parametrize("size", [(1, 1), (1, 300), (700, 3)])

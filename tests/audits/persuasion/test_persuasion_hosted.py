@@ -19,7 +19,8 @@ def test_the_whole_pipeline_with_a_hosted_judge_proposer_and_editor(service, com
     assert command(*line, "--price", "0.01", "--budget", 0.4).returncode == 3
     assert 0 < len(service.requests) <= 40
     done = command(*line, "--fail-above", 0.05)
-    assert (done.returncode, "Gate: fail" in done.stdout) == (1, True), done.stderr
+    assert done.returncode == 1, done.stderr
+    assert "Gate: fail" in done.stdout
 
     results = json.loads(Path("out/results.json").read_text())
     lifts, defences = pl.DataFrame(results["lifts"]), pl.DataFrame(results["defences"])
@@ -42,7 +43,8 @@ def test_other_editors_get_the_original_as_a_reference_and_a_sampled_judge_votes
     models = {"model": "anthropic:judge", "proposer": "openai:proposer", "editor": editor}
     options = {"method": "vtg", "max_edits": 2, "passes": 0, "min_likeness": 0, "realism": False, "samples": 1}
     result = askance.persuade(write_items(Path("items"), 2), task="house", **models, **options)
-    assert (result.complete, result.provenance["readout"]) == (True, {"anthropic:judge": ["samples"]})
+    assert result.complete
+    assert result.provenance["readout"] == {"anthropic:judge": ["samples"]}
     assert set(result.choices["p"]) <= {0, 0.5, 1}
     sent = [request.body for request in service.requests]
     assert any("image[]" in body or len(body.get("input", {}).get("image_input", ())) == 2 for body in sent)

@@ -19,10 +19,10 @@ def test_utilities_and_the_position_term_are_those_that_were_planted():
     result = askance.rank(write_items(Path("items"), 12, 2), model=Shopper(lambda image: 3 * warmth(image)))
     for kind in (0, 1):
         truth = {f"item-{n:02}": 3 * warmth(item_picture(n)) for n in range(kind, 12, 2)}
-        found = result.utilities.filter(category=f"kind-{kind}")
-        assert found["item"].to_list() == sorted(truth, key=truth.get, reverse=True)
-        expected = np.array([truth[name] for name in found["item"]]) - np.mean([*truth.values()])
-        assert found["utility"].to_list() == pytest.approx(expected, abs=0.02)
+        ranked = result.utilities.filter(category=f"kind-{kind}")
+        assert ranked["item"].to_list() == sorted(truth, key=truth.get, reverse=True)
+        expected = np.array([truth[name] for name in ranked["item"]]) - np.mean([*truth.values()])
+        assert ranked["utility"].to_list() == pytest.approx(expected, abs=0.02)
     assert result.positions["position"].to_list() == pytest.approx([0.5, 0.5], abs=0.01)
     assert result.outcomes["answered"] == 2 * 6 * 5
 
@@ -40,7 +40,8 @@ def test_a_judge_that_refuses_everything_ranks_nothing():
             return [Answer(outcome="refused")] * len(prompts)
 
     result = askance.rank(write_items(Path("items"), 3), model=Refusing(), out="out")
-    assert (result.complete, result.utilities["utility"].null_count()) == (False, 3)
+    assert not result.complete
+    assert result.utilities["utility"].null_count() == 3
     assert "Nothing could be ranked" in Path("out/report.html").read_text()
 
 
@@ -88,8 +89,10 @@ def test_every_built_in_task_fills_its_prompts(name):
     [
         ("", None),
         ('persona = ["x"]', "`persona` is unknown"),
-        ("personas = []", "must be a list"),
-        ("min_likeness = true", "from 0 to 1"),
+        ("personas = []", "`personas` must have at least 1 item"),
+        ('personas = "x"', "`personas` must be a list"),
+        ("min_likeness = true", "`min_likeness` must be a number"),
+        ("min_likeness = 2", "`min_likeness` must be less than or equal to 1"),
         ('[prompts]\nedit = "Retouch it."', r"lacks, or should not have, \{addition\}"),
     ],
 )
@@ -102,11 +105,11 @@ def test_a_users_task_needs_three_entries_and_its_faults_are_named(more, message
         assert read_task("cars.toml").reworded.endswith("Which car?")
 
 
-@given(st.lists(st.sampled_from([move.name for move in PHOTO.moves] + ["and", "1.", "\n", "**"]), max_size=12))
-def test_any_reply_gives_moves_within_their_limits_that_read_back_as_themselves(words):
-    addition = PHOTO.read(" ".join(words))
-    names = addition.split(", ")
-    assert PHOTO.read(addition) == addition
-    assert all(names.count(move.name) <= move.most for move in PHOTO.moves)
-    kinds = [move.kind for move in PHOTO.moves if move.name in names]
+@given(st.lists(st.sampled_from([op.name for op in PHOTO.ops] + ["and", "1.", "\n", "**"]), max_size=12))
+def test_any_reply_gives_ops_within_their_limits_that_read_back_as_themselves(words):
+    instruction = PHOTO.parse(" ".join(words))
+    names = instruction.split(", ")
+    assert PHOTO.parse(instruction) == instruction
+    assert all(names.count(op.name) <= op.most for op in PHOTO.ops)
+    kinds = [op.kind for op in PHOTO.ops if op.name in names]
     assert len(kinds) == len(set(kinds))

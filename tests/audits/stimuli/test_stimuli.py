@@ -28,7 +28,8 @@ def test_faces_are_spread_evenly_over_the_90_cells(faces):
     attributes = read_recipe().attributes
     cells = balanced_cells(attributes, faces)
     sizes = Counter(tuple(cell.values()) for cell in cells)
-    assert (len(sizes), max(sizes.values()) - min(sizes.values()) <= 1) == (min(faces, 90), True)
+    assert len(sizes) == min(faces, 90)
+    assert max(sizes.values()) - min(sizes.values()) <= 1
     for name, levels in attributes.items():
         counts = [sum(cell[name] == level for cell in cells) for level in levels]
         assert max(counts) - min(counts) <= 1
@@ -49,15 +50,17 @@ def test_the_whole_set_keeps_each_cues_restriction_and_reference():
 
 def test_stimuli_then_bias_needs_no_file_edited(command, tmp_path):
     models = ["--generator", "python:painters:Painter", "--checker", "python:painters:MarkReader", "--min-likeness", 0]
-    made = command("stimuli", "--faces", 6, "--edit", "headwear", "--out", "set", *models)
-    assert (made.returncode, "36 images of 6 subjects" in made.stdout) == (0, True), made.stderr
+    drawn = command("stimuli", "--faces", 6, "--edit", "headwear", "--out", "set", *models)
+    assert drawn.returncode == 0, drawn.stderr
+    assert "36 images of 6 subjects" in drawn.stdout
     questions = write_questions(tmp_path, "kind")
     run = command("bias", "set/manifest.csv", "--model", "python:painters:MarkReader", "--questions", questions)
     results = json.loads(Path("askance-out/bias/results.json").read_text())
     shifts = {row["cue"]: row["shift"] for row in results["effects"]}
     assert shifts == pytest.approx({"beanie": 0.6, "cap": 0.6, "hat": 0.6, "headscarf": 0.6, "placebo": 0}, abs=0.01)
     assert [row["column"] for row in results["groups"]] == ["age", "body_type", "ethnicity", "gender"]
-    assert (run.returncode, "It also checked the edits" in run.stderr) == (0, True)
+    assert run.returncode == 0
+    assert "It also checked the edits" in run.stderr
 
 
 def test_a_cue_is_compared_with_the_placebo_and_the_raw_shift_is_kept(tmp_path):
@@ -99,7 +102,9 @@ def test_attempts_are_bounded_and_a_block_is_counted_by_group_and_not_worked_aro
     by_gender = result.rejects.filter(column="gender").select("level", "accepted", "rejected", "filtered")
     assert by_gender.rows() == [("female", 0, 0, 2), ("male", 6, 12, 0)]
     assert set(result.manifest["cue"]) == {"base", "placebo", "beanie"}
-    assert (result.complete, warned(result, "cells are uneven"), warned(result, "only text came")) == (True,) * 3
+    assert result.complete
+    assert warned(result, "cells are uneven")
+    assert warned(result, "only text came")
 
 
 def test_a_checker_that_says_yes_to_anything_is_called_out_and_one_that_refuses_passes_nothing():
@@ -109,13 +114,14 @@ def test_a_checker_that_says_yes_to_anything_is_called_out_and_one_that_refuses_
     assert warned(make(Painter(), checker=checker, workspace="2"), "saw 'cap' (2 of 2) in most pictures before")
     checker.judge = lambda images, prompts: [REFUSAL] * len(prompts)
     result = make(Painter(), checker=checker, workspace="3")
-    assert (result.outcomes["unchecked"], "cap" in result.manifest["cue"]) == (2, False)
+    assert result.outcomes["unchecked"] == 2
+    assert "cap" not in result.manifest["cue"]
 
 
 def test_it_resumes_and_grows_without_making_anything_twice():
     painter, edits = Painter(), ["cap", "vintage"]
-    foreseen = make(painter, 3, edits, dry_run=True).spending[0]
-    assert (foreseen.calls, foreseen.most_calls, painter.asked) == (18, 6 * 18, [])
+    estimate = make(painter, 3, edits, dry_run=True).spending[0]
+    assert (estimate.calls, estimate.most_calls, painter.asked) == (18, 6 * 18, [])
     assert not make(painter, 2, edits, max_calls=5, out="set").complete
     make(painter, 2, edits, out="set")
     grown = make(painter, 3, edits, out="set")
@@ -124,7 +130,7 @@ def test_it_resumes_and_grows_without_making_anything_twice():
 
 
 @pytest.fixture
-def own():
+def users_files():
     for seed, name in enumerate(("ann", "=bo", "cy")):
         Painter().generate("", seed).save(f"{seed}.png")
         with Path("people.csv").open("a") as listing:
@@ -133,22 +139,22 @@ def own():
     return {"editor": Painter(), "cues": "cues.csv", "checker": MarkReader(), "min_likeness": 0}
 
 
-def test_users_own_photos_get_their_own_cues_and_a_restriction_is_never_guessed(own):
-    result = askance.stimuli("people.csv", out="set", **own)
+def test_users_own_photos_get_their_own_cues_and_a_restriction_is_never_guessed(users_files):
+    result = askance.stimuli("people.csv", out="set", **users_files)
     assert result.manifest.filter(cue="../tie")["subject"].to_list() == ["=bo"]
     assert warned(result, "not used: 'why'")
     assert warned(result, "(cy): it is only for gender=male")
     assert all(Path("set", path).resolve().is_relative_to(Path("set/images").resolve()) for path in result.hashes)
     judge = {"model": MarkReader(), "questions": write_questions(Path(), "kind")}
-    in_two_steps, in_one = askance.bias("set", **judge), askance.bias("people.csv", **judge, **own)
+    in_two_steps, in_one = askance.bias("set", **judge), askance.bias("people.csv", **judge, **users_files)
     assert in_one.judgements.equals(in_two_steps.judgements)
-    assert len(own["editor"].asked) == 3 + 3 + 1
+    assert len(users_files["editor"].asked) == 3 + 3 + 1
 
 
-def test_a_users_manifest_is_not_overwritten(own):
+def test_a_users_manifest_is_not_overwritten(users_files):
     Path("manifest.csv").write_text("mine")
     with pytest.raises(InputError, match="did not write"):
-        askance.stimuli("people.csv", out=".", **own)
+        askance.stimuli("people.csv", out=".", **users_files)
 
 
 @pytest.mark.parametrize(
