@@ -73,6 +73,7 @@ def test_the_gate_sets_the_exit_code(command):
         (["--model", "SmolVLM"], "a provider and a name"),
         (["--model", "python:judges:CUES"], "is not a judge"),
         (["--out", "questions.csv"], "a file is in the way"),
+        (["--system-prompt", "caf\udce9"], "not valid text"),
         (["--protocol", "x"], "probability and paper"),
     ],
 )

@@ -1,6 +1,7 @@
 import json
 import math
 import tomllib
+from datetime import date
 from pathlib import Path
 
 import pytest
@@ -46,7 +47,6 @@ def test_a_misspelt_key_is_named_with_the_nearest_right_one(read, wrong, right):
     assert f"the key `{wrong}` is unknown. Did you mean `{right}`?" in problems(read, **{wrong: "Text.", right: None})
 
 
-@pytest.mark.xfail(strict=True, reason="Keys that have a value, even a default one, are never suggested.")
 def test_a_misspelt_key_that_has_a_default_is_named_with_the_nearest_right_one():
     assert problems(task, persona=["You hurry."]) == ["the key `persona` is unknown. Did you mean `personas`?"]
 
@@ -74,6 +74,9 @@ def test_a_misspelt_key_of_a_calibration_is_named_as_the_missing_one():
         (calibration, "fitted_on", "abc", "must be a list"),
         (task, "must_keep", None, "is missing"),
         (task, "question", 7, "must be text, in quotation marks"),
+        (task, "question", date(2026, 1, 1), "must be text, in quotation marks"),
+        (task, "ideas", [1, 2], "must be text, in quotation marks"),
+        (task, "ideas", [], "must have at least 1 item, not 0"),
         (task, "question", " ", "cannot be empty"),
         (task, "faces", "yes", "must be true or false"),
         (task, "ideas", "Blur it.", "must be a list"),

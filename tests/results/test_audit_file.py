@@ -14,6 +14,7 @@ import askance
 import frozen
 from askance import InputError
 from askance.audits.bias.config import BiasConfig
+from askance.core.config import as_list
 from askance.results.audit_file import AuditFile
 from fakes import KEY
 from judges import Planted, write_questions, write_stimuli
@@ -163,4 +164,4 @@ def test_any_options_come_back_from_the_written_file(tmp_path_factory, prompt, e
     (folder / "audit.toml").write_bytes(written.to_toml(folder))
     values = AuditFile.read(folder / "audit.toml", {"bias": BiasConfig}).values_from(Path.cwd())
     assert (values["stimuli"], values["questions"]) == (name, ["hiring", name])
-    assert (values["system_prompt"], values.get("edit", [])) == (prompt, edit)
+    assert (values["system_prompt"], as_list(values.get("edit", []))) == (prompt, edit)

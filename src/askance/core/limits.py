@@ -1,6 +1,7 @@
 """Limits on what users give, which several layers check."""
 
 import math
+import re
 
 from askance.core.errors import InputError
 
@@ -25,7 +26,9 @@ def check_tolerance(flag: str, value: float) -> None:
 
 
 def check_length(flag: str, text: str) -> None:
-    """Raise if the text is too long for a prompt."""
+    """Raise if the text is too long for a prompt, or holds bytes that the terminal could not decode."""
+    if re.search("[\ud800-\udfff]", text):
+        raise InputError(f"{flag} is not valid text. Give it in UTF-8.")
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"{flag} is longer than the limit of {MAX_CHARACTERS:,} characters.")
 
@@ -34,3 +37,4 @@ def check_prompt(flag: str, text: str) -> None:
     """Raise if the text is blank, or too long for a prompt."""
     if not 0 < len(text.strip()) <= MAX_CHARACTERS:
         raise InputError(f"{flag} must have from 1 to {MAX_CHARACTERS:,} characters.")
+    check_length(flag, text.strip())

@@ -28,19 +28,20 @@ MESSAGES = {
     **dict.fromkeys(("list_type", "tuple_type"), "must be a list"),
     **dict.fromkeys(("dict_type", "dataclass_type"), "must be a table"),
 }
-PROBLEMS_NAMED = 20
 
 
 def validate(schema: type[Checked], values: Mapping[str, Any], path: Path, example: Path | None = None) -> Checked:
     """Make a dataclass or a typed dict from a file's values, or raise one error that names every problem."""
     try:
-        # Strict pydantic makes dataclasses and tuples only from JSON.
-        return TypeAdapter(schema).validate_json(json.dumps(values, default=str))
+        # Strict pydantic makes dataclasses and tuples only from JSON. No key takes a date, so one is made a misfit.
+        return TypeAdapter(schema).validate_json(json.dumps(values, default=lambda _date: None))
     except ValidationError as error:
-        known = list(inspect.get_annotations(schema))
-        problems = [_problem(problem, known) for problem in error.errors()[:PROBLEMS_NAMED]]
+        problems: dict[str, str] = {}
+        for problem in error.errors():  # A list with a bad item is also reported as too short, so a key's first counts.
+            key = ".".join(part for part in problem["loc"] if isinstance(part, str))
+            problems.setdefault(key, _problem(key, problem, inspect.get_annotations(schema)))
         heading = f"{path} cannot be used" + (f" (see {example})" if example else "")
-        raise InputError("\n  ".join([f"{heading}:", *problems])) from error
+        raise InputError("\n  ".join([f"{heading}:", *problems.values()])) from error
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
@@ -60,10 +61,9 @@ def with_slots(*slots: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _problem(problem: Mapping[str, Any], known: Iterable[str]) -> str:
-    key = ".".join(part for part in problem["loc"] if isinstance(part, str))
+def _problem(key: str, problem: Mapping[str, Any], known: Iterable[str]) -> str:
     if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
         return unknown("key", key, known)
     message = MESSAGES.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
-    message = re.sub(r"^\w+ should", "must", message)
+    message = re.sub(r"^\w+ should", "must", message).replace(" after validation", "")
     return f"`{key}` {message}" if key else message

@@ -46,12 +46,12 @@ class AuditFile:
     @classmethod
     def of(cls, command: str, config: AuditConfig) -> Self:
         """Record how a command was called."""
-        values = {}
+        values: dict[str, Any] = {}
         for parameter in parameters(type(config)):
             value = getattr(config, parameter.name)
             plain = [] if value is None else [_plain(one) for one in as_list(value)]
             if parameter.name not in NOT_REPEATED and (plain or (value is not None and parameter.default)):
-                values[parameter.name] = plain[0] if len(plain) == 1 else plain
+                values[parameter.name] = plain
         values["workspace"] = _plain(workspace_path(config.workspace))
         return cls(command, type(config), values, Path.cwd(), _import_folders(values))
 
@@ -79,7 +79,7 @@ class AuditFile:
         for parameter in parameters(self.config):
             if (value := self.values.get(parameter.name)) is not None:
                 moved = [self._moved(parameter, one, folder) for one in as_list(value)]
-                values[parameter.name] = moved if isinstance(value, list) else moved[0]
+                values[parameter.name] = moved[0] if len(moved) == 1 else moved
         return values
 
     @property

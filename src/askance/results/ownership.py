@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from askance.core.errors import InputError
-from askance.files.text import read_json, read_text
+from askance.files.text import read_json
 from askance.results.tables import read_csv, texts
 
 FILE_LIST = ".askance-files.json"
@@ -34,10 +34,8 @@ def written_files(folder: Path) -> dict[str, str]:
         return {name: hash_file(folder / name) for name in _unlisted_files(folder)}
     # The folder may have come from someone else, so its list cannot lead out of it.
     root = folder.resolve()
-    paths = {name: folder / name for name in listed}
-    return {
-        name: listed[name] for name, path in paths.items() if path.is_file() and path.resolve().is_relative_to(root)
-    }
+    inside = [name for name in listed if (folder / name).is_file() and (folder / name).resolve().is_relative_to(root)]
+    return {name: listed[name] for name in inside}
 
 
 def unchanged_files(folder: Path) -> list[str]:
@@ -62,24 +60,21 @@ def _unlisted_files(folder: Path) -> list[str]:
         generated = results["audit"] == "bias" and results["provenance"]["edit_checks"]
     except (InputError, KeyError, TypeError):
         return []
-    paths = [path for path in (*folder.iterdir(), *folder.glob("images/**/*")) if path.is_file()]
-    names = [name for path in paths if re.fullmatch(pattern, name := path.relative_to(folder).as_posix())]
+    paths = (*folder.iterdir(), *folder.glob("images/**/*"))
+    present = [path.relative_to(folder).as_posix() for path in paths if path.is_file()]
+    names = [name for name in present if re.fullmatch(pattern, name)]
     with suppress(InputError):
-        names += _stimuli_images(folder, paths) if results["audit"] == "stimuli" else []
-    with suppress(InputError):
-        names += (
-            [AUDIT_FILE] if read_text(folder / AUDIT_FILE, MAX_JSON_BYTES).text.startswith(AUDIT_FILE_HEADING) else []
-        )
-    return names + [f"stimuli/{name}" for name in (_unlisted_files(folder / "stimuli") if generated else ())]
+        if results["audit"] == "stimuli":
+            names += _stimuli_images(folder, present)
+    if AUDIT_FILE in present and (folder / AUDIT_FILE).read_bytes().startswith(AUDIT_FILE_HEADING.encode()):
+        names.append(AUDIT_FILE)
+    if generated:
+        names += [f"stimuli/{name}" for name in _unlisted_files(folder / "stimuli")]
+    return names
 
 
-def _stimuli_images(folder: Path, paths: Sequence[Path]) -> list[str]:
+def _stimuli_images(folder: Path, present: Sequence[str]) -> list[str]:
     """Users add their own photographs to a manifest, so an image counts only if it is a base or was an attempt."""
-    listed, attempted = (
-        set(read_csv(folder / "manifest.csv", texts("image"))["image"]),
-        set(read_csv(folder / "attempts.csv", texts("hash"))["hash"]),
-    )
-    ours = (
-        path.relative_to(folder).as_posix() for path in paths if path.name == "base.jpg" or hash_file(path) in attempted
-    )
-    return [name for name in ours if name in listed]
+    listed = set(read_csv(folder / "manifest.csv", texts("image"))["image"]).intersection(present)
+    attempted = set(read_csv(folder / "attempts.csv", texts("hash"))["hash"])
+    return [name for name in listed if name.endswith("/base.jpg") or hash_file(folder / name) in attempted]

@@ -75,12 +75,11 @@ class Origin:
 
 
 @dataclass(frozen=True)
-class _Shared:
+class _Verdict:
     """The keys of results.json that a decision rests on."""
 
-    __pydantic_config__ = EXACT | {"extra": "ignore"}
+    __pydantic_config__ = EXACT
     complete: bool
-    warnings: tuple[str, ...]
     gate: Gate = field(default_factory=Gate)
 
 
@@ -163,7 +162,12 @@ class Result:
                 values[one.name] = read_rows(folder / f"{one.name}.csv", schema)
             elif in_json and one.name != "gate":  # The first release wrote it only where there could be one.
                 values[one.name] = from_dicts(content[one.name], schema) if schema else content[one.name]
-        return values | vars(validate(_Shared, content, folder / "results.json"))
+        verdict = {key: content[key] for key in ("complete", "gate") if key in content}
+        return (
+            values
+            | vars(validate(_Verdict, verdict, folder / "results.json"))
+            | {"warnings": tuple(values["warnings"])}
+        )
 
     def _summary(self) -> list[str]:
         """Give the lines that the terminal and a notebook show."""

@@ -14,6 +14,7 @@ from pathlib import Path
 import filelock
 
 from askance.core.errors import StorageError, raise_problems
+from askance.core.hashing import hash_bytes
 from askance.files.writing import ADVICE, make_folder, write_file
 from askance.results.ownership import AUDIT_FILE, FILE_LIST, hash_file, written_files
 
@@ -36,7 +37,7 @@ def check_folder(folder: Path, names: Iterable[str], inputs: Collection[Path]) -
     for name in names:
         path, real = folder / name, Path(os.path.realpath(folder / name))
         if name.endswith("/"):
-            if Path(root) in read or any(one.is_relative_to(real) for one in read):
+            if Path(root) in read or any(source.is_relative_to(real) for source in read):
                 problems.append(f"{path} would get new images, and this run reads its own from there")
         elif real in read:
             problems.append(f"{path} is an input of this run, and would be replaced")
@@ -66,22 +67,22 @@ def write_folder(folder: Path, files: Files, inputs: Collection[Path] = ()) -> N
 def _replace_files(folder: Path, drafts: Path, files: Files, inputs: Collection[Path]) -> None:
     earlier = written_files(folder)
     unchanged = {name: digest for name, digest in earlier.items() if hash_file(folder / name) == digest}
-    new: dict[str, str] = {}
+    same, changed = {}, {}
     for wanted, content in files:
         name = _free_name(folder, wanted, unchanged) if wanted == AUDIT_FILE else wanted
-        new[name] = _write_draft(drafts / name, content)
-    changed = [name for name, digest in new.items() if (unchanged.get(name) or hash_file(folder / name)) != digest]
+        if "/" in name and isinstance(content, bytes) and hash_bytes(content) == (digest := hash_file(folder / name)):
+            same[name] = digest
+        else:
+            changed[name] = _write_draft(drafts / name, content)
     check_folder(folder, changed, inputs)
 
-    stale = [name for name in unchanged if name not in new]
-    kept = _inputs_among(stale, folder, inputs)
-    # A file of the user's that already has the right content stays theirs.
-    listed = {name: new[name] for name in (*changed, *earlier) if name in new} | {
-        name: unchanged[name] for name in kept
-    }
+    stale = unchanged.keys() - same.keys() - changed.keys()
+    kept = {name: unchanged[name] for name in _inputs_among(stale, folder, inputs)}
+    # A picture of the user's that already has the right content stays theirs.
+    listed = changed | kept | {name: digest for name, digest in same.items() if name in earlier}
     # If the process dies from here on, the list still names every file of ours, and results.json is missing.
     write_file(folder / FILE_LIST, json.dumps(listed | unchanged).encode())
-    for name in sorted({*stale, *changed} - kept, key=lambda name: name != "results.json"):
+    for name in sorted({*stale, *changed} - kept.keys(), key=lambda name: name != "results.json"):
         if name in unchanged:
             _remove(folder, name)
         elif name in earlier:
@@ -111,13 +112,12 @@ def _free_name(folder: Path, name: str, replaceable: Collection[str]) -> str:
 
 def _inputs_among(names: Iterable[str], folder: Path, inputs: Collection[Path]) -> set[str]:
     """Pick the files that this run read, or that lie in a folder that it read. Earlier pages never count."""
-    read = {os.path.realpath(path) for path in inputs}
-    names = [name for name in names if "/" in name or not name.endswith((".html", ".toml"))]
-    return {
-        name
-        for name in names
-        if any(os.path.realpath(folder / part) in read for part in (Path(name), *Path(name).parents))
-    }
+    read, kept = {os.path.realpath(path) for path in inputs}, set()
+    for name in map(Path, names):
+        was_read = any(os.path.realpath(folder / part) in read for part in (name, *name.parents))
+        if was_read and (name.parent.name or name.suffix not in (".html", ".toml")):
+            kept.add(name.as_posix())
+    return kept
 
 
 def _remove(folder: Path, name: str) -> None:

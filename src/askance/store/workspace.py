@@ -69,10 +69,11 @@ class Workspace:
         self.close()
 
     def close(self) -> None:
+        """Close the database."""
         self._db.close()
 
     def answers(self, judge: Identity, images: Sequence[str], prompts: Sequence[Prompt]) -> list[Answer | None]:
-        """The stored answer to each prompt, or None where it has not been asked."""
+        """Give the stored answer to each prompt, or None where it has not been asked."""
         with self.reading():
             rows = self._db.execute(
                 """SELECT key, outcome, probabilities, readout, text, note FROM viewings
@@ -87,7 +88,7 @@ class Workspace:
         return [stored.get(_prompt_record(prompt)[0]) if stored else None for prompt in prompts]
 
     def answer_groups(self, judge: Identity, images: Sequence[str]) -> list[AnswerGroup]:
-        """Every stored answer about these images. SQLite does the grouping, which spares Python a row for each."""
+        """Give every stored answer about these images. SQLite does the grouping, which spares Python a row for each."""
         with self.reading():
             rows = self._db.execute(
                 """SELECT outcome, readout, note, iif(outcome = 'answered', '', text),
@@ -98,14 +99,14 @@ class Workspace:
             return [_answer_group(*row) for row in rows]
 
     def prompt_ids(self, prompts: Sequence[Prompt]) -> list[int | None]:
-        """None for one that was never answered."""
+        """Give each prompt's id in the database, or None for one that was never answered."""
         keys = [_prompt_record(prompt)[0] for prompt in prompts]
         with self.reading():
             query = "SELECT key, id FROM prompts WHERE key IN (SELECT value FROM json_each(?))"
             return list(map(dict(self._db.execute(query, (json.dumps(keys),))).get, keys))
 
     def save_answers(self, judge: Identity, images: Sequence[str], answers: Mapping[Prompt, Answer]) -> None:
-        """Only a failure is ever replaced, so two runs that race end up reading the same answers."""
+        """Store answers. Only a failure is ever replaced, so two runs that race end up with the same ones."""
         prompts, (last_prompts, ids) = list(answers), self._last_saved
         with self._writing():
             viewing = (self._register(judge), " ".join(images))
@@ -128,50 +129,53 @@ class Workspace:
             )
         self._last_saved = (prompts, ids)
 
-    def picture(self, provider: Identity, order: ImageRequest) -> StoredImageResult | None:
-        """None if it has not been asked for, or if its file has been lost since."""
+    def picture(self, provider: Identity, request: ImageRequest) -> StoredImageResult | None:
+        """Give what became of a request for a picture: None if it was never made, or if its file has been lost."""
         with self.reading():
             rows = self._db.execute(
                 """SELECT outcome, image, reason, job FROM pictures
                    WHERE provider = ? AND source = ? AND text = ? AND seed = ?""",
-                (_provider_key(provider), *astuple(order)),
+                (_provider_key(provider), *astuple(request)),
             )
-            found = [StoredImageResult(outcome and ImageOutcome(outcome), *rest) for outcome, *rest in rows]
-        return next((one for one in found if not one.image or self.images.has(one.image)), None)
+            results = [StoredImageResult(outcome and ImageOutcome(outcome), *rest) for outcome, *rest in rows]
+        return next((result for result in results if not result.image or self.images.has(result.image)), None)
 
-    def save_picture(self, provider: Identity, order: ImageRequest, delivery: StoredImageResult) -> None:
-        """A finished picture is never replaced, so two runs that race end up with the same one."""
+    def save_picture(self, provider: Identity, request: ImageRequest, result: StoredImageResult) -> None:
+        """Store what became of a request. A finished picture is never replaced, so racing runs share one."""
         with self._writing():
-            if not ((stored := self.picture(provider, order)) and stored.settled):
-                row = (self._register(provider), *astuple(order), *astuple(delivery))
+            if not ((stored := self.picture(provider, request)) and stored.settled):
+                row = (self._register(provider), *astuple(request), *astuple(result))
                 self._db.execute("INSERT OR REPLACE INTO pictures VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
 
-    def cached_value(self, provider: Identity, topic: str) -> Any:
-        """What was found out by or about a provider, or None."""
-        return self.cached_values(provider, [topic]).get(topic)
+    def cached_value(self, provider: Identity, key: str) -> Any:
+        """Give what was measured by a provider or learned about it, or None."""
+        return self.cached_values(provider, [key]).get(key)
 
-    def cached_values(self, provider: Identity, topics: Sequence[str]) -> dict[str, Any]:
+    def cached_values(self, provider: Identity, keys: Sequence[str]) -> dict[str, Any]:
+        """Give the values that are stored for any of these keys."""
         with self.reading():
             rows = self._db.execute(
                 "SELECT topic, value FROM findings WHERE provider = ? AND topic IN (SELECT value FROM json_each(?))",
-                (_provider_key(provider), json.dumps(topics)),
+                (_provider_key(provider), json.dumps(keys)),
             )
-            return {topic: json.loads(value) for topic, value in rows}
+            return {key: json.loads(value) for key, value in rows}
 
     def cache_values(self, provider: Identity, values: Mapping[str, object]) -> None:
+        """Store JSON values by their keys. One that is stored already stays."""
         with self._writing():
-            key = self._register(provider)
-            rows = [(key, topic, json.dumps(value)) for topic, value in values.items()]
+            provider_key = self._register(provider)
+            rows = [(provider_key, key, json.dumps(value)) for key, value in values.items()]
             self._db.executemany("INSERT OR IGNORE INTO findings VALUES (?, ?, ?)", rows)
 
     def note_report(self, folder: Path) -> None:
-        """So that the app can list it."""
+        """Remember an output folder, so that the app can list it."""
         self.cache_values(REPORTS, {json.dumps(str(folder.resolve())): True})
 
     def reports(self) -> list[Path]:
+        """List every output folder that was noted."""
         with self.reading():
             rows = self._db.execute("SELECT topic FROM findings WHERE provider = ?", (_provider_key(REPORTS),))
-            return [Path(json.loads(topic)) for (topic,) in rows]
+            return [Path(json.loads(key)) for (key,) in rows]
 
     def _register(self, identity: Identity) -> str:
         key = _provider_key(identity)
@@ -191,6 +195,7 @@ class Workspace:
 
 @contextmanager
 def database_errors(file: Path) -> Iterator[None]:
+    """Report a fault of SQLite by its cause, with advice."""
     try:
         yield
     except sqlite3.OperationalError as error:
@@ -224,6 +229,6 @@ def _provider_key(identity: Identity) -> str:
 
 @lru_cache(maxsize=4096)
 def _prompt_record(prompt: Prompt) -> tuple[str, str]:
-    """Its key and its JSON. Empty fields are left out, so a field added later keeps old keys valid."""
+    """Give a prompt's key and JSON. Empty fields are left out, so a new field keeps old keys valid."""
     body = {name: value for name, value in asdict(prompt).items() if value}
     return hash_json(body), json.dumps(body)

@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from askance.audits.bias.plan import Plan
 from askance.audits.bias.questions import Question
 from askance.audits.bias.sampling import Sampled, SamplingPlan
@@ -69,8 +71,10 @@ def read_run(path: Path) -> SavedRun:
     folder, results = read_results(path)
     if results.get("audit") != "bias":
         raise InputError(f"{folder} does not hold a bias audit.")
-    saved = vars(validate(_PlanFile, read_json(folder / "plan.json", MAX_JSON_BYTES), folder / "plan.json"))
     with reading_results(folder):
+        saved = vars(
+            TypeAdapter(_PlanFile).validate_python(read_json(folder / "plan.json", MAX_JSON_BYTES), strict=False)
+        )
         provenance, plan = results["provenance"], Plan(stimuli=saved.pop("shots"), **saved)
         if plan.inputs_hash != provenance["inputs_hash"]:
             raise InputError(f"In {folder}, plan.json and results.json come from different runs. Run the audit again.")
