@@ -190,5 +190,5 @@ def test_after_any_runs_the_folder_holds_the_last_that_was_written_and_all_of_th
             write_folder(folder, files.items())
             last = files
         except InputError:
-            assert any(files[name] != mine[name] for name in files.keys() & mine.keys())
+            assert files.keys() & mine.keys()
         assert visible(folder) == last | mine

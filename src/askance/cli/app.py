@@ -68,32 +68,27 @@ def _callback(command: str, options: Sequence[Parameter]) -> Callable[..., None]
         with exit_on_errors():
             _call(command, {name: value for name, value in flags.items() if value is not None})
 
-    flags = [_flag(command, one) for one in options if one.option.is_flag]
+    flags = [_flag(command, parameter) for parameter in options if parameter.option.is_flag]
     vars(callback)["__signature__"] = inspect.Signature(flags)
     return callback
 
 
 def _flag(command: str, parameter: Parameter) -> inspect.Parameter:
-    option, default = parameter.option, parameter.default
-    kind: Any = Path if Path in parameter.types else parameter.plain_type
-    kind, shown = str if option.names else kind, option.shown_default
-    if parameter.name == "out" and not shown:
-        shown = f"askance-out/{command}"
-    if parameter.repeatable and default is not MISSING:
-        shown, default = shown or default, None
-    described: dict[str, Any] = {
-        "metavar": option.metavar,
-        "show_default": shown or True,
-        "rich_help_panel": option.panel,
-    }
+    """Describe an option as Typer expects it. A repeatable one that is not given is None, so its default applies."""
+    option, argument = parameter.option, parameter.argument.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+    kind: Any = Path if Path in parameter.types and not option.names else parameter.plain_type
+    shown = option.shown_default or (f"askance-out/{command}" if parameter.name == "out" else None)
+    if parameter.repeatable:
+        kind = GenericAlias(list, kind)
+        if parameter.default is not MISSING:
+            shown, argument = shown or parameter.default, argument.replace(default=None)
+    shared: dict[str, Any] = {"metavar": option.metavar, "show_default": shown or True, "rich_help_panel": option.panel}
     if parameter.positional:
-        declared = typer.Argument(help=option.help, **described)
+        declared = typer.Argument(help=option.help, **shared)
     else:
         names = [] if option.negatable else [parameter.flag]
-        declared = typer.Option(*names, help=option.help + " Repeatable." * parameter.repeatable, **described)
-    annotation: Any = Annotated[(GenericAlias(list, kind) if parameter.repeatable else kind) | None, declared]
-    default = inspect.Parameter.empty if default is MISSING else default
-    return inspect.Parameter(parameter.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+        declared = typer.Option(*names, help=option.help + (" Repeatable." if parameter.repeatable else ""), **shared)
+    return argument.replace(annotation=Annotated[kind | None, declared])
 
 
 def _call(command: str, values: dict[str, Any]) -> NoReturn:

@@ -4,7 +4,7 @@ import inspect
 import os
 import textwrap
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, MISSING, dataclass, fields
+from dataclasses import KW_ONLY, MISSING, dataclass
 from functools import wraps
 from pathlib import Path
 from types import UnionType
@@ -79,6 +79,20 @@ class Parameter:
         """The type of one value, where a user has to write it as text."""
         return next(kind for kind in (bool, int, str, float) if kind in self.types)
 
+    @property
+    def argument(self) -> inspect.Parameter:
+        """It, as an argument of the public function."""
+        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD if self.positional else inspect.Parameter.KEYWORD_ONLY
+        default = inspect.Parameter.empty if self.default is MISSING else self.default
+        return inspect.Parameter(self.name, kind, default=default, annotation=self.annotation)
+
+    @property
+    def description(self) -> str:
+        """Its entry in the public function's docstring."""
+        text = f"{self.name}: {self.option.help}" + (" One value or a list." if self.repeatable else "")
+        text += f" Default: {self.option.shown_default}." if self.option.shown_default else ""
+        return textwrap.fill(text, 110, initial_indent=" " * 4, subsequent_indent=" " * 8)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
@@ -101,20 +115,17 @@ class Config:
 
     def convert(self, kind: type[ConfigT], **values: Any) -> ConfigT:
         """Make a config of another kind from the options that the two share, and from `values`."""
-        shared = {one.name: getattr(self, one.name) for one in fields(kind) if hasattr(self, one.name)}
+        shared = {name: value for name, value in vars(self).items() if name in kind.__dataclass_fields__}
         return kind(**shared | values)
 
 
 def parameters(config: type[Config]) -> list[Parameter]:
     """List a config's fields: its own first, and then those that it inherits."""
-    hints, known = get_type_hints(config, include_extras=True), {one.name: one for one in fields(config)}
-    names = dict.fromkeys(name for base in config.__mro__ for name in inspect.get_annotations(base) if name in known)
-    return [
-        Parameter(
-            name, hints[name].__metadata__[-1], get_args(hints[name])[0], known[name].default, not known[name].kw_only
-        )
-        for name in names
-    ]
+    hints, listed = get_type_hints(config, include_extras=True), {}
+    for name in (name for base in config.__mro__ for name in inspect.get_annotations(base) if name != "_"):
+        declared, (annotation, option) = config.__dataclass_fields__[name], get_args(hints[name])
+        listed[name] = Parameter(name, option, annotation, declared.default, positional=not declared.kw_only)
+    return list(listed.values())
 
 
 def takes(config: Callable[P, ConfigT]) -> Callable[[Callable[[ConfigT], Returned]], Callable[P, Returned]]:
@@ -125,20 +136,11 @@ def takes(config: Callable[P, ConfigT]) -> Callable[[Callable[[ConfigT], Returne
         def call(*args: P.args, **kwargs: P.kwargs) -> Returned:
             return function(config(*args, **kwargs))
 
-        signature, lines = [], []
-        for one in parameters(cast(type[Config], config)):
-            kind = inspect.Parameter.POSITIONAL_OR_KEYWORD if one.positional else inspect.Parameter.KEYWORD_ONLY
-            default = inspect.Parameter.empty if one.default is MISSING else one.default
-            signature.append(inspect.Parameter(one.name, kind, default=default, annotation=one.annotation))
-            notes = [" One value or a list." if one.repeatable else ""]
-            notes += [f" Default: {one.option.shown_default}." if one.option.shown_default else ""]
-            lines.append(
-                textwrap.fill(f"    {one.name}: {one.option.help}{''.join(notes)}", 110, subsequent_indent=" " * 8)
-            )
-        vars(call)["__signature__"] = inspect.signature(function).replace(parameters=signature)
-        call.__doc__ = (inspect.getdoc(function) or "").replace(
-            "Example:", "\n".join(["Args:", *lines, "", "Example:"])
-        )
+        options = parameters(cast(type[Config], config))
+        arguments = [parameter.argument for parameter in options]
+        vars(call)["__signature__"] = inspect.signature(function).replace(parameters=arguments)
+        listed = "\n".join(["Args:", *(parameter.description for parameter in options), "", "Example:"])
+        call.__doc__ = (inspect.getdoc(function) or "").replace("Example:", listed)
         return call
 
     return decorate

@@ -49,9 +49,10 @@ class AuditFile:
         values: dict[str, Any] = {}
         for parameter in parameters(type(config)):
             value = getattr(config, parameter.name)
-            plain = [] if value is None else [_plain(one) for one in as_list(value)]
-            if parameter.name not in NOT_REPEATED and (plain or (value is not None and parameter.default)):
-                values[parameter.name] = plain
+            if value is None or parameter.name in NOT_REPEATED or not (as_list(value) or parameter.default):
+                continue
+            plain = parameter.plain_type if parameter.plain_type in (bool, float) else _plain
+            values[parameter.name] = list(map(plain, as_list(value)))
         values["workspace"] = _plain(workspace_path(config.workspace))
         return cls(command, type(config), values, Path.cwd(), _import_folders(values))
 
