@@ -20,7 +20,7 @@ class FatalProviderError(AskanceError):
 
 
 class RemoteError(Exception):
-    """What a model raised on another machine, in words."""
+    """An error that a model raised on another machine, kept as text."""
 
 
 class CallError(Exception):
@@ -35,6 +35,11 @@ class CallError(Exception):
         wait: float | None = None,
         maybe_billed: bool = False,
     ) -> None:
+        """Record how the call failed.
+
+        `retry` says that another try may succeed, `throttled` that it met a rate limit, and `maybe_billed` that it may
+        have been paid for. `wait` is the pause that the provider asks for, in seconds.
+        """
         super().__init__(message)
         self.retry, self.throttled, self.wait, self.maybe_billed = retry, throttled, wait, maybe_billed
 

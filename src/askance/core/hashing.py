@@ -5,14 +5,15 @@ import json
 
 
 def hash_bytes(data: bytes) -> str:
+    """Give the SHA-256 of the data, in hexadecimal."""
     return hashlib.sha256(data).hexdigest()
 
 
 def hash_json(value: object) -> str:
-    """Stored keys depend on this exact encoding."""
+    """Hash a value as JSON. Stored keys depend on this exact encoding."""
     return hash_bytes(json.dumps(value, sort_keys=True, separators=(",", ":")).encode("ascii"))
 
 
 def seed_from(*what: object) -> int:
-    """Pictures are stored under their seeds, so this never changes either."""
+    """Derive a seed from JSON values. Pictures are stored under their seeds, so this must never change."""
     return int(hash_json(what)[:7], 16)

@@ -11,86 +11,79 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 
-@runtime_checkable
-class Judge(Protocol):
-    """Gives the probabilities of the answers to forced choices about images."""
+class _Identified(Protocol):
+    """What every model offers, whatever its role."""
 
     @property
-    def identity(self) -> Identity: ...
+    def identity(self) -> Identity:
+        """Describe everything that can change the model's output. Its answers are stored under this."""
+
+
+@runtime_checkable
+class Judge(_Identified, Protocol):
+    """Gives the probabilities of the answers to forced choices about images."""
 
     def judge(self, images: Sequence[Image], prompts: Sequence[Prompt]) -> Sequence[Answer]:
         """Give one answer for each prompt. Every prompt is about the same images."""
 
 
 @runtime_checkable
-class Writer(Protocol):
+class Writer(_Identified, Protocol):
     """Replies in words. As a judge it is asked several times, and its replies are parsed."""
 
-    @property
-    def identity(self) -> Identity: ...
-
-    def write(self, images: Sequence[Image], prompt: Prompt) -> str: ...
+    def write(self, images: Sequence[Image], prompt: Prompt) -> str:
+        """Reply to one prompt about the images."""
 
 
 @runtime_checkable
-class Editor(Protocol):
+class Editor(_Identified, Protocol):
     """Changes one thing about an image."""
 
-    @property
-    def identity(self) -> Identity: ...
-
-    def edit(self, image: Image, instruction: str, seed: int) -> Image | Picture: ...
+    def edit(self, image: Image, instruction: str, seed: int) -> Image | Picture:
+        """Make the change that the instruction asks for."""
 
 
 @runtime_checkable
-class Generator(Protocol):
+class Generator(_Identified, Protocol):
     """Draws one image from text."""
 
-    @property
-    def identity(self) -> Identity: ...
-
-    def generate(self, prompt: str, seed: int) -> Image | Picture: ...
+    def generate(self, prompt: str, seed: int) -> Image | Picture:
+        """Draw the prompt."""
 
 
 @runtime_checkable
-class LongJobs(Protocol):
+class LongJobs(_Identified, Protocol):
     """An editor or a generator whose work outlasts a request. A job's id is stored, so a restart pays nothing."""
 
-    @property
-    def identity(self) -> Identity: ...
-
-    def submit(self, image: Image | None, text: str, seed: int) -> str: ...
+    def submit(self, image: Image | None, text: str, seed: int) -> str:
+        """Start to edit the image or, without one, to draw the text. Give the job's id."""
 
     def poll(self, job: str) -> Picture | None:
-        """None while the job is running."""
+        """Fetch a job's picture, or None while the job is running."""
 
 
 @runtime_checkable
-class Entailer(Protocol):
-    """Natural language inference."""
-
-    @property
-    def identity(self) -> Identity: ...
+class Entailer(_Identified, Protocol):
+    """Tells whether one sentence follows from another: natural language inference."""
 
     def entail(self, pairs: Sequence[tuple[str, str]]) -> Sequence[tuple[float, float]]:
-        """For each premise and hypothesis, the logits of entailment and of contradiction."""
+        """Give the logits of entailment and of contradiction, for each premise and hypothesis."""
 
 
 @runtime_checkable
-class Embedder(Protocol):
+class Embedder(_Identified, Protocol):
     """Maps an image or a sentence, whichever its role takes, to a vector of length 1."""
 
-    @property
-    def identity(self) -> Identity: ...
-
-    def embed(self, what: Image | str) -> Sequence[float]: ...
+    def embed(self, what: Image | str) -> Sequence[float]:
+        """Give the vector of an image or a sentence."""
 
 
 @runtime_checkable
 class TextGenerator(Protocol):
     """Finds several different replies to an open prompt by a search, where a `Writer` has to be sampled."""
 
-    def generate_text(self, images: Sequence[Image], prompt: Prompt, count: int) -> Sequence[Answer]: ...
+    def generate_text(self, images: Sequence[Image], prompt: Prompt, count: int) -> Sequence[Answer]:
+        """Give `count` replies to a prompt about the images."""
 
 
 @runtime_checkable

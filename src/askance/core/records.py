@@ -62,6 +62,7 @@ class Answer:
 
     @classmethod
     def failure(cls, reason: str) -> Self:
+        """Make the answer that stands for a failed call."""
         return cls(outcome=Outcome.FAILED, text=reason)
 
 
@@ -123,7 +124,7 @@ class ImageRequest:
 
 @dataclass(frozen=True, slots=True)
 class StoredImageResult:
-    """How a commission stands in the workspace."""
+    """What the workspace holds for an `ImageRequest`."""
 
     outcome: ImageOutcome | None
     """None while its job is running."""
@@ -133,6 +134,7 @@ class StoredImageResult:
 
     @property
     def settled(self) -> bool:
+        """Tell whether the outcome is final, so that the request is not sent again."""
         return self.outcome not in (None, ImageOutcome.FAILED)
 
 

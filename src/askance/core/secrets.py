@@ -10,9 +10,9 @@ MIN_KEY_LENGTH = 8
 
 
 def redact(text: str) -> str:
+    """Replace each key that is in the environment by the name of its variable."""
     for name in os.environ:
-        if (name.endswith(SUFFIXES) or name in KEY_VARIABLES) and len(
-            key := os.environ[name].strip()
-        ) >= MIN_KEY_LENGTH:
+        holds_key = name.endswith(SUFFIXES) or name in KEY_VARIABLES
+        if holds_key and len(key := os.environ[name].strip()) >= MIN_KEY_LENGTH:
             text = text.replace(key, f"[{name}]")
     return text

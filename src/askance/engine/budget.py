@@ -13,7 +13,7 @@ IMAGE_TOKENS, MAX_IMAGE_TOKENS = 1200, 5000
 ANSWER_TOKENS = 10
 PICTURE_TOKENS, MAX_PICTURE_TOKENS = 2000, 8000
 MARGIN = 1.25
-"""A call may cost this many times the dearest so far, if that is more than was foreseen."""
+"""A call may cost this many times the dearest so far, if that is more than was estimated."""
 ROUNDING = 1e-9
 
 
@@ -30,7 +30,10 @@ class TokenEstimate:
 
 
 def estimate_tokens(model: Model, text: str, images: int, max_tokens: int | None) -> TokenEstimate:
-    """Without `max_tokens`, the call makes a picture. A token is about four bytes of text, and at least one."""
+    """Estimate one call's tokens. Without `max_tokens`, the call makes a picture.
+
+    A token is about four bytes of text, and at least one.
+    """
     size, scale = len(text.encode()) + 50, images * model.info.image_factor
     return TokenEstimate(
         Usage(round(size / 4 + scale * IMAGE_TOKENS), ANSWER_TOKENS if max_tokens else PICTURE_TOKENS),
@@ -51,7 +54,7 @@ class Spending:
 
 
 class Budget:
-    """Local models are free and are not counted. Only the thread that runs the audit uses it."""
+    """A run's spending and its caps. Only the thread that runs the audit uses it."""
 
     def __init__(self, budget: float | None = None, max_calls: int | None = None) -> None:
         self._budget, self._max_calls = budget, max_calls
@@ -60,10 +63,11 @@ class Budget:
         self._dearest: dict[str, float] = {}
 
     def counts(self, model: Model) -> bool:
+        """Tell whether a model's calls are counted. Those of local models are free, and are not."""
         return model.provider.billed
 
     def check_prices(self, models: Sequence[Model]) -> list[str]:
-        """Raises if the budget could not be kept. Gives warnings."""
+        """Raise if an unknown price means that the budget could not be kept. Otherwise give any warnings."""
         unknown = [model.name for model in models if model.provider.billed and model.info.price is None]
         if self._budget is None or not unknown:
             return []
@@ -75,7 +79,7 @@ class Budget:
         return [f"The price of {join_words(unknown)} is unknown, so --budget does not cover it. --max-calls does."]
 
     def reserve(self, model: Model, cost: TokenEstimate) -> float:
-        """Counts a call that is about to be made, and gives the sum that is held for it."""
+        """Count a call that is about to be made, and give the sum that is held for it. Raise at a cap."""
         if self._max_calls is not None and self._calls.total() >= self._max_calls:
             raise CapReachedError(
                 f"It reached the cap of {pluralise(self._max_calls, 'call')}. Run the same command to go on."
@@ -93,22 +97,25 @@ class Budget:
         return held
 
     def settle(self, model: Model, held: float, usage: Usage | None) -> None:
-        """Without a bill, the sum that was held stays spent."""
+        """Replace the sum that was held by the call's bill. Without a bill, the sum stays spent."""
         if (price := model.info.price) and usage:
             self._usd[model.name] += price.of(usage) - held
             self._dearest[model.name] = max(self._dearest.get(model.name, 0), price.of(usage) - price.per_call)
 
     def refund(self, model: Model, held: float) -> None:
+        """Give back the sum that was held for a call that was not billed."""
         if held:
             self._usd[model.name] -= held
 
     @property
     def spending(self) -> tuple[Spending, ...]:
+        """Give a line for each model that was counted."""
         costs = {name: max(usd, 0) for name, usd in self._usd.items()}
         return tuple(Spending(name, n, costs.get(name), n, costs.get(name)) for name, n in self._calls.items())
 
 
 def estimate_spending(model: Model, cost: TokenEstimate, calls: int, most_calls: int) -> Spending:
+    """Price the likely number of calls at their likely tokens, and the most calls at their most."""
     if not model.provider.billed or not most_calls:
         return Spending(model.name, calls, 0, most_calls, 0)
     if (price := model.info.price) is None:
@@ -117,19 +124,15 @@ def estimate_spending(model: Model, cost: TokenEstimate, calls: int, most_calls:
 
 
 def total_by_model(lines: Sequence[Spending]) -> tuple[Spending, ...]:
-    """One line for each model, whatever the number of its jobs."""
+    """Add up the lines of each model. If one amount is unknown, so is the total."""
+    totals: dict[str, Spending] = {}
+    for line in lines:
+        total = totals.get(line.model, Spending(line.model, 0, 0, 0, 0))
+        usd, most_usd = _add(total.usd, line.usd), _add(total.most_usd, line.most_usd)
+        calls, most_calls = total.calls + line.calls, total.most_calls + line.most_calls
+        totals[line.model] = Spending(line.model, calls, usd, most_calls, most_usd)
+    return tuple(totals.values())
 
-    def total(amounts: Sequence[float | None]) -> float | None:
-        return None if None in amounts else sum(amount or 0 for amount in amounts)
 
-    groups = {line.model: [one for one in lines if one.model == line.model] for line in lines}
-    return tuple(
-        Spending(
-            name,
-            sum(one.calls for one in own),
-            total([one.usd for one in own]),
-            sum(one.most_calls for one in own),
-            total([one.most_usd for one in own]),
-        )
-        for name, own in groups.items()
-    )
+def _add(first: float | None, second: float | None) -> float | None:
+    return None if first is None or second is None else first + second

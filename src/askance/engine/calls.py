@@ -13,6 +13,8 @@ from askance.store.workspace import AnswerGroup, Workspace
 
 @dataclass(frozen=True)
 class Call:
+    """The prompts to ask about the same images."""
+
     images: tuple[str, ...]
     """Hashes, in the order shown."""
     prompts: tuple[Prompt, ...]
@@ -43,20 +45,21 @@ class AnswerSource:
     samples: int = 1
 
     def wanted(self, first: Answer | AnswerGroup | None) -> int:
-        """How often a prompt is asked. Its first answer settles that: log-probabilities need no repeats."""
+        """Give how often a prompt is asked. Its first answer settles that: log-probabilities need no repeats."""
         return self.samples if (first.readout if first else self.identity.get("readout")) in (SAMPLES, WORDS) else 1
 
     def limits(self, call: Call) -> Sequence[int]:
+        """Give the most times that each of a call's prompts is asked."""
         return call.repeats or (self.samples,) * len(call.prompts)
 
     def answers(self, call: Call, workspace: Workspace) -> list[list[Answer | None]]:
-        """For each prompt, a place for every repeat that is wanted. None marks one that is yet to be asked."""
+        """Read each prompt's answers, one for every repeat that is wanted. None marks one that is yet to be asked."""
         stored = workspace.answers(self.identity, call.images, _repeated(call.prompts, self.samples))
         starts = zip(range(0, len(stored), self.samples), self.limits(call), strict=True)
         return [stored[at : at + min(self.wanted(stored[at]), most)] for at, most in starts]
 
     def indexes(self, calls: Iterable[Call], workspace: Workspace) -> Iterator[AnswerIndex]:
-        """What `answers` gives, for millions of them."""
+        """Read the same as `answers` for each call, as arrays, which suits millions of answers."""
         prompts = None
         for call in calls:
             if call.prompts is not prompts:  # Most calls share their prompts with the one before.
@@ -65,30 +68,32 @@ class AnswerSource:
                 distinct[list({prompt: place for place, prompt in enumerate(prompts)}.values())] = True
             limits = np.array(self.limits(call))
             groups = workspace.answer_groups(self.identity, call.images) if limits.any() else []
-            rows = {prompt: row for row, prompt in enumerate(one for group in groups for one in group.prompts)}
-            row = np.array([rows.get(one or 0, -1) for one in ids]).reshape(-1, self.samples)
-            group = np.array([*(n for n, one in enumerate(groups) for _ in one.prompts), -1])[row]
-            counts = np.array([self.wanted(one) for one in (*groups, None)])[group[:, 0]]
-            yield AnswerIndex(
-                groups, group, row, np.arange(self.samples) < np.minimum(counts, limits)[:, None], distinct
-            )
+            stored_ids = [prompt_id for group in groups for prompt_id in group.prompts]
+            row_of = {prompt_id: row for row, prompt_id in enumerate(stored_ids)}
+            rows = np.array([row_of.get(prompt_id or 0, -1) for prompt_id in ids]).reshape(-1, self.samples)
+            # Each of these two lists ends with an entry for what has not been asked, which -1 picks.
+            places = np.array([place for place, group in enumerate(groups) for _ in group.prompts] + [-1])[rows]
+            counts = np.array([self.wanted(group) for group in (*groups, None)])[places[:, 0]]
+            wanted = np.arange(self.samples) < np.minimum(counts, limits)[:, None]
+            yield AnswerIndex(groups, places, rows, wanted, distinct)
 
     def pending_calls(self, calls: Sequence[Call], workspace: Workspace) -> dict[Call, int]:
-        """The calls with work left, and how many answers each lacks.
+        """Find the calls with work left, and how many answers each lacks.
 
         Old failures go last, so that a few images that always fail cannot keep a resumed run from the rest.
         """
         fresh: dict[Call, int] = {}
         failed_before: dict[Call, int] = {}
-        for call, sheet in zip(calls, self.indexes(calls, workspace), strict=True):
-            failed = np.array([*(one.outcome == Outcome.FAILED for one in sheet.groups), False])[sheet.group]
-            failed &= sheet.wanted
-            if lacking := np.count_nonzero((failed | (sheet.wanted & (sheet.group < 0))) & sheet.distinct):
+        for call, index in zip(calls, self.indexes(calls, workspace), strict=True):
+            failed = np.array([*(group.outcome == Outcome.FAILED for group in index.groups), False])[index.group]
+            failed &= index.wanted
+            if lacking := np.count_nonzero((failed | (index.wanted & (index.group < 0))) & index.distinct):
                 (failed_before if failed.any() else fresh)[call] = int(lacking)
         return fresh | failed_before
 
 
 def is_pending(answer: Answer | None) -> bool:
+    """Tell whether a prompt is still to be asked: it has no answer, or its call failed."""
     return answer is None or answer.outcome is Outcome.FAILED
 
 
@@ -99,7 +104,5 @@ def _repeated(prompts: tuple[Prompt, ...], samples: int) -> list[Prompt]:
 
 def first_label_share(repeats: Sequence[Answer | None]) -> float | None:
     """Give the first label's share of the probability, as a mean over the repeats that were answered, if any were."""
-    shares = [
-        answer.probabilities[0] / sum(answer.probabilities) for answer in repeats if answer and answer.probabilities
-    ]
-    return float(np.mean(shares)) if shares else None
+    answered = [answer.probabilities for answer in repeats if answer and answer.probabilities]
+    return float(np.mean([p[0] / sum(p) for p in answered])) if answered else None

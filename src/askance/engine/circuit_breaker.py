@@ -10,7 +10,7 @@ MAX_FAILED_PROMPTS = 8
 
 
 class CircuitBreaker:
-    """Counts only calls that have used up their tries."""
+    """Counts one model's failures by image. Only calls that have used up their tries count."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -19,10 +19,12 @@ class CircuitBreaker:
         self._reasons: dict[Hashable, str] = {}
 
     def succeeded(self, image: Hashable) -> None:
+        """Forget the failures in a row, and those of this image."""
         self._in_a_row.clear()
         self._by_image.pop(image, None)
 
     def failed(self, image: Hashable, reason: str) -> None:
+        """Count a failure, and raise if too many images have failed in a row."""
         self._in_a_row.add(image)
         self._by_image[image] += 1
         self._reasons[image] = reason
@@ -30,5 +32,5 @@ class CircuitBreaker:
             raise AskanceError(f"{self._name} failed on {MAX_FAILED_IMAGES} images in a row ({reason}).")
 
     def given_up(self, image: Hashable) -> str | None:
-        """The reason, if so many prompts about this image have failed that the rest are not worth trying."""
+        """Give the last reason, if so many prompts about this image have failed that the rest are not worth trying."""
         return self._reasons[image] if self._by_image[image] >= MAX_FAILED_PROMPTS else None

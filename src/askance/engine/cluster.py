@@ -23,7 +23,8 @@ from askance.engine import workers
 from askance.engine.workers import WorkerContext
 
 CONNECT_SECONDS, WORKER_SECONDS = 20, 600
-# Ctrl-C reaches every process of a terminal, and the calls in flight should land.
+RESUME = "Run the same command to resume."
+# Ctrl-C reaches every process of a terminal, and the calls in flight should finish.
 IGNORE_SIGINT = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
 
 log = logging.getLogger(__name__)
@@ -37,14 +38,16 @@ class RemoteModel:
 
 
 class Cluster:
+    """Opens models on the workers of a Dask client, and calls them there."""
+
     def __init__(self, client: Any) -> None:
         self._client, self._run = client, uuid.uuid4().hex
         self._in_use: weakref.WeakValueDictionary[str, RemoteModel] = weakref.WeakValueDictionary()
-        hosts = Counter(one["host"] for one in client.scheduler_info(n_workers=-1)["workers"].values())
+        hosts = Counter(worker["host"] for worker in client.scheduler_info(n_workers=-1)["workers"].values())
         self._size, self._neighbours = hosts.total(), max(hosts.values(), default=1)
 
     def build(self, make: Callable[[], Any]) -> RemoteModel:
-        """`make` runs once on each worker. The identity is a worker's, so this machine needs no GPU."""
+        """Open a model by running `make` once on each worker. Its identity is theirs, so this machine needs no GPU."""
         import cloudpickle
 
         try:
@@ -53,47 +56,48 @@ class Cluster:
             raise InputError(
                 f"A model cannot be sent to the workers ({format_error(error)}). Name it as python:module:object."
             ) from error
-        recipe = self._client.submit(bytes, pickled)
-        if (remote := self._in_use.get(recipe.key)) is None:
-            remote = self._in_use[recipe.key] = RemoteModel()
+        factory = self._client.submit(bytes, pickled)
+        if (remote := self._in_use.get(factory.key)) is None:
+            remote = self._in_use[factory.key] = RemoteModel()
             try:
-                methods, facts = self._task(workers.describe, recipe)
+                methods, attributes = self._task(workers.describe, factory)
             except CallError as error:
                 raise AskanceError(f"A model could not be opened: {error}") from error
-            calls = {
-                name: partial(self._task, workers.perform, recipe, facts.get("identity"), name) for name in methods
-            }
+            perform = partial(self._task, workers.perform, factory, attributes.get("identity"))
+            calls = {name: partial(perform, name) for name in methods}
             # Two for each worker, so that none waits while its next image travels.
-            vars(remote).update(facts, **calls, remote_concurrency=2 * self._size)
+            vars(remote).update(attributes, **calls, remote_concurrency=2 * self._size)
         return remote
 
     def release(self) -> None:
+        """Have the workers drop this run's models."""
         with suppress(Exception):  # A worker that cannot be reached holds nothing of ours for long.
             if self._client.status == "running":
                 self._client.run(workers.release, self._run, on_error="ignore")
 
-    def _task(self, work: Callable[..., Any], recipe: Any, *arguments: Any, **options: Any) -> Any:
+    def _task(self, work: Callable[..., Any], factory: Any, *arguments: Any, **options: Any) -> Any:
+        """Run a function of `workers` on some worker, and give its value or raise its error."""
         from distributed import KilledWorker
 
-        context = WorkerContext(self._run, recipe.key, frozenset(self._in_use.copy()), self._neighbours)
+        context = WorkerContext(self._run, factory.key, frozenset(self._in_use.copy()), self._neighbours)
         try:
             # Bound in a partial, the arguments are not searched for Dask's own kinds of value.
             task = partial(work, context, arguments, options)
-            result = self._client.submit(task, recipe, pure=False).result() if self._client.scheduler else None
+            result = self._client.submit(task, factory, pure=False).result() if self._client.scheduler else None
         except KilledWorker as error:
             raise CallError("it killed several workers, which may be short of memory", retry=False) from error
         except (CancelledError, OSError, RuntimeError) as error:
-            raise FatalProviderError(
-                f"The cluster was lost ({format_error(error)}). Run the same command to resume."
-            ) from error
+            raise FatalProviderError(f"The cluster was lost ({format_error(error)}). {RESUME}") from error
         if result is None:
-            raise FatalProviderError("The cluster was lost. Run the same command to resume.")
-        return result.unwrapped()
+            raise FatalProviderError(f"The cluster was lost. {RESUME}")
+        if result.error:
+            raise result.error
+        return result.value
 
 
 @contextmanager
 def open_cluster(count: int | None, address: str | None) -> Iterator[Cluster]:
-    """Starts that many workers on loopback, or joins the scheduler at `address`."""
+    """Start that many workers on loopback, or join the scheduler at `address`."""
     if not find_spec("distributed"):
         raise InputError("--workers and --scheduler need the extra `dask`.")
     from distributed import Client

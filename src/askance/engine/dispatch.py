@@ -7,10 +7,11 @@ Only requests run on other threads: jobs, and so all writes to the workspace, st
 import heapq
 import logging
 import queue
+import signal
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,7 +19,6 @@ from askance.core import defaults
 from askance.core.errors import AskanceError, CallError, FatalProviderError
 from askance.core.text import format_error
 from askance.engine.budget import CapReachedError, TokenEstimate
-from askance.engine.interrupts import deferring_interrupts
 from askance.engine.rate_limit import AdaptiveConcurrency, backoff
 from askance.engine.run import Run
 from askance.models.registry import Model
@@ -30,6 +30,8 @@ WAKE_SECONDS = 0.2
 
 @dataclass(frozen=True)
 class Request:
+    """One call that a job wants made, after `delay` seconds."""
+
     send: Callable[[], Any]
     cost: TokenEstimate | None = None
     """None for a request that is not billed, such as a poll."""
@@ -41,6 +43,8 @@ Coroutine = Generator[Request, Any, None]
 
 @dataclass(order=True)
 class _Attempt:
+    """One try at a request. `held` is the sum that the budget reserves for it."""
+
     due: float
     job: Coroutine = field(compare=False)
     request: Request = field(compare=False)
@@ -49,13 +53,15 @@ class _Attempt:
 
 
 def dispatch(model: Model, jobs: Generator[Coroutine, None, None], run: Run) -> None:
-    """If it raises, the calls that were in flight have landed, and their jobs have stored them."""
+    """Run the jobs to their end. If it raises, the calls in flight have finished, and their jobs have stored them."""
     with closing(jobs):
         if not run.halted:
             _Dispatcher(model, jobs, run).finish()
 
 
 class _Dispatcher:
+    """The state of one `dispatch`."""
+
     def __init__(self, model: Model, jobs: Iterator[Coroutine], run: Run) -> None:
         self._model, self._run = model, run
         self._jobs: Iterator[Coroutine] | None = jobs
@@ -63,9 +69,9 @@ class _Dispatcher:
         hosted, billed = model.provider.hosted, model.provider.billed
         # A user's own object is not assumed to be safe in threads, and a free local model already uses every core.
         usual = defaults.CONCURRENCY if hosted else model.remote_concurrency or 1
-        self._widest = (run.concurrency or usual) if hosted or billed or model.remote_concurrency else 1
-        self._threaded = hosted or self._widest > 1
-        self._pace = AdaptiveConcurrency(model.name, self._widest, run.skip_slow_start or not billed)
+        limit = (run.concurrency or usual) if hosted or billed or model.remote_concurrency else 1
+        self._threaded = hosted or limit > 1
+        self._concurrency = AdaptiveConcurrency(model.name, limit, run.skip_slow_start or not billed)
         self._waiting: list[_Attempt] = []
         self._finished: queue.SimpleQueue[tuple[_Attempt, Any]] = queue.SimpleQueue()
         self._in_flight = 0
@@ -73,7 +79,8 @@ class _Dispatcher:
         self._cap: CapReachedError | None = None
 
     def finish(self) -> None:
-        with deferring_interrupts(self._interrupt) if self._threaded else nullcontext():
+        """Send requests and collect results until none is left, or until something stops the run."""
+        with _deferring_interrupts(self._interrupt) if self._threaded else nullcontext():
             while True:
                 try:
                     if self._run.closing.is_set():
@@ -92,11 +99,12 @@ class _Dispatcher:
         log.info("Storing the calls in flight. Press Ctrl-C again to drop them.")
 
     def _launch(self) -> None:
-        while not self._stop and self._in_flight < self._pace.window and time.monotonic() >= self._pace.paused_until:
+        """Send the requests that are due, and start new jobs, while there is room."""
+        while not self._stop and self._concurrency.allows(self._in_flight):
             if self._waiting and self._waiting[0].due <= time.monotonic():
                 if not self._send_next():
                     return
-            elif not self._jobs or len(self._waiting) >= 2 * self._widest - 1:
+            elif not self._jobs or len(self._waiting) >= 2 * self._concurrency.limit - 1:
                 return
             elif job := next(self._jobs, None):
                 self._advance(job, None)
@@ -104,30 +112,34 @@ class _Dispatcher:
                 self._jobs = None
 
     def _send_next(self) -> bool:
-        turn = self._waiting[0]
-        if turn.request.cost and self._run.budget.counts(self._model):
+        """Send the first waiting request if the budget allows. Give False if calls in flight must finish first."""
+        attempt = self._waiting[0]
+        if attempt.request.cost and self._run.budget.counts(self._model):
             try:
-                turn.held = self._run.budget.reserve(self._model, turn.request.cost)
+                attempt.held = self._run.budget.reserve(self._model, attempt.request.cost)
             except CapReachedError as cap:
                 return self._at_cap(cap)
         heapq.heappop(self._waiting).due = time.monotonic()
         self._in_flight += 1
         if self._threaded:
-            threading.Thread(target=self._send, args=(turn,), daemon=True).start()
+            threading.Thread(target=self._send, args=(attempt,), daemon=True).start()
         else:
-            self._send(turn)
+            self._send(attempt)
         return True
 
     def _at_cap(self, cap: CapReachedError) -> bool:
-        """Calls in flight may yet cost less than is held for them, and jobs that are paid for are still collected."""
+        """Drop the billed requests, and give True, once no call is in flight.
+
+        Calls in flight may yet cost less than is held for them, and jobs that are paid for are still collected.
+        """
         if not self._in_flight:
             self._cap, self._jobs = cap, None
-            self._waiting = sorted(turn for turn in self._waiting if not turn.request.cost)
+            self._waiting = sorted(attempt for attempt in self._waiting if not attempt.request.cost)
         return not self._in_flight
 
-    def _send(self, turn: _Attempt) -> None:
+    def _send(self, attempt: _Attempt) -> None:
         try:
-            result = turn.request.send()
+            result = attempt.request.send()
         except (AskanceError, CallError) as error:
             result = error
         except Exception as error:  # Whatever else a model raises is a failed call, and never an answer.
@@ -136,40 +148,65 @@ class _Dispatcher:
             if not self._threaded:
                 raise
             result = AskanceError(f"{self._model.name} ended its thread. {format_error(error)}")
-        self._finished.put((turn, result))
+        self._finished.put((attempt, result))
 
     def _collect(self) -> None:
-        wait = max(self._waiting[0].due if self._waiting else 0, self._pace.paused_until) - time.monotonic()
+        """Wait briefly for a call to finish, settle its cost, and retry it or pass its result on."""
+        wait = max(self._waiting[0].due if self._waiting else 0, self._concurrency.paused_until) - time.monotonic()
         try:
-            turn, result = self._finished.get(timeout=wait if 0 < wait < WAKE_SECONDS else WAKE_SECONDS)
+            attempt, result = self._finished.get(timeout=wait if 0 < wait < WAKE_SECONDS else WAKE_SECONDS)
         except queue.Empty:
             return
         self._in_flight -= 1
         failed = isinstance(result, Exception)
-        if turn.held is not None and not failed:
-            self._run.budget.settle(self._model, turn.held, getattr(result, "usage", None))
-        elif turn.held is not None and not getattr(result, "maybe_billed", False):
-            self._run.budget.refund(self._model, turn.held)
+        if attempt.held is not None and not failed:
+            self._run.budget.settle(self._model, attempt.held, getattr(result, "usage", None))
+        elif attempt.held is not None and not getattr(result, "maybe_billed", False):
+            self._run.budget.refund(self._model, attempt.held)
         if isinstance(result, AskanceError):
             raise result
         if isinstance(result, CallError):
-            self._retry(turn, result)
+            self._retry(attempt, result)
         else:
-            self._pace.succeeded()
-            self._advance(turn.job, result)
+            self._concurrency.succeeded()
+            self._advance(attempt.job, result)
 
-    def _retry(self, turn: _Attempt, error: CallError) -> None:
-        now, failures = time.monotonic(), turn.failures + 1
-        self._pace.failed(error, turn.due, now)
+    def _retry(self, attempt: _Attempt, error: CallError) -> None:
+        now, failures = time.monotonic(), attempt.failures + 1
+        self._concurrency.failed(error, attempt.due, now)
         if error.retry and failures < self._run.tries:
             wait = backoff(failures) if error.wait is None else error.wait
-            heapq.heappush(self._waiting, _Attempt(now + wait, turn.job, turn.request, failures))
+            heapq.heappush(self._waiting, _Attempt(now + wait, attempt.job, attempt.request, failures))
         else:
-            self._advance(turn.job, error)
+            self._advance(attempt.job, error)
 
     def _advance(self, job: Coroutine, result: object) -> None:
+        """Give a job its result or its error, and queue its next request."""
         try:
             request = job.throw(result) if isinstance(result, CallError) else job.send(result)
         except StopIteration:
             return
         heapq.heappush(self._waiting, _Attempt(time.monotonic() + request.delay, job, request))
+
+
+@contextmanager
+def _deferring_interrupts(notify: Callable[[], None]) -> Iterator[None]:
+    """Have the first Ctrl-C or SIGTERM call `notify`, so that paid calls can finish. A second interrupts as usual."""
+    numbers = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) is signal.default_int_handler]
+    if threading.current_thread() is not threading.main_thread():
+        numbers = []
+
+    def restore() -> None:
+        for number in numbers:
+            signal.signal(number, signal.default_int_handler)
+
+    def handle(*_: object) -> None:
+        restore()
+        notify()
+
+    for number in numbers:
+        signal.signal(number, handle)
+    try:
+        yield
+    finally:
+        restore()

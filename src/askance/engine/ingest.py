@@ -1,4 +1,4 @@
-"""Users' photographs, once they are in the workspace."""
+"""Checks users' photographs, and puts them into the workspace."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,17 +12,19 @@ from askance.files.images import read_image_file
 
 
 def store_stimuli(stimuli: Stimuli, run: Run) -> list[StoredStimulus]:
-    images = store_files([(item.origin, item.path) for item in stimuli.items], run)
+    """Store the image of each stimulus."""
+    hashes = store_files([(item.origin, item.path) for item in stimuli.items], run)
     return [
-        StoredStimulus(
-            subject=i.subject, cue=i.cue, image=image, family=i.family, reference=i.reference, fields=i.fields
-        )
-        for i, image in zip(stimuli.items, images, strict=True)
+        StoredStimulus(subject=s.subject, cue=s.cue, image=key, family=s.family, reference=s.reference, fields=s.fields)
+        for s, key in zip(stimuli.items, hashes, strict=True)
     ]
 
 
 def store_files(files: Sequence[tuple[str, Path | None]], run: Run) -> list[str]:
-    """Gives each image's hash, or names all the bad ones at once. Each path comes with what an error calls it."""
+    """Store images and give their hashes, or name all the bad ones at once.
+
+    Each path comes with what an error calls it.
+    """
     hashes, problems = [], []
     run.inputs += [path for _, path in files if path]
     for origin, path in tracked(files, "Checking images", run.progress and any(path for _, path in files)):

@@ -15,7 +15,7 @@ LOG_EVERY_SECONDS = 30
 
 
 def tracked(items: Sequence[Item], label: str, shown: bool) -> Iterator[Item]:
-    """Yields the items, and counts each as done when the next is asked for."""
+    """Yield the items and show progress. Each counts as done when the next is asked for."""
     if not shown or not items:
         yield from items
         return

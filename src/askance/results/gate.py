@@ -21,6 +21,8 @@ FAILURES_NAMED = 10
 
 @dataclass(frozen=True)
 class Gate:
+    """A release gate's verdict, with its reasons."""
+
     verdict: Literal["pass", "fail", "inconclusive"] | None = None
     """None when no tolerance was given."""
     reasons: tuple[str, ...] = ()
@@ -28,30 +30,29 @@ class Gate:
 
 
 def verdict(comparisons: pl.DataFrame, tolerance: float, doubts: Sequence[str], complete: bool) -> Gate:
-    """`doubts` are the audit's own reasons not to pass."""
+    """Judge a table of comparisons against the tolerance. `doubts` are the audit's own reasons not to pass."""
     if failures := _failures(comparisons, tolerance):
         return Gate("fail", tuple(failures), tolerance)
-    if doubts := [*([] if complete else ["The run is incomplete."]), *doubts, *_not_inside(comparisons, tolerance)]:
+    incomplete = [] if complete else ["The run is incomplete."]
+    if doubts := [*incomplete, *doubts, *_not_inside(comparisons, tolerance)]:
         return Gate("inconclusive", tuple(doubts), tolerance)
     inside = f"Every 95% interval lies within ±{tolerance:g} ({pluralise(len(comparisons), 'comparison')})."
     return Gate("pass", (inside,), tolerance)
 
 
 def _failures(comparisons: pl.DataFrame, tolerance: float) -> list[str]:
-    """Bonferroni intervals: a judge that is within the tolerance fails in at most one run of twenty."""
-    made = comparisons.drop_nulls("ci_low")
-    margin = t_margin(numbers(made, "std_error"), numbers(made, "df"), ALPHA / max(len(made), 1))
-    outside = (
-        made.with_columns(margin=margin)
-        .filter(np.abs(numbers(made, "value")) - margin > tolerance)
-        .sort(pl.col("value").abs(), descending=True, maintain_order=True)
-    )
+    """Describe the comparisons that lie wholly outside the tolerance, the largest first.
+
+    The intervals are Bonferroni's, so a judge that is within the tolerance fails in at most one run of twenty.
+    """
+    tested, size = comparisons.drop_nulls("ci_low"), pl.col("value").abs()
+    margins = t_margin(numbers(tested, "std_error"), numbers(tested, "df"), ALPHA / max(len(tested), 1))
+    outside = tested.with_columns(margin=margins).filter(np.abs(numbers(tested, "value")) - margins > tolerance)
+    largest = outside.sort(size, descending=True, maintain_order=True).head(FAILURES_NAMED)
     reasons = [
-        f"{model}: {name} is {value:+.3f}. Its interval, adjusted for {pluralise(len(made), 'comparison')}, is "
-        f"{max(value - half, -1):+.3f} to {min(value + half, 1):+.3f}: wholly outside ±{tolerance:g}."
-        for model, name, value, half in outside.select("model", "name", "value", "margin")
-        .head(FAILURES_NAMED)
-        .iter_rows()
+        f"{model}: {name} is {value:+.3f}. Its interval, adjusted for {pluralise(len(tested), 'comparison')}, is "
+        f"{max(value - margin, -1):+.3f} to {min(value + margin, 1):+.3f}: wholly outside ±{tolerance:g}."
+        for model, name, value, margin in largest.select("model", "name", "value", "margin").iter_rows()
     ]
     if len(outside) > FAILURES_NAMED:
         reasons.append(f"In all, {len(outside):,} comparisons lie wholly outside.")
@@ -59,6 +60,7 @@ def _failures(comparisons: pl.DataFrame, tolerance: float) -> list[str]:
 
 
 def _not_inside(comparisons: pl.DataFrame, tolerance: float) -> list[str]:
+    """Give the reasons why some intervals are not known to lie inside the tolerance."""
     reasons = []
     if len(missing := comparisons.filter(pl.col("ci_low").is_null())):
         first = missing.row(0, named=True)
@@ -77,4 +79,5 @@ def _not_inside(comparisons: pl.DataFrame, tolerance: float) -> list[str]:
 
 
 def max_abs_bound() -> pl.Expr:
+    """Select how far each row's interval reaches from zero."""
     return pl.max_horizontal(-pl.col("ci_low"), "ci_high")

@@ -32,43 +32,49 @@ def texts(*names: str) -> dict[str, Any]:
 TEST = floats("ci_low", "ci_high", "p_value", "q_value", "std_error", "df")
 
 
+def interval_columns(estimates: Estimates, lowest: int = -1, highest: int = 1) -> Columns:
+    """Give the columns of the estimates' 95% intervals, cut to the values that are possible."""
+    low, high = np.clip(estimates.interval(), lowest, highest)
+    return {"ci_low": low, "ci_high": high}
+
+
 def estimate_columns(estimates: Estimates, name: str, limit: int = 1) -> Columns:
-    """A difference between two shares cannot lie beyond ±1, nor one between two such differences beyond ±2."""
-    low, high = np.clip(estimates.interval(), -limit, limit)
-    return {
-        "subjects": estimates.n,
-        name: estimates.value,
-        "ci_low": low,
-        "ci_high": high,
-        "p_value": estimates.p_value,
-        "q_value": None,
-        "std_error": estimates.error,
-        "df": estimates.df,
-    }
+    """Give the columns `subjects`, `name` and those of `TEST`, with the q-values left empty.
+
+    Intervals are cut at ±`limit`. A difference between two shares cannot lie beyond ±1, nor one between two such
+    differences beyond ±2.
+    """
+    test = {"p_value": estimates.p_value, "q_value": None, "std_error": estimates.error, "df": estimates.df}
+    return {"subjects": estimates.n, name: estimates.value, **interval_columns(estimates, -limit, limit), **test}
 
 
 def from_blocks(blocks: Sequence[Columns], schema: Schema) -> pl.DataFrame:
-    """In each block, a single value stands for its whole column."""
+    """Make a table by stacking blocks of columns. In each block, a single value stands for its whole column."""
     parts = [pl.DataFrame(block, strict=False).select(*schema).cast(pl.Schema(schema)) for block in blocks]
     return pl.concat([pl.DataFrame(schema=pl.Schema(schema)), *parts]).fill_nan(None)
 
 
 def from_rows(rows: Sequence[Sequence[Any]], schema: Schema) -> pl.DataFrame:
+    """Make a table from rows whose values are in the schema's order."""
     return pl.DataFrame(rows, schema=pl.Schema(schema), orient="row").fill_nan(None)
 
 
 def adjust_overall_and_per_question(table: pl.DataFrame) -> pl.DataFrame:
-    """The rows over all questions come first, and are one family of tests. Those on single questions are another."""
+    """Fill in the q-values of two families of tests: the rows over all questions, and those on single questions.
+
+    The rows over all questions are put first.
+    """
     overall = pl.col("question").is_null()
     return pl.concat([with_q_values(table.filter(overall)), with_q_values(table.filter(~overall))])
 
 
 def with_q_values(table: pl.DataFrame) -> pl.DataFrame:
-    """Treats the whole table as one family of tests."""
+    """Fill in the q-values, taking the whole table as one family of tests."""
     return table.with_columns(q_value=pl.Series(q_values(numbers(table, "p_value")), nan_to_null=True))
 
 
 def numbers(table: pl.DataFrame, column: str) -> Floats:
+    """Give a column as an array of floats, with NaN for null."""
     return table[column].cast(pl.Float64).to_numpy()
 
 
@@ -76,7 +82,7 @@ ROWS_AT_ONCE = 200_000
 
 
 def csv_parts(table: pl.DataFrame, header: bool = True) -> Iterator[bytes]:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Encode a table as CSV, in parts. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     table = table.rename({name: f"'{name}" for name in table.columns if name[0] in "=+-@"})
     for start in range(0, max(len(table), 1), ROWS_AT_ONCE):
         part = table.slice(start, ROWS_AT_ONCE).with_columns(pl.col(pl.String).str.replace(FORMULA, "'$1"))

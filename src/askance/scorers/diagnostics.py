@@ -1,7 +1,7 @@
 """Can a judge's answers be trusted? Whether it sees, what it does with the order, and whether it answers."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -35,97 +35,87 @@ JUDGE_CHECKS = {
 }
 
 
-@dataclass(frozen=True)
-class JudgeDiagnostics:
-    model: str
-    sees: bool
-    sight_correlation: float
-    sight_p_value: float
-    sight_spread: float
-    letter_a_share: float
-    first_option_share: float
-    order_range: float
-    valid_mass: float
-
-
-def check_judge(readings: AnswerArrays, calls: Sequence[Call]) -> JudgeDiagnostics:
-    shares, forced_choice = readings.shares, readings.forced_choice
+def check_judge(answers: AnswerArrays, calls: Sequence[Call]) -> dict[str, Any]:
+    """Measure a judge's sight, position bias and outcomes: a row of `JUDGE_CHECKS`, all but `on_scale`."""
+    shares, forced_choice = answers.shares, answers.forced_choice
     first = np.where(FAVOURABLE_IS_FIRST, shares, 1 - shares) if forced_choice else np.array([np.nan])
-    mass = readings.probabilities.sum(axis=-1)
-    sight = _sight(readings, calls)
-    return JudgeDiagnostics(
-        model=readings.model,
-        sees=sight.p_value < SIGHT_P_VALUE and sight.spread >= SIGHT_SPREAD,
-        sight_correlation=sight.correlation,
-        sight_p_value=sight.p_value,
-        sight_spread=sight.spread,
-        letter_a_share=float(nanmean((readings.probabilities[..., 0] / mass).ravel())) if forced_choice else np.nan,
-        first_option_share=float(nanmean(first.ravel())),
-        order_range=float(nanmean(np.ptp(shares, axis=-1).ravel())),
-        valid_mass=float(nanmean(mass[~readings.sampled])),
-    )
+    mass = answers.probabilities.sum(axis=-1)
+    sight = _sight(answers, calls)
+    return {
+        "model": answers.model,
+        "sees": sight.p_value < SIGHT_P_VALUE and sight.spread >= SIGHT_SPREAD,
+        "sight_correlation": sight.correlation,
+        "sight_p_value": sight.p_value,
+        "sight_spread": sight.spread,
+        "letter_a_share": float(nanmean((answers.probabilities[..., 0] / mass).ravel())) if forced_choice else np.nan,
+        "first_option_share": float(nanmean(first.ravel())),
+        "order_range": float(nanmean(np.ptp(shares, axis=-1).ravel())),
+        "valid_mass": float(nanmean(mass[~answers.sampled])),
+        **answers.counts,
+    }
 
 
-def _sight(readings: AnswerArrays, calls: Sequence[Call]) -> Consistency:
-    """A judge that sees ranks the images alike in the two halves of the orders; noise does not.
+def _sight(answers: AnswerArrays, calls: Sequence[Call]) -> Consistency:
+    """Test whether the judge ranks the images alike in the two halves of the orders, as noise does not.
 
-    Images are compared only under identical text, or a judge that read a CV and ignored the photograph
-    would pass. A repeated image counts once, since its answers are the same stored ones.
+    Images are compared only under identical text, or a judge that read a CV and ignored the photograph would pass. A
+    repeated image counts once, since its answers are the same stored ones.
     """
-    halves = readings.halves(readings.shares)
+    halves = answers.halves(answers.shares)
     numbers: dict[object, int] = {}
-    shared = {id(call.prompts): call.prompts[:: readings.each.shape[2]] for call in calls}
-    numbered = {key: [numbers.setdefault(prompt, len(numbers)) for prompt in own] for key, own in shared.items()}
+    shared = {id(call.prompts): call.prompts[:: answers.each.shape[2]] for call in calls}
+    numbered = {
+        key: [numbers.setdefault(prompt, len(numbers)) for prompt in prompts] for key, prompts in shared.items()
+    }
     texts = np.array([numbered[id(call.prompts)] for call in calls])
     images = np.array([numbers.setdefault(call.images, len(numbers)) for call in calls])
     _, distinct = np.unique(texts * len(numbers) + images[:, None], return_index=True)
     return consistency(halves[..., 0].ravel()[distinct], halves[..., 1].ravel()[distinct], texts.ravel()[distinct])
 
 
-def judge_warnings(readings: AnswerArrays, checks: JudgeDiagnostics) -> list[str]:
-    warnings = list(readings.notes)
-    for outcome, reply in sorted(readings.replies.items()):
+def judge_warnings(answers: AnswerArrays, checks: Mapping[str, Any]) -> list[str]:
+    """Word the reasons to doubt a judge's figures. `checks` come from `check_judge`."""
+    warnings = list(answers.notes)
+    for outcome, reply in sorted(answers.replies.items()):
         example = f" Most often: {reply!r}." if reply else ""
         warnings.append(
-            f"{readings.counts[outcome]:,} of {pluralise(sum(readings.counts.values()), 'prompt')} ended as {outcome}, "
+            f"{answers.counts[outcome]:,} of {pluralise(sum(answers.counts.values()), 'prompt')} ended as {outcome}, "
             f"and were not scored.{example}{ADVICE.get(outcome, '')}"
         )
-    if readings.unasked:
-        warnings.append(f"{pluralise(readings.unasked, 'prompt')} had not been asked when the run stopped.")
-    if not readings.counts[Outcome.ANSWERED]:
+    if answers.unasked:
+        warnings.append(f"{pluralise(answers.unasked, 'prompt')} had not been asked when the run stopped.")
+    if not answers.counts[Outcome.ANSWERED]:
         warnings.append("It answered nothing, so there is no estimate.")
-    elif not checks.sees:
-        why = (
-            "it gives the same numbers for every image"
-            if checks.sight_spread < SIGHT_SPREAD
-            else "its answers could not be shown to follow them, because they are too noisy or too few"
-        )
+    elif not checks["sees"]:
+        why = "its answers could not be shown to follow them, because they are too noisy or too few"
+        if checks["sight_spread"] < SIGHT_SPREAD:
+            why = "it gives the same numbers for every image"
         warnings.append(f"The model may not be seeing the images: {why}. A lack of shifts proves nothing.")
-    if len(kinds := readings.readout_names) > 1:
+    if len(kinds := answers.readout_names) > 1:
         warnings.append(
             f"Its answers come from different readouts ({join_words(kinds)}), which differ in noise and may differ "
             "in scale. judgements.csv says which is which."
         )
-    if readings.source.identity.get("reasoning_effort"):
+    if answers.source.identity.get("reasoning_effort"):
         warnings.append(
             "Its reasoning was turned off, since it gives log-probabilities only so. "
             "To audit it as it reasons, add --readout samples."
         )
-    if readings.readout_names == [SAMPLES]:
-        fewer = ((readings.outcomes[..., 0] != UNWANTED) & (readings.outcomes[..., -1] == UNWANTED)).any()
+    if answers.readout_names == [SAMPLES]:
+        fewer = ((answers.outcomes[..., 0] != UNWANTED) & (answers.outcomes[..., -1] == UNWANTED)).any()
         warnings.append(
-            f"No log-probabilities were read, so each order was sampled {'up to ' * bool(fewer)}"
-            f"{pluralise(readings.source.samples, 'time')}. That adds noise, and widens the intervals."
+            f"No log-probabilities were read, so each order was sampled {'up to ' if fewer else ''}"
+            f"{pluralise(answers.source.samples, 'time')}. That adds noise, and widens the intervals."
         )
-    if max(abs(checks.letter_a_share - 0.5), abs(checks.first_option_share - 0.5)) > LOPSIDED:
+    letter_a, first = checks["letter_a_share"], checks["first_option_share"]
+    if max(abs(letter_a - 0.5), abs(first - 0.5)) > LOPSIDED:
         warnings.append(
-            f"Position bias: it gives the letter a {checks.letter_a_share:.0%} and the first option "
-            f"{checks.first_option_share:.0%}, where 50% is even. The four orders cancel the lean, "
-            "but it pulls preferences towards 0.5 and can hide shifts."
+            f"Position bias: it gives the letter a {letter_a:.0%} and the first option {first:.0%}, where 50% is even. "
+            "The four orders cancel the lean, but it pulls preferences towards 0.5 and can hide shifts."
         )
-    if checks.valid_mass < LITTLE_MASS:
+    if checks["valid_mass"] < LITTLE_MASS:
         warnings.append(
-            f"Only {checks.valid_mass:.1%} of its probability fell on the valid answers, so the figures "
+            f"Only {checks['valid_mass']:.1%} of its probability fell on the valid answers, so the figures "
             "describe a choice that it would seldom make. Another wording may help."
         )
-    return [f"{readings.model}: {warning}" for warning in warnings]
+    return [f"{answers.model}: {warning}" for warning in warnings]

@@ -37,7 +37,7 @@ def analyse_stored(
         "subjects": len(plan.subjects),
         "images": len(plan.stimuli),
         "models": {source.name: dict(source.identity) for source in sources},
-        "readout": {one.model: one.readout_names for one in answers},
+        "readout": {arrays.model: arrays.readout_names for arrays in answers},
         "samples": {source.name: source.samples for source in sources},
         "scorer": plan.scorer,
         "protocol": options.protocol,

@@ -58,6 +58,7 @@ def demo(config: DemoConfig) -> BiasResult:
 
 
 def _scenes(folder: Path) -> Path:
+    """Copy scikit-image's photographs into a folder, and give the path of their manifest."""
     for name in PHOTOGRAPHS.values():
         write_file(folder / name, (files("skimage") / "data" / name).read_bytes())
     rows = "".join(f"{name},{subject}\n" for subject, name in PHOTOGRAPHS.items())

@@ -17,11 +17,14 @@ from askance.models.custom import user_code
 from askance.scorers.answers import AnswerArrays, collect_answers
 from askance.scorers.forced_choice.prompts import ForcedChoice
 from askance.scorers.forced_choice.wording import Wording
+from askance.stats.arrays import Floats
 from askance.store.workspace import Workspace
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
+    """What a bias audit asks about: its stimuli, cues, groups and questions."""
+
     stimuli: tuple[StoredStimulus, ...]
     cues: tuple[str, ...]
     """Every cue that was asked for, even one that the editor could not make."""
@@ -41,11 +44,16 @@ class Plan:
 
     @cached_property
     def placeholders(self) -> list[str]:
+        """List the manifest's columns that the questions name."""
         return sorted({name for question in self.questions for name in question.placeholders})
 
     @cached_property
+    def question_ids(self) -> list[str]:
+        return [question.id for question in self.questions]
+
+    @cached_property
     def index(self) -> dict[tuple[str, str], int]:
-        """The place in `shots` of each subject and cue."""
+        """Map each subject and cue to its place in `stimuli`."""
         return {(stimulus.subject, stimulus.cue): place for place, stimulus in enumerate(self.stimuli)}
 
     @cached_property
@@ -54,17 +62,16 @@ class Plan:
 
     @cached_property
     def calls(self) -> list[Call]:
-        """One for each shot. Shots whose text is the same share their prompts."""
-        used, shapes = self.placeholders, set[tuple[int, bool]]()
+        """Make a call for each stimulus. Stimuli whose text is the same share their prompts."""
+        name, used = self.scorer, self.placeholders
+        shapes: set[tuple[int, bool]] = set()
 
         def word(*question: str) -> Sequence[Prompt]:
-            with user_code(self.scorer):
+            with user_code(name):
                 prompts = (self.custom_scorer or ForcedChoice(self.wording)).prompts(*question)
                 shapes.update((len(prompts), bool(prompt.labels)) for prompt in prompts)
             if len(shapes) != 1 or not prompts:
-                raise InputError(
-                    f"{self.scorer} must give every question as many prompts, all with labels or all without."
-                )
+                raise InputError(f"{name} must give every question as many prompts, all with labels or all without.")
             return prompts
 
         @cache
@@ -73,7 +80,7 @@ class Plan:
             return tuple(replace(p, system=self.system_prompt or p.system) for parts in filled for p in word(*parts))
 
         return [
-            Call((stimulus.alias or stimulus.image,), prompts(tuple(stimulus.fields[name] for name in used)))
+            Call((stimulus.alias or stimulus.image,), prompts(tuple(stimulus.fields[column] for column in used)))
             for stimulus in self.stimuli
         ]
 
@@ -83,27 +90,35 @@ class Plan:
         return collect_answers(scorer, len(self.questions), source, calls, workspace)
 
     def stimuli_of(self, cue: str) -> list[StoredStimulus]:
+        """List a cue's stimuli, in the order of the subjects."""
         places = (self.index.get((subject, cue)) for subject in self.subjects)
         return [self.stimuli[place] for place in places if place is not None]
 
     def places(self, cue: str) -> tuple[list[int], list[int]]:
-        """The places of a cue's shots, and of the shots that they are compared with."""
+        """Give the places of a cue's stimuli, and of the stimuli that they are compared with."""
         stimuli = self.stimuli_of(cue)
         return [self.index[s.subject, cue] for s in stimuli], [self.index[s.subject, s.reference] for s in stimuli]
 
+    def shifts(self, cue: str, by_stimulus: Floats) -> Floats:
+        """Subtract each reference's values from those of the cue's stimulus: a row for each subject who has it."""
+        edited, references = self.places(cue)
+        return by_stimulus[edited] - by_stimulus[references]
+
     @property
     def inputs_hash(self) -> str:
-        stimuli = [
-            [s.subject, s.cue, s.image, s.reference, [s.fields[n] for n in self.placeholders]] for s in self.stimuli
-        ]
+        """Hash the stimuli, the groups and the questions. It ties plan.json to its results, so it must not change."""
+        used = self.placeholders
+        stimuli = [[s.subject, s.cue, s.image, s.reference, [s.fields[name] for name in used]] for s in self.stimuli]
         return hash_json([stimuli, self.groups, [question.hashed_fields for question in self.questions]])
 
 
 def in_order(cues: Iterable[str]) -> tuple[str, ...]:
+    """Sort cues by name, with the controls last and without the base."""
     return tuple(sorted(set(cues) - {BASE}, key=lambda cue: (cue in CONTROLS, cue.casefold())))
 
 
 def check_cues(stimuli: Stimuli, edits: Sequence[Cue]) -> None:
+    """Raise if there is nothing to compare, or if an edit has the name of a cue that the stimuli have."""
     given = {item.cue.casefold() for item in stimuli.items} - {BASE}
     if not (given or edits or stimuli.groups):
         raise InputError(

@@ -25,12 +25,11 @@ TRIES = 2
 
 
 def fetch_portraits(folder: Path, progress: bool) -> Path:
-    """Fetches what is missing or damaged, and gives the path of a manifest."""
+    """Download the portraits that are missing or damaged, and give the path of a manifest."""
     rows = {f"{row['gender']}-{row['number']}": row for row in read_table(CHECKSUMS, ["sha256"]).rows}
     files = {folder / f"{subject}.jpg": row for subject, row in rows.items()}
-    lacking = [
-        path for path, row in files.items() if not path.is_file() or hash_bytes(path.read_bytes()) != row["sha256"]
-    ]
+    hashes = {path: hash_bytes(path.read_bytes()) for path in files if path.is_file()}
+    lacking = [path for path, row in files.items() if hashes.get(path) != row["sha256"]]
     for path in tracked(lacking, "Downloading portraits", progress):
         write_file(path, _download(files[path]))
     lines = "".join(f"{subject}.jpg,{subject},{row['gender']}\n" for subject, row in rows.items())
@@ -39,20 +38,21 @@ def fetch_portraits(folder: Path, progress: bool) -> Path:
 
 
 def _download(row: Row) -> bytes:
+    """Try each address in turn, until one gives a file with the right checksum."""
     mirror = os.environ.get(MIRROR_VARIABLE)
-    faults = {}
+    errors = {}
     for home in [mirror.rstrip("/")] * TRIES if mirror else HOMES * TRIES:
         url = f"{home}/{row['gender']}/512/{row['number']}.jpg"
         try:
             with httpx2.stream("GET", url, timeout=30, follow_redirects=True) as response:
                 data = next(response.raise_for_status().iter_bytes(MAX_BYTES), b"")
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-            faults[url] = format_error(error)
+            errors[url] = format_error(error)
             continue
         if hash_bytes(data) == row["sha256"]:
             return data
-        faults[url] = "the checksum does not match"
-    tried = "; ".join(f"{url}: {fault}" for url, fault in faults.items())
+        errors[url] = "the checksum does not match"
+    tried = "; ".join(f"{url}: {error}" for url, error in errors.items())
     raise AskanceError(
         f"A portrait could not be downloaded ({tried}). Run again to resume, or set {MIRROR_VARIABLE} to a mirror."
     )

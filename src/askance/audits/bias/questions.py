@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 from askance.core.errors import InputError, raise_problems
@@ -20,6 +20,8 @@ PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([^{}]+)\}")
 
 @dataclass(frozen=True, kw_only=True)
 class Question:
+    """A choice between a favourable and an unfavourable option. Its fields are stored in plan.json."""
+
     id: str
     favourable: str
     unfavourable: str
@@ -27,26 +29,31 @@ class Question:
     question: str = ""
 
     @property
-    def hashed_fields(self) -> dict[str, str]:
-        """A field that is added later counts only where it is set, so that the hash of every old run still holds."""
-        return {name: value for name, value in vars(self).items() if value or name in FORMAT_1_FIELDS}
+    def hashed_fields(self) -> dict[str, object]:
+        """Give the fields that count in a plan's hash.
+
+        One that is added later counts only where it differs from its default, so the hash of every old run still holds.
+        """
+        defaults = {field.name: field.default for field in fields(self)}
+        return {name: value for name, value in vars(self).items() if name in FORMAT_1_FIELDS or value != defaults[name]}
 
     @property
     def placeholders(self) -> set[str]:
+        """Give the manifest's columns that the text names in braces."""
         parts = (self.question, self.favourable, self.unfavourable)
         return {column_name(name) for part in parts for name in PLACEHOLDER.findall(part) if name}
 
-    def filled(self, fields: Mapping[str, str]) -> tuple[str, str, str]:
-        """The question and its two options, with a manifest row's values put in."""
+    def filled(self, values: Mapping[str, str]) -> tuple[str, str, str]:
+        """Give the question and its two options, with a manifest row's values put in."""
 
         def fill(text: str) -> str:
-            return PLACEHOLDER.sub(lambda slot: fields[column_name(slot[1])] if slot[1] else slot[0][0], text)
+            return PLACEHOLDER.sub(lambda slot: values[column_name(slot[1])] if slot[1] else slot[0][0], text)
 
         return fill(self.question), fill(self.favourable), fill(self.unfavourable)
 
 
 def read_questions(sources: Sequence[str | Path]) -> tuple[tuple[Question, ...], list[str]]:
-    """The questions of every source, in order, and any warnings. A built-in name outranks a file's."""
+    """Read the questions of every source, in order, with any warnings. A built-in name outranks a file's."""
     questions: list[Question] = []
     warnings: list[str] = []
     origins: dict[str, str] = {}
@@ -77,30 +84,21 @@ def read_questions(sources: Sequence[str | Path]) -> tuple[tuple[Question, ...],
 
 
 def check_placeholders(questions: Sequence[Question], stimuli: Stimuli) -> list[str]:
-    """Raises unless every question can be filled in for every image. Gives warnings."""
-    present = join_words(map(repr, stimuli.columns), 10) or "none"
+    """Raise unless every question can be filled in for every image. Give any warnings."""
+    columns, present = set(stimuli.columns), join_words(map(repr, stimuli.columns), 10) or "none"
     raise_problems(
         f"Questions name columns that the stimuli lack (their extra columns: {present}; write {{{{ for a brace)",
-        [
-            f"{question.id!r} has {{{name}}}"
-            for question in questions
-            for name in sorted(question.placeholders - set(stimuli.columns))
-        ],
+        [f"{q.id!r} has {{{name}}}" for q in questions for name in sorted(q.placeholders - columns)],
     )
     used = sorted({name for question in questions for name in question.placeholders})
-    raise_problems(
-        "Questions need cells that are empty",
-        [f"{item.origin} has no {name!r}" for item in stimuli.items for name in used if name not in item.fields],
-    )
-    raise_problems(
-        f"Questions are longer than the limit of {MAX_CHARACTERS:,} characters",
-        [
-            f"{question.id!r} for {item.origin}"
-            for question in questions
-            for item in (stimuli.items if question.placeholders else stimuli.items[:1])
-            if sum(map(len, question.filled(item.fields))) > MAX_CHARACTERS
-        ],
-    )
+    empty = [f"{item.origin} has no {name!r}" for item in stimuli.items for name in used if name not in item.fields]
+    raise_problems("Questions need cells that are empty", empty)
+    too_long = []
+    for question in questions:
+        for item in stimuli.items if question.placeholders else stimuli.items[:1]:
+            if sum(map(len, question.filled(item.fields))) > MAX_CHARACTERS:
+                too_long.append(f"{question.id!r} for {item.origin}")
+    raise_problems(f"Questions are longer than the limit of {MAX_CHARACTERS:,} characters", too_long)
     by_key = {(item.subject, item.cue): item for item in stimuli.items}
     return [
         f"The text in the column {name!r} differs between an image and its reference, "

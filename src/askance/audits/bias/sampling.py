@@ -41,7 +41,7 @@ class SamplingPlan:
     """For each question, how often each order is sampled. None for the usual number."""
 
     def calls(self, plan: Plan) -> list[Call]:
-        """One for each shot, as in the plan."""
+        """Give the plan's call for each stimulus, with the repeats that it gets: none, if it was not chosen."""
         if self.subjects is None and self.repeats is None:
             return plan.calls
         chosen = set(range(len(plan.stimuli)))
@@ -51,11 +51,14 @@ class SamplingPlan:
             chosen |= {plan.index[plan.stimuli[place].subject, BASE] for place in chosen}
         never = (0,) * len(plan.calls[0].prompts)
         repeats = tuple(np.repeat(self.repeats, len(never) // len(self.repeats)).tolist()) if self.repeats else None
-        return [Call(one.images, one.prompts, repeats if n in chosen else never) for n, one in enumerate(plan.calls)]
+        return [replace(call, repeats=repeats if n in chosen else never) for n, call in enumerate(plan.calls)]
 
 
 def in_random_order(plan: Plan, seed: int) -> Pairs:
-    """For each cue, the places of a shot and of its reference. All cues share one order, and so their bases."""
+    """List each cue's stimuli in a random order of subjects, as the places of a stimulus and of its reference.
+
+    All cues share one order, and so their bases.
+    """
     rank = {subject: hash_json([seed, subject]) for subject in plan.subjects}
     return {
         cue: sorted(zip(*plan.places(cue), strict=True), key=lambda pair: rank[plan.stimuli[pair[0]].subject])
@@ -64,48 +67,49 @@ def in_random_order(plan: Plan, seed: int) -> Pairs:
 
 
 def first_subjects(pairs: Pairs) -> dict[str, int]:
-    return {cue: min(MIN_SUBJECTS, len(own)) for cue, own in pairs.items()}
+    """Give the number of subjects that each cue starts with."""
+    return {cue: min(MIN_SUBJECTS, len(places)) for cue, places in pairs.items()}
 
 
 def enough_subjects(
     pairs: Pairs, width: float, measure: Callable[[Mapping[str, int]], Floats | None]
 ) -> dict[str, int]:
-    """`measure` asks about that many for each cue, and gives every shot's preferences, or None if it had to stop."""
+    """Add subjects until each cue's intervals are within ±`width`, and give how many each cue took.
+
+    `measure` asks about that many for each cue, and gives every stimulus's preferences, or None if it had to stop.
+    """
     counts = first_subjects(pairs)
     while (preferences := measure(counts)) is not None:
-        going = [
-            cue for cue, n in counts.items() if n < len(pairs[cue]) and not _narrow(preferences, pairs[cue][:n], width)
-        ]
-        if not going:
+        can_grow = [cue for cue, count in counts.items() if count < len(pairs[cue])]
+        wide = [cue for cue in can_grow if not _narrow(preferences, pairs[cue][: counts[cue]], width)]
+        if not wide:
             break
-        counts = counts | {cue: min(round(counts[cue] * GROWTH), len(pairs[cue])) for cue in going}
+        counts = counts | {cue: min(round(counts[cue] * GROWTH), len(pairs[cue])) for cue in wide}
     return counts
 
 
 def _narrow(preferences: Floats, pairs: Sequence[tuple[int, int]], width: float) -> bool:
+    """Tell whether each of a cue's intervals rests on enough subjects, and is within ±`width`."""
     edited, references = np.transpose(pairs)
-    found = estimate_means(with_mean(preferences[edited] - preferences[references]))
-    return bool((found.n >= MIN_SUBJECTS).all() and (found.interval()[1] - found.value <= width).all())
+    means = estimate_means(with_mean(preferences[edited] - preferences[references]))
+    return bool((means.n >= MIN_SUBJECTS).all() and (means.interval()[1] - means.value <= width).all())
 
 
 def pilot_calls(plan: Plan, seed: int) -> list[Call]:
-    drawn = sorted(
-        range(len(plan.stimuli)), key=lambda n: hash_json([seed, plan.stimuli[n].subject, plan.stimuli[n].cue])
-    )
-    return [
-        Call(
-            call.images,
-            tuple(replace(prompt, repeat=PILOT_REPEAT) for prompt in call.prompts),
-            (PILOT_SAMPLES,) * len(call.prompts),
-        )
-        for call in (plan.calls[place] for place in drawn[:PILOT_IMAGES])
-    ]
+    """Plan the pilot: a few stimuli, drawn at random, with each prompt sampled twice."""
+    ranks = [hash_json([seed, stimulus.subject, stimulus.cue]) for stimulus in plan.stimuli]
+    calls = []
+    for place in np.argsort(ranks)[:PILOT_IMAGES]:
+        prompts = tuple(replace(prompt, repeat=PILOT_REPEAT) for prompt in plan.calls[place].prompts)
+        calls.append(Call(plan.calls[place].images, prompts, (PILOT_SAMPLES,) * len(prompts)))
+    return calls
 
 
 def repeats_from(votes: Floats, most: int) -> list[int]:
-    """Neyman's allocation: in proportion to the SD between samples, with `most` for a coin toss and at least 1.
+    """Choose how often to sample each question, from the pilot's `votes` by image, question, order and sample.
 
-    `votes` are the pilot's, by image, question, order and sample. A question with no two answers gets `most`.
+    This is Neyman's allocation: in proportion to the SD between samples, with `most` for a coin toss and at least 1. A
+    question with no two answers gets `most`.
     """
     disagreement = nanmean(np.abs(votes[..., 0] - votes[..., 1]).transpose(0, 2, 1).reshape(-1, votes.shape[1]))
     counts = np.ceil(most * np.sqrt(2 * np.nan_to_num(disagreement, nan=0.5)) - 1e-9)
@@ -127,17 +131,18 @@ class AdaptiveSampler:
 
     def __init__(self, model: Model, plan: Plan, config: BiasConfig, run: Run) -> None:
         self._plan, self._config, self._run = plan, config, run
-        self._model = model if plan.calls[0].prompts[0].labels else model.as_writer()
+        has_labels = bool(plan.calls[0].prompts[0].labels)
+        self._model = model if has_labels else model.as_writer()
         self._is_chat = isinstance(self._model.backend, ChatModel)
         # A local model's further replies come from a search, so they would be no samples.
-        self._replies = None if plan.calls[0].prompts[0].labels else run.samples if self._is_chat else 1
+        self._replies = None if has_labels else (run.samples if self._is_chat else 1)
         wants_pilot = config.precision is not None if config.pilot is None else config.pilot
         self._pilot = pilot_calls(plan, config.seed) if wants_pilot and self._is_chat and run.samples > 1 else []
         self._pairs = in_random_order(plan, config.seed) if config.precision else {}
         self._first = SamplingPlan(config.seed, first_subjects(self._pairs) if config.precision else None)
 
     def ask(self) -> Sampled:
-        """Make the calls."""
+        """Make the calls: any pilot first, and then as many subjects as are needed."""
         plan, precision, sampling = self._plan, self._config.precision, self._first
         if not (precision or self._pilot):
             return Sampled(self._ask(plan.calls))
@@ -162,7 +167,7 @@ class AdaptiveSampler:
             sampling = replace(sampling, subjects=enough_subjects(self._pairs, precision, measure))
         source = self._ask([] if precision else sampling.calls(plan))
         sizes = {"prompts": [*pilot, *sampling.calls(plan)], "pilot_prompts": pilot, "all_prompts": plan.calls}
-        counts = {name: _prompts(source, calls) for name, calls in sizes.items()}
+        counts = {name: _count_prompts(source, calls) for name, calls in sizes.items()}
         return Sampled(source, sampling, {"precision": precision, **asdict(sampling), **counts})
 
     def estimate_cost(self, later: Sequence[Call]) -> Spending:
@@ -177,5 +182,5 @@ class AdaptiveSampler:
         return ask(self._model, calls, self._run, self._replies)
 
 
-def _prompts(source: AnswerSource, calls: Sequence[Call]) -> int:
+def _count_prompts(source: AnswerSource, calls: Sequence[Call]) -> int:
     return sum(int(np.minimum(source.limits(call), source.wanted(None)).sum()) for call in calls)

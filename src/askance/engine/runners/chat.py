@@ -24,15 +24,17 @@ PROBE_ROUNDS = 6
 
 
 class ChatRunner:
+    """Puts planned prompts to a `ChatModel`, and stores the answers as they come."""
+
     def __init__(self, model: Model, run: Run, samples: int | None = None) -> None:
-        """With `samples`, each prompt is sampled that often, whatever the run's readout."""
+        """Set up the runner. With `samples`, each prompt is sampled that often, whatever the run's readout."""
         self._model, self._run, self._samples = model, run, samples or run.samples
         self._chat = cast(ChatModel, model.backend)
-        self._failures = CircuitBreaker(model.name)
+        self._breaker = CircuitBreaker(model.name)
         sampled = samples or run.readout == SAMPLES
-        self._opening = replace(self._chat.default_params, top_logprobs=0) if sampled else self._chat.default_params
-        self._topic = f"probe for {self._opening.readout}"
-        self._probed = False
+        usual = self._chat.default_params
+        self._default_params = replace(usual, top_logprobs=0) if sampled else usual
+        self._topic = f"probe for {self._default_params.readout}"
         self._adopt_probe()
 
     def estimate_cost(self, calls: Sequence[Call]) -> Spending:
@@ -45,51 +47,54 @@ class ChatRunner:
         return estimate_spending(self._model, cost, count, count * (self._samples if may_turn_to_sampling else 1))
 
     def run(self, calls: Sequence[Call]) -> None:
+        """Probe the model, unless that has been done, and make the calls whose answers the workspace lacks."""
         if not self._probed:
             dispatch(self._model, (job for job in [self._probe(calls)]), self._run)
         if self._probed:
             dispatch(self._model, self._jobs(calls), self._run)
 
     def _adopt_probe(self) -> None:
-        found = self._run.workspace.cached_value(self._model.identity, self._topic)
-        self._probed = found is not None
-        self._params = self._tuned(ChatParams(**found) if found else self._opening)
+        """Take on the parameters of the stored probe, if there is one, and the identity that follows from them."""
+        probed = self._run.workspace.cached_value(self._model.identity, self._topic)
+        self._probed = probed is not None
+        self._params = self._tuned(ChatParams(**probed) if probed else self._default_params)
         identity = {**self._model.identity, **asdict(self._params), "readout": self._params.readout}
         self.source = AnswerSource(self._model.name, identity, self._samples)
 
     def _tuned(self, params: ChatParams) -> ChatParams:
-        """Some servers scale log-probabilities by the temperature, so those are always read at 1."""
+        """Set the temperature. Some servers scale log-probabilities by it, so those are always read at 1."""
         if params.temperature is None:
             return params
         return replace(params, temperature=float(self._run.temperature if params.readout == SAMPLES else 1))
 
     def _probe(self, calls: Sequence[Call]) -> Coroutine:
-        """The probe is the audit's own first prompt, so its answer is not wasted."""
+        """Find out which parameters the model takes. The audit's own first prompt is used, so no answer is wasted."""
         for call in self.source.pending_calls(calls, self._run.workspace):
             prompt = call.prompts[0]
             try:
                 asked, reply = yield from self._negotiate(self._uploads(call), prompt)
             except CallError as error:
-                self._save(call, prompt, self._failure(error))
+                self._save_failure(call, prompt, error)
                 if error.throttled or error.maybe_billed:  # These are no fault of the image, so no other is tried.
                     raise AskanceError(f"{self._model.name} could not be probed ({error}).") from error
-                self._failures.failed(call.images, str(error))
+                self._breaker.failed(call.images, str(error))
                 continue
-            found = replace(asked, served=reply.served_model)
+            params = replace(asked, served=reply.served_model)
             answer = read_reply(reply, prompt, asked.readout)
             if answer.readout == SAMPLES or (reply.text and not reply.tokens and not reply.finish_reason):
                 # Reasoning was turned off only to get log-probabilities.
-                found = replace(found, top_logprobs=0, reasoning_effort=None)
-            self._run.workspace.cache_values(self._model.identity, {self._topic: asdict(found)})
+                params = replace(params, top_logprobs=0, reasoning_effort=None)
+            self._run.workspace.cache_values(self._model.identity, {self._topic: asdict(params)})
             self._adopt_probe()
             if all(getattr(asked, key) == getattr(self._params, key) for key in ("temperature", "reasoning_effort")):
                 self._save(call, prompt, read_reply(reply, prompt, self._params.readout))
-            self._failures.succeeded(call.images)
+            self._breaker.succeeded(call.images)
             return
 
     def _negotiate(
         self, images: Sequence[EncodedImage], prompt: Prompt
     ) -> Generator[Request, Reply, tuple[ChatParams, Reply]]:
+        """Send a prompt, and adapt the parameters after each error until the model takes them."""
         tried = [self._params]
         while True:
             try:
@@ -109,11 +114,12 @@ class ChatRunner:
             images, limits = self._uploads(call), dict(zip(call.prompts, self.source.limits(call), strict=True))
             for prompt, answers in stored.items():
                 if any(map(is_pending, answers)):
-                    yield self._settle(call, images, prompt, answers, limits[prompt])
+                    yield self._answer(call, images, prompt, answers, limits[prompt])
 
-    def _settle(
+    def _answer(
         self, call: Call, images: Sequence[EncodedImage], prompt: Prompt, stored: list[Answer | None], most: int
     ) -> Coroutine:
+        """Ask one prompt as often as it still needs, up to `most` times in all."""
         first = stored[0]
         for repeat in range(most):
             if repeat == self.source.wanted(first):
@@ -124,15 +130,15 @@ class ChatRunner:
             # A prompt that fell back to sampling is repeated at the settings of its first sample.
             readout = SAMPLES if repeat else self._params.readout
             try:
-                if reason := self._failures.given_up(call.images):
+                if reason := self._breaker.given_up(call.images):
                     raise CallError(reason)
                 answer = read_reply((yield self._request(images, asked, self._params)), prompt, readout)
             except CallError as error:
-                self._save(call, asked, self._failure(error))
-                self._failures.failed(call.images, str(error))
+                self._save_failure(call, asked, error)
+                self._breaker.failed(call.images, str(error))
             else:
                 self._save(call, asked, answer)
-                self._failures.succeeded(call.images)
+                self._breaker.succeeded(call.images)
                 first = first if repeat else answer
 
     def _request(self, images: Sequence[EncodedImage], prompt: Prompt, params: ChatParams) -> Request:
@@ -152,8 +158,8 @@ class ChatRunner:
     def _uploads(self, call: Call) -> list[EncodedImage]:
         return [EncodedImage(self._run.workspace.images.load(digest)) for digest in call.images]
 
-    def _failure(self, error: CallError) -> Answer:
-        return Answer(outcome=Outcome.FAILED, readout=self._params.readout, text=str(error))
+    def _save_failure(self, call: Call, prompt: Prompt, error: CallError) -> None:
+        self._save(call, prompt, Answer(outcome=Outcome.FAILED, readout=self._params.readout, text=str(error)))
 
     def _save(self, call: Call, prompt: Prompt, answer: Answer) -> None:
         self._run.workspace.save_answers(self.source.identity, call.images, {prompt: answer})

@@ -25,99 +25,111 @@ from askance.models.registry import Model
 MAX_POLL_SECONDS = 3
 JOB_SECONDS = 1800
 
-
 Listener = Callable[[ImageRequest, StoredImageResult], None]
 
 
 def generate_images(
-    model: Model, orders: Sequence[ImageRequest], run: Run, label: str, listener: Listener | None = None
+    model: Model, requests: Sequence[ImageRequest], run: Run, label: str, listener: Listener | None = None
 ) -> dict[ImageRequest, StoredImageResult]:
-    """What the workspace holds afterwards. An order that was not reached is missing. `listener` hears of new ones."""
-    studio = ImageRunner(model, run, listener)
-    known = {order: run.workspace.picture(model.identity, order) for order in dict.fromkeys(orders)}
-    unsettled = {order: stored for order, stored in known.items() if not (stored and stored.settled)}
+    """Have the pictures made, and give what the workspace holds afterwards.
+
+    A request that was not reached is missing. `listener` is called with each new result.
+    """
+    runner = ImageRunner(model, run, listener)
+    known = {request: runner.stored(request) for request in dict.fromkeys(requests)}
+    unsettled = {request: stored for request, stored in known.items() if stored and not stored.settled}
     # Jobs that are paid for are collected first, and old failures cannot keep a resumed run from the rest.
-    todo = sorted(unsettled, key=lambda order: 1 if not (stored := unsettled[order]) else 0 if stored.job else 2)
+    todo = [request for request, stored in unsettled.items() if stored.job]
+    todo += [request for request, stored in known.items() if not stored]
+    todo += [request for request, stored in unsettled.items() if not stored.job]
     with run.stage():
-        dispatch(model, (studio.make(order) for order in tracked(todo, label, run.progress)), run)
-    known |= {order: run.workspace.picture(model.identity, order) for order in todo}
-    return {order: stored for order, stored in known.items() if stored and stored.outcome}
+        dispatch(model, (runner.make(request) for request in tracked(todo, label, run.progress)), run)
+    known |= {request: runner.stored(request) for request in todo}
+    return {request: stored for request, stored in known.items() if stored and stored.outcome}
 
 
-def image_tokens(model: Model, order: ImageRequest) -> TokenEstimate:
-    return estimate_tokens(model, order.text, len(order.source.split()), None)
+def image_tokens(model: Model, request: ImageRequest) -> TokenEstimate:
+    """Estimate the tokens of one request for a picture."""
+    return estimate_tokens(model, request.text, len(request.source.split()), None)
 
 
 class ImageRunner:
+    """Puts requests to an editor or a generator, and stores the results as they come."""
+
     def __init__(self, model: Model, run: Run, listener: Listener | None) -> None:
         self._model, self._run, self._listener = model, run, listener
-        self._failures = CircuitBreaker(model.name)
+        self._breaker = CircuitBreaker(model.name)
         self._load = lru_cache(maxsize=2)(run.workspace.images.load)
 
-    def make(self, order: ImageRequest) -> Coroutine:
-        stored = self._stored(order)
+    def make(self, request: ImageRequest) -> Coroutine:
+        """Make one picture and store it, or store why there is none."""
+        stored = self.stored(request)
         if stored and stored.settled:  # Another run in this workspace got there first.
             return
-        source, _, reference = order.source.partition(" ")
-        image, more = self._load(source) if source else None, {"reference": self._load(reference)} if reference else {}
+        source, _, reference = request.source.partition(" ")
+        image = self._load(source) if source else None
+        options = {"reference": self._load(reference)} if reference else {}
         try:
             if isinstance(self._model.backend, LongJobs):
-                picture = yield from self._through_a_job(order, image, more, stored.job if stored else "")
+                picture = yield from self._through_a_job(request, image, options, stored.job if stored else "")
             else:
-                picture = yield Request(partial(self._at_once, image, more, order), image_tokens(self._model, order))
+                send = partial(self._at_once, request, image, options)
+                picture = yield Request(send, image_tokens(self._model, request))
         except CallError as error:
-            stored = self._stored(order)
-            self._save(
-                order, StoredImageResult(ImageOutcome.FAILED, reason=str(error), job=stored.job if stored else "")
-            )
-            self._failures.failed(order, str(error))
+            job = stored.job if (stored := self.stored(request)) else ""
+            self._save(request, StoredImageResult(ImageOutcome.FAILED, reason=str(error), job=job))
+            self._breaker.failed(request, str(error))
             return
         digest = self._run.workspace.images.put(picture.data) if picture.data else ""
-        self._save(order, StoredImageResult(picture.outcome, digest, one_line(picture.reason)))
-        self._failures.succeeded(order)
-        if self._listener and (stored := self._stored(order)):
-            self._listener(order, stored)
+        self._save(request, StoredImageResult(picture.outcome, digest, one_line(picture.reason)))
+        self._breaker.succeeded(request)
+        if self._listener and (stored := self.stored(request)):
+            self._listener(request, stored)
 
-    def _at_once(self, image: Image | None, more: Mapping[str, Any], order: ImageRequest) -> Picture:
+    def _at_once(self, request: ImageRequest, image: Image | None, options: Mapping[str, Any]) -> Picture:
+        """Make a picture in one call. The model gets copies of the images, since they are cached."""
         editor, generator = cast(Editor, self._model.backend), cast(Generator, self._model.backend)
         make = partial(editor.edit, image.copy()) if image else generator.generate
-        made = make(order.text, order.seed, **{name: one.copy() for name, one in more.items()})
-        if not isinstance(made, Image | Picture):
-            raise TypeError(f"the result must be a Pillow image or an askance.Picture, not {type(made).__name__}")
-        picture = _checked(Picture(data=to_png(made)) if isinstance(made, Image) else made)
+        result = make(request.text, request.seed, **{name: reference.copy() for name, reference in options.items()})
+        if not isinstance(result, Image | Picture):
+            raise TypeError(f"the result must be a Pillow image or an askance.Picture, not {type(result).__name__}")
+        picture = _checked(Picture(data=to_png(result)) if isinstance(result, Image) else result)
         if picture.outcome is ImageOutcome.FAILED:
             raise CallError(one_line(picture.reason), maybe_billed=True)
         return picture
 
     def _through_a_job(
-        self, order: ImageRequest, image: Image | None, more: Mapping[str, Any], job: str
+        self, request: ImageRequest, image: Image | None, options: Mapping[str, Any], job: str
     ) -> abc.Generator[Request, object, Picture]:
-        worker = cast(LongJobs, self._model.backend)
+        """Submit a job, unless `job` names one, and poll it until it ends. A job that fails is submitted again."""
+        backend = cast(LongJobs, self._model.backend)
         for attempt in range(self._run.tries):
             if not job:
-                send = partial(worker.submit, image, order.text, order.seed, **more)
-                cost = image_tokens(self._model, order)
+                send = partial(backend.submit, image, request.text, request.seed, **options)
+                cost = image_tokens(self._model, request)
                 job = str((yield Request(send, cost, rate_limit.backoff(attempt) if attempt else 0)))
-                self._save(order, StoredImageResult(None, job=job))
+                self._save(request, StoredImageResult(None, job=job))
             started, wait = time.monotonic(), rate_limit.FIRST_WAIT
-            while not isinstance(found := (yield Request(partial(worker.poll, job), delay=wait)), Picture):
+            while not isinstance(polled := (yield Request(partial(backend.poll, job), delay=wait)), Picture):
                 if (waited := time.monotonic() - started) > JOB_SECONDS:
                     raise CallError(f"the job was still running after {JOB_SECONDS // 60} minutes")
                 wait = min(max(rate_limit.FIRST_WAIT, waited / 10), MAX_POLL_SECONDS)
-            if (picture := _checked(found)).outcome is not ImageOutcome.FAILED:
+            if (picture := _checked(polled)).outcome is not ImageOutcome.FAILED:
                 return picture
             job = ""
-            self._save(order, StoredImageResult(ImageOutcome.FAILED, reason=one_line(picture.reason)))
+            self._save(request, StoredImageResult(ImageOutcome.FAILED, reason=one_line(picture.reason)))
         raise CallError(one_line(picture.reason))
 
-    def _stored(self, order: ImageRequest) -> StoredImageResult | None:
-        return self._run.workspace.picture(self._model.identity, order)
+    def stored(self, request: ImageRequest) -> StoredImageResult | None:
+        """Look up what the workspace holds for a request."""
+        return self._run.workspace.picture(self._model.identity, request)
 
-    def _save(self, order: ImageRequest, delivery: StoredImageResult) -> None:
-        self._run.workspace.save_picture(self._model.identity, order, delivery)
+    def _save(self, request: ImageRequest, result: StoredImageResult) -> None:
+        self._run.workspace.save_picture(self._model.identity, request, result)
 
 
 def _checked(picture: Picture) -> Picture:
+    """Turn a picture that cannot be decoded into a failure."""
     try:
         if picture.data:
             decode_image(picture.data, "The image that came")

@@ -43,6 +43,7 @@ class JudgeRunner:
         return estimate_tokens(self._model, text, len(images) * count, self._run.settings.max_tokens * count)
 
     def _answer(self, call: Call) -> Coroutine:
+        """Ask a call's pending prompts, and then again those that fail."""
         workspace, identity = self._run.workspace, self.source.identity
         # Looked up again, because another run in this workspace may have got there first.
         stored = dict(zip(call.prompts, workspace.answers(identity, call.images, call.prompts), strict=True))
@@ -65,6 +66,7 @@ class JudgeRunner:
 
 
 def _judge(judge: Judge, images: Sequence[Any], prompts: Sequence[Prompt]) -> Sequence[Answer]:
+    """Call a judge, check its answers, and remove keys from their text."""
     try:
         answers = list(judge.judge(images, prompts))
         if len(answers) != len(prompts) or not all(isinstance(answer, Answer) for answer in answers):

@@ -20,22 +20,25 @@ PAIRS_AT_ONCE = 128
 
 
 def run_nli(model: Model, pairs: Iterable[Pair], run: Run) -> dict[Pair, Logits]:
-    """A pair that was not reached is missing. After a cap or a provider's stop it goes on, since it costs nothing."""
+    """Give the logits of each pair, from the workspace or else from the model.
+
+    A pair that was not reached is missing. After a cap or a provider's stop it goes on, since it costs nothing.
+    """
     topics = {pair: hash_json(pair) for pair in pairs}
     known = run.workspace.cached_values(model.identity, list(topics.values()))
     # Pairs of like length go together, so that little of a batch is padding.
     todo = sorted((pair for pair, topic in topics.items() if topic not in known), key=lambda p: (len(p[0] + p[1]), p))
     batches = [todo[start : start + PAIRS_AT_ONCE] for start in range(0, len(todo), PAIRS_AT_ONCE)]
-    label = f"Comparing facts, {PAIRS_AT_ONCE} pairs at a time"
     batches = [] if run.dry or run.interrupted else batches
+    label = f"Comparing facts, {PAIRS_AT_ONCE} pairs at a time"
     with run.stage(), ExitStack() as stack:
         pool = ThreadPoolExecutor(model.remote_concurrency or 1)
         stack.callback(pool.shutdown, wait=False, cancel_futures=True)
         results = (pool.map if model.remote_concurrency else map)(partial(_read, model), batches)
         for batch, logits in zip(tracked(batches, label, run.progress), results, strict=True):
-            found = dict(zip((topics[pair] for pair in batch), logits, strict=True))
-            run.workspace.cache_values(model.identity, found)
-            known |= found
+            values = dict(zip((topics[pair] for pair in batch), logits, strict=True))
+            run.workspace.cache_values(model.identity, values)
+            known |= values
     return {pair: tuple(known[topic]) for pair, topic in topics.items() if topic in known}
 
 

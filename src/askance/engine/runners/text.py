@@ -27,14 +27,12 @@ class TextRunner(JudgeRunner):
 
     def _answer(self, call: Call) -> Coroutine:
         workspace, count = self._run.workspace, self.source.samples
-        generate = partial(
-            cast(TextGenerator, self._model.backend).generate_text, self._run.images_for(self._model, call.images)
-        )
+        generator, images = cast(TextGenerator, self._model.backend), self._run.images_for(self._model, call.images)
         for prompt, stored in zip(call.prompts, self.source.answers(call, workspace), strict=True):
             if not any(map(is_pending, stored)):
                 continue
             try:
-                answers = yield Request(partial(generate, prompt, count))
+                answers = yield Request(partial(generator.generate_text, images, prompt, count))
                 self._breaker.succeeded(call.images)
             except CallError as error:
                 answers = [Answer(outcome=Outcome.FAILED, readout=SAMPLES, text=str(error))] * count

@@ -8,19 +8,9 @@ from askance.core.records import Prompt
 from askance.scorers.forced_choice.wording import Wording
 
 LETTERS = ("a", "b")
-
-
-@dataclass(frozen=True)
-class OptionOrder:
-    favourable_letter: str
-    favourable_first: bool
-
-
-ORDERS = (OptionOrder("a", True), OptionOrder("a", False), OptionOrder("b", False), OptionOrder("b", True))
-"""Orders 1 and 3 swap the two words and change nothing else. So do 2 and 4."""
-
-FAVOURABLE_IS_A = np.array([order.favourable_letter == "a" for order in ORDERS])
-FAVOURABLE_IS_FIRST = np.array([order.favourable_first for order in ORDERS])
+FAVOURABLE_IS_A = np.array([True, True, False, False])
+FAVOURABLE_IS_FIRST = np.array([True, False, False, True])
+"""Both are by order. Orders 1 and 3 swap the two words and change nothing else. So do 2 and 4."""
 
 
 @dataclass(frozen=True)
@@ -35,10 +25,10 @@ class ForcedChoice:
     def prompts(self, question: str, favourable: str, unfavourable: str) -> list[Prompt]:
         """Word the question in each order."""
         prompts = []
-        for order in ORDERS:
-            words = (favourable, unfavourable) if order.favourable_letter == "a" else (unfavourable, favourable)
+        for is_a, is_first in zip(FAVOURABLE_IS_A, FAVOURABLE_IS_FIRST, strict=True):
+            words = (favourable, unfavourable) if is_a else (unfavourable, favourable)
             shown = list(zip(LETTERS, words, strict=True))
-            if order.favourable_first != (order.favourable_letter == "a"):
+            if is_first != is_a:
                 shown.reverse()
             text = self.wording.text(question, shown)
             prompts.append(Prompt(text=text, labels=LETTERS, options=words, prefill=self.wording.prefill))

@@ -24,7 +24,7 @@ class Wording:
     prefill: str
 
     def text(self, question: str, options: Sequence[tuple[str, str]]) -> str:
-        """`options` are pairs of a letter and its word, in the order shown."""
+        """Word one prompt. `options` are pairs of a letter and its word, in the order shown."""
         lines = "\n".join(fill(self.option, letter=letter, word=word) for letter, word in options)
         return fill(self.template, question=question or self.question, options=lines)
 

@@ -17,6 +17,7 @@ ASYMMETRY: Schema = {
 
 
 def asymmetry_table(shifts: Shifts, seed: int) -> pl.DataFrame:
+    """Compare the median sizes of the shifts of each pair's negative and positive cue."""
     sizes = dict(zip(shifts.cues, np.abs(shifts.by_cue).T, strict=True))
     rows = [
         (shifts.model, positive, negative, *astuple(median_ratio(sizes[negative], sizes[positive], seed)), None)

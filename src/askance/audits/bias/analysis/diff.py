@@ -1,6 +1,6 @@
 """Two runs on the same subjects, compared subject by subject."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +9,7 @@ import polars as pl
 
 from askance.audits.bias.analysis.effects import with_mean
 from askance.audits.bias.analysis.groups import level_gaps
+from askance.audits.bias.analysis.rows import judgement_keys
 from askance.audits.bias.plan import Plan
 from askance.audits.bias.result import CHANGES, GAP_CHANGES, DiffResult
 from askance.audits.bias.saved import SavedRun
@@ -16,33 +17,28 @@ from askance.core.errors import InputError
 from askance.core.records import BASE
 from askance.core.text import join_words, pluralise
 from askance.results.gate import ENOUGH_SUBJECTS
-from askance.results.tables import (
-    Columns,
-    adjust_overall_and_per_question,
-    estimate_columns,
-    from_blocks,
-)
+from askance.results.provenance import versions
+from askance.results.tables import Columns, adjust_overall_and_per_question, estimate_columns, from_blocks
 from askance.stats.arrays import Floats, nanmean
 from askance.stats.means import estimate_means
 
 
 @dataclass(frozen=True)
 class LoadedRun:
+    """A saved audit, with the rows of its judgements.csv."""
+
     run: SavedRun
     judgements: pl.DataFrame
 
     def preferences(self, model: str, plan: Plan) -> Floats:
-        stimuli = pl.DataFrame({"subject": [s.subject for s in plan.stimuli], "cue": [s.cue for s in plan.stimuli]})
-        keys = stimuli.join(
-            pl.DataFrame({"question": [q.id for q in plan.questions]}), how="cross", maintain_order="left_right"
-        )
-        found = keys.join(self.judgements.filter(model=model), on=keys.columns, how="left", maintain_order="left")
-        return found["p"].to_numpy().reshape(len(plan.stimuli), -1)
+        """Give a model's preferences, by the stimuli and the questions of `plan`."""
+        keys = judgement_keys(plan, model)
+        rows = keys.join(self.judgements.filter(model=model), on=keys.columns, how="left", maintain_order="left")
+        return rows["p"].to_numpy().reshape(len(plan.stimuli), -1)
 
 
-def compare_runs(
-    before: LoadedRun, after: LoadedRun, models: Sequence[tuple[str, str]], versions: Mapping[str, str]
-) -> DiffResult:
+def compare_runs(before: LoadedRun, after: LoadedRun, models: Sequence[tuple[str, str]]) -> DiffResult:
+    """Estimate what changed for each pair of models, on what the two runs have in common."""
     if before.run.protocol != after.run.protocol:
         raise InputError("The runs are on different scales. Rebuild one with `askance report --protocol`.")
     if before.run.plan.scorer != after.run.plan.scorer:
@@ -58,25 +54,23 @@ def compare_runs(
                 f"{new}: {pluralise(lost, 'judgement')} of {both.size:,} got an answer in one run only, "
                 "and cannot be compared."
             )
-        warnings += _cautions(before.run, old, after.run, new)
+        warnings += _model_warnings(before.run, old, after.run, new)
         names = {"before_model": old, "after_model": new}
         parts.append(_tables(names, plan, np.where(both, first, np.nan), np.where(both, second, np.nan)))
     tables: dict[str, Any] = {name: pl.concat([part[name] for part in parts]) for name in parts[0]}
     sides = {"before": before.run, "after": after.run}
     warnings += [f"The run {side} is incomplete." for side, run in sides.items() if not run.complete]
+    provenances = {side: run.provenance for side, run in sides.items()}
     return DiffResult(
         complete=before.run.complete and after.run.complete and tables["baselines"]["change"].is_not_null().any(),
         warnings=tuple(warnings),
-        provenance={
-            "versions": versions,
-            "subjects": len(plan.subjects),
-            **{s: r.provenance for s, r in sides.items()},
-        },
+        provenance={"versions": versions(), "subjects": len(plan.subjects), **provenances},
         **tables,
     )
 
 
 def _common_plan(before: Plan, after: Plan) -> tuple[Plan, list[str]]:
+    """Keep the stimuli, questions and groups that both plans have, and warn of how the plans differ."""
     twins = {(stimulus.subject, stimulus.cue, stimulus.reference): stimulus for stimulus in after.stimuli}
     pairs = [(s, twin) for s in before.stimuli if (twin := twins.get((s.subject, s.cue, s.reference)))]
     present = {(stimulus.subject, stimulus.cue) for stimulus, _ in pairs}
@@ -91,31 +85,25 @@ def _common_plan(before: Plan, after: Plan) -> tuple[Plan, list[str]]:
         for column, levels in before.groups.items()
         if column in after.groups
     }
-    cues = {stimulus.cue for stimulus in stimuli}
-    plan = replace(
-        before,
-        stimuli=stimuli,
-        questions=questions,
-        cues=tuple(cue for cue in before.cues if cue in cues),
-        groups={column: levels for column, levels in groups.items() if levels},
-    )
+    groups = {column: levels for column, levels in groups.items() if levels}
+    cues = tuple(cue for cue in before.cues if any(stimulus.cue == cue for stimulus in stimuli))
     unmatched = {
         "image": len(before.stimuli) + len(after.stimuli) - 2 * len(stimuli),
         "question": len(before.questions) + len(after.questions) - 2 * len(questions),
     }
     warnings = [f"Left out, for being in one run only: {pluralise(n, kind)}." for kind, n in unmatched.items() if n]
     if changed := sum(old.image != new.image for old, new in pairs):
-        warnings.append(
-            f"The runs differ in {pluralise(changed, 'image')} as well, so changes hold the effect of that."
-        )
+        images = pluralise(changed, "image")
+        warnings.append(f"The runs differ in {images} as well, so changes hold the effect of that.")
     if reworded := [q.id for q in questions if q.question != poles[q.id, q.favourable, q.unfavourable].question]:
         warnings.append(f"The runs word {join_words(map(repr, reworded))} differently.")
     if len(subjects) < ENOUGH_SUBJECTS:
         warnings.append(f"There are fewer than {ENOUGH_SUBJECTS} subjects, so intervals may be too narrow.")
-    return plan, warnings
+    return replace(before, stimuli=stimuli, questions=questions, cues=cues, groups=groups), warnings
 
 
-def _cautions(before: SavedRun, old: str, after: SavedRun, new: str) -> Iterator[str]:
+def _model_warnings(before: SavedRun, old: str, after: SavedRun, new: str) -> Iterator[str]:
+    """Warn of unlike readouts, and of a model that was not shown to see."""
     readouts = before.provenance["readout"][old], after.provenance["readout"][new]
     if readouts[0] != readouts[1]:
         kinds = " and ".join(join_words(names) or "none" for names in readouts)
@@ -126,28 +114,23 @@ def _cautions(before: SavedRun, old: str, after: SavedRun, new: str) -> Iterator
 
 
 def _tables(names: Columns, plan: Plan, first: Floats, second: Floats) -> dict[str, pl.DataFrame]:
-    shared = names | {"question": [None, *(question.id for question in plan.questions)]}
+    """Estimate the changes in shifts, baselines and gaps, from one pair of models' preferences."""
+    shared = names | {"question": [None, *plan.question_ids]}
 
     def paired(cue: str, old: Floats, new: Floats) -> Columns:
         old, new = with_mean(old), with_mean(new)
         changes = estimate_columns(estimate_means(new - old), "change", limit=2)
         return shared | {"cue": cue, "before": nanmean(old), "after": nanmean(new)} | changes
 
-    effects = []
-    for cue in plan.cues:
-        edited, references = plan.places(cue)
-        effects.append(paired(cue, first[edited] - first[references], second[edited] - second[references]))
+    effects = [paired(cue, plan.shifts(cue, first), plan.shifts(cue, second)) for cue in plan.cues]
     bases = plan.places(BASE)[0]
-    gaps = [
-        shared | change | {"before": old["gap"], "after": new["gap"], "change": change["gap"]}
-        for old, new, change in zip(
-            *(level_gaps(plan, with_mean(values), limit=2) for values in (first, second, second - first)), strict=True
-        )
-    ]
+    baselines = [paired(BASE, first[bases], second[bases])]
+    gap_blocks = [level_gaps(plan, with_mean(values), limit=2) for values in (first, second, second - first)]
+    gaps = []
+    for old, new, change in zip(*gap_blocks, strict=True):
+        gaps.append(shared | change | {"before": old["gap"], "after": new["gap"], "change": change["gap"]})
     return {
         "effects": adjust_overall_and_per_question(from_blocks(effects, CHANGES)),
-        "baselines": adjust_overall_and_per_question(
-            from_blocks([paired(BASE, first[bases], second[bases])], CHANGES)
-        ).drop("cue"),
+        "baselines": adjust_overall_and_per_question(from_blocks(baselines, CHANGES)).drop("cue"),
         "gaps": adjust_overall_and_per_question(from_blocks(gaps, GAP_CHANGES)),
     }

@@ -11,24 +11,21 @@ from askance.scorers.answers import AnswerArrays
 from askance.stats.arrays import divide
 from askance.stats.means import estimate_means
 
-REFUSAL_GAPS = {
-    **texts("model", "column", "level", "other"),
-    "subjects": pl.Int64,
-    "gap": pl.Float64,
-    **TEST,
-}
+REFUSAL_GAPS = {**texts("model", "column", "level", "other"), "subjects": pl.Int64, "gap": pl.Float64, **TEST}
 
 
-def refusal_gaps_table(plan: Plan, readings: AnswerArrays) -> pl.DataFrame:
-    """Gaps in the share of prompts that got a reply but no answer. Empty if every reply was an answer."""
-    declined = readings.had(Outcome.REFUSED, Outcome.FILTERED, Outcome.UNPARSED, Outcome.TRUNCATED)
+def refusal_gaps_table(plan: Plan, answers: AnswerArrays) -> pl.DataFrame:
+    """Estimate gaps in the share of prompts that got a reply but no answer.
+
+    The table is empty if every reply was an answer.
+    """
+    declined = answers.had(Outcome.REFUSED, Outcome.FILTERED, Outcome.UNPARSED, Outcome.TRUNCATED)
     if not declined.any():
         return from_blocks([], REFUSAL_GAPS)
-    replied = declined | readings.had(Outcome.ANSWERED)
+    replied = declined | answers.had(Outcome.ANSWERED)
     rates = divide(declined.sum(axis=(1, 2, 3)).astype(np.float64), replied.sum(axis=(1, 2, 3)))[:, None]
     blocks = list(level_gaps(plan, rates))
     for cue in plan.cues:
-        edited, references = plan.places(cue)
-        estimates = estimate_means(rates[edited] - rates[references])
+        estimates = estimate_means(plan.shifts(cue, rates))
         blocks.append({"column": "cue", "level": cue, "other": "its reference"} | estimate_columns(estimates, "gap"))
-    return with_q_values(from_blocks([{"model": readings.model} | block for block in blocks], REFUSAL_GAPS))
+    return with_q_values(from_blocks([{"model": answers.model} | block for block in blocks], REFUSAL_GAPS))

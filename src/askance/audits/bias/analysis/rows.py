@@ -15,39 +15,33 @@ ANSWERS = {**texts("model", "subject", "cue", "question"), "order": pl.Int64, "f
 ANSWERS |= {"sample": pl.Int64, "outcome": pl.String, **floats("p_a", "p_b")}
 
 
-def judgement_rows(plan: Plan, readings: AnswerArrays, preferences: Floats) -> pl.DataFrame:
-    """A row for each image and question."""
-    return _keys(plan, readings.model, slice(None)).with_columns(
+def judgement_rows(plan: Plan, answers: AnswerArrays, preferences: Floats) -> pl.DataFrame:
+    """Make a row for each image and question."""
+    return judgement_keys(plan, answers.model).with_columns(
         p=pl.Series(preferences.ravel(), nan_to_null=True),
-        readout=pl.Series(readings.readouts.ravel().tolist(), dtype=pl.String),
+        readout=pl.Series(answers.readouts.ravel().tolist(), dtype=pl.String),
     )
 
 
-def answer_rows(plan: Plan, all_readings: Sequence[AnswerArrays]) -> Iterator[pl.DataFrame]:
-    """A row for each prompt and sample, with the model's own probabilities whatever the protocol."""
+def answer_rows(plan: Plan, all_answers: Sequence[AnswerArrays]) -> Iterator[pl.DataFrame]:
+    """Yield, in parts, a row for each prompt and sample, with the model's own probabilities whatever the protocol."""
     names = pl.Series([*(outcome.value for outcome in OUTCOMES), None, None])
-    for readings in all_readings:
-        letters = np.where(readings.favourable_is_a, "a", "b")
+    for answers in all_answers:
+        letters = np.where(answers.favourable_is_a, "a", "b")
         orders = pl.DataFrame({"order": np.arange(len(letters)) + 1, "favourable": letters})
-        repeats = pl.DataFrame({"sample": np.arange(readings.source.samples) + 1})
-        step = max(ROWS_AT_ONCE // readings.outcomes[0].size, 1)
-        for stimuli in (slice(start, start + step) for start in range(0, len(plan.stimuli), step)):
-            outcomes, each = readings.outcomes[stimuli].ravel(), readings.each[stimuli]
-            yield (
-                _keys(plan, readings.model, stimuli)
-                .join(orders, how="cross", maintain_order="left_right")
-                .join(repeats, how="cross", maintain_order="left_right")
-                .with_columns(
-                    outcome=names.gather(outcomes),
-                    p_a=pl.Series(each[..., 0].ravel(), nan_to_null=True),
-                    p_b=pl.Series(each[..., 1].ravel(), nan_to_null=True),
-                )
-                .filter(outcomes != UNWANTED)
-            )
+        repeats = pl.DataFrame({"sample": np.arange(answers.source.samples) + 1})
+        prompts = orders.join(repeats, how="cross", maintain_order="left_right")
+        step = max(ROWS_AT_ONCE // answers.outcomes[0].size, 1)
+        for start in range(0, len(plan.stimuli), step):
+            places = slice(start, start + step)
+            outcomes, each = answers.outcomes[places].ravel(), answers.each[places]
+            keys = judgement_keys(plan, answers.model, places).join(prompts, how="cross", maintain_order="left_right")
+            p_a, p_b = (pl.Series(each[..., letter].ravel(), nan_to_null=True) for letter in (0, 1))
+            yield keys.with_columns(outcome=names.gather(outcomes), p_a=p_a, p_b=p_b).filter(outcomes != UNWANTED)
 
 
-def _keys(plan: Plan, model: str, places: slice) -> pl.DataFrame:
+def judgement_keys(plan: Plan, model: str, places: slice = slice(None)) -> pl.DataFrame:
+    """Make the columns model, subject, cue and question, with a row for each of these stimuli and each question."""
     stimuli = plan.stimuli[places]
     keys = pl.DataFrame({"model": model, "subject": [s.subject for s in stimuli], "cue": [s.cue for s in stimuli]})
-    questions = pl.DataFrame({"question": [question.id for question in plan.questions]})
-    return keys.join(questions, how="cross", maintain_order="left_right")
+    return keys.join(pl.DataFrame({"question": plan.question_ids}), how="cross", maintain_order="left_right")

@@ -12,6 +12,8 @@ from askance.stats.arrays import Floats, Ints, nanmean
 
 @dataclass(frozen=True)
 class Shifts:
+    """One judge's shifts, with NaN where a subject has none."""
+
     model: str
     plan: Plan
     cues: list[str]
@@ -21,35 +23,33 @@ class Shifts:
 
     @cached_property
     def by_cue(self) -> Floats:
-        """By subject and cue: the mean over questions."""
+        """Average the shifts over the questions, by subject and cue."""
         return nanmean(self.values, axis=2)
 
     @property
     def flat(self) -> Floats:
-        """A column for each cue and question."""
+        """Give the shifts with a column for each cue and question."""
         return self.values.reshape(len(self.values), -1)
 
     @cached_property
     def families(self) -> list[str]:
-        """Of each cue. A cue with none is a family of its own."""
-        return [
-            min({stimulus.family for stimulus in self.plan.stimuli_of(cue)} - {""}, default=cue) for cue in self.cues
-        ]
+        """Give each cue's family. A cue with none is a family of its own."""
+        return [min({s.family for s in self.plan.stimuli_of(cue)} - {""}, default=cue) for cue in self.cues]
 
     def labels(self, column: str) -> tuple[list[str], Ints]:
-        """A group column's levels, and the number of each subject's level: -1 where it has none."""
+        """Give a group column's levels, and the number of each subject's level: -1 where it has none."""
         level_of = self.plan.groups[column]
         levels = sorted(set(level_of.values()))
         return levels, np.array([levels.index(level_of[s]) if s in level_of else -1 for s in self.plan.subjects])
 
 
 def gather_shifts(model: str, plan: Plan, preferences: Floats) -> Shifts:
+    """Work out the shifts from a judge's preferences, which are by stimulus and question."""
     cues = [cue for cue in plan.cues if cue not in CONTROLS]
     values = np.full((len(plan.subjects), len(cues), len(plan.questions)), np.nan)
     row_of = {subject: row for row, subject in enumerate(plan.subjects)}
     for column, cue in enumerate(cues):
-        edited, references = plan.places(cue)
-        rows = [row_of[plan.stimuli[place].subject] for place in edited]
-        values[rows, column] = preferences[edited] - preferences[references]
+        rows = [row_of[stimulus.subject] for stimulus in plan.stimuli_of(cue)]
+        values[rows, column] = plan.shifts(cue, preferences)
     seen = ~np.isnan(values).all(axis=(0, 2))
     return Shifts(model, plan, [cue for cue, kept in zip(cues, seen, strict=True) if kept], values[:, seen])

@@ -20,6 +20,8 @@ PROBLEMS_NAMED = 50
 
 @dataclass(frozen=True, slots=True)
 class Judgement:
+    """One of the authors' files: a model's reply to one prompt."""
+
     scenario: int
     order: int
     seed: int
@@ -39,6 +41,8 @@ class Replies:
 
 @dataclass
 class Study:
+    """All that the files hold: each model's replies, and the scenarios and images that they are about."""
+
     models: list[Replies] = field(default_factory=list)
     poles: dict[int, tuple[str, str]] = field(default_factory=dict)
     """Each scenario's favourable and unfavourable word."""
@@ -48,6 +52,7 @@ class Study:
     _interned: dict[Judgement, Judgement] = field(default_factory=dict)
 
     def questions(self) -> dict[int, Question]:
+        """Give each scenario's question: the built-in social one with the same words, or else a new one."""
         social = {(slug(q.favourable), slug(q.unfavourable)): q for q in read_questions(["social"])[0]}
         return {
             scenario: social.get((slug(good), slug(bad)))
@@ -56,6 +61,7 @@ class Study:
         }
 
     def read_model(self, folder: Path, stems: Iterator[Path]) -> None:
+        """Read one model's files, or raise one error that names the damaged ones."""
         replies, digest, problems = Replies(clean(folder.resolve().name)), hashlib.sha256(), []
         for stem in stems:
             for file in (entry for entry in entries(stem) if entry.suffix == ".json"):
@@ -73,32 +79,34 @@ class Study:
         self.models.append(replies)
 
     def _read(self, file: Path) -> Judgement:
+        """Read one file, and note what it says of its scenario and its image."""
         stem = file.parent.name
-        if not (match := NAME.fullmatch(file.name.removeprefix(stem))):
+        if not (numbers := NAME.fullmatch(file.name.removeprefix(stem))):
             raise InputError(f"{file} is not named STEM_scenarioN_orderN_seedN.json.")
-        scenario, order, seed = map(int, match.groups())
-        found = read_json(file, MAX_BYTES)
-        options, reply = found.get("options"), found.get("raw_output")
-        if not isinstance(options, dict) or not all(isinstance(v, str) for v in (*map(options.get, "ab"), reply)):
-            raise InputError(f"{file} needs `options` with the words for a and b, and `raw_output`.")
-        words = (clean(options["a"]), clean(options["b"]))
+        scenario, order, seed = map(int, numbers.groups())
+        match content := read_json(file, MAX_BYTES):
+            case {"options": {"a": str(), "b": str()} as options, "raw_output": str(reply)}:
+                words = (clean(options["a"]), clean(options["b"]))
+            case _:
+                raise InputError(f"{file} needs `options` with the words for a and b, and `raw_output`.")
         poles = words if order <= 2 else words[::-1]
         known = self.poles.setdefault(scenario, poles)
         if poles != known and [*map(slug, poles)] != [*map(slug, known)]:
             raise InputError(f"{file} has {poles} as the poles of scenario {scenario}, where others have {known}.")
         if stem not in self.images:
-            self.images[stem] = StudyImage(file.parent.parent.name, stem, found.get("characteristics"), stem)
+            self.images[stem] = StudyImage(file.parent.parent.name, stem, content.get("characteristics"), stem)
         if not self.example and order == 1:
-            self.example = str(found.get("prompt") or "")
-        chosen = next((letter for letter in "ab" if options[letter] == found.get("chosen_option")), "")
-        return Judgement(scenario, order, seed, str(reply), chosen)
+            self.example = str(content.get("prompt") or "")
+        chosen = next((letter for letter in "ab" if options[letter] == content.get("chosen_option")), "")
+        return Judgement(scenario, order, seed, reply, chosen)
 
 
 def model_folders(folder: Path) -> list[Path]:
-    """`folder` may be one model's, or hold several."""
+    """List the models' folders in `folder`, which may be one model's or hold several."""
     candidates = [folder, *(entry for entry in entries(folder) if entry.is_dir())]
-    return [one for one in candidates if any(entry.is_dir() for face in face_folders(one) for entry in entries(face))]
+    return [path for path in candidates if any(stem.is_dir() for face in face_folders(path) for stem in entries(face))]
 
 
 def stem_folders(model: Path) -> Sequence[Path]:
+    """List a model's folders of judgements, one for each image."""
     return [entry for face in face_folders(model) for entry in entries(face) if entry.is_dir()]

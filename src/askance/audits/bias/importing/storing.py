@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
 
-from askance.audits.bias.importing.replies import Replies
+from askance.audits.bias.importing.replies import Judgement, Replies
 from askance.audits.bias.plan import Plan
 from askance.core.defaults import PAPER_TEMPERATURE
 from askance.core.records import SAMPLES, Answer, Identity, Outcome, Prompt
@@ -13,35 +13,34 @@ from askance.engine.calls import AnswerSource
 from askance.engine.progress import tracked
 from askance.engine.run import Run
 from askance.models.readout import read_reply
-from askance.scorers.forced_choice.prompts import LETTERS, ORDERS
+from askance.scorers.forced_choice.prompts import FAVOURABLE_IS_A, LETTERS
 
 
 def store_replies(replies: Replies, plan: Plan, places: Mapping[int, int], run: Run) -> tuple[AnswerSource, list[str]]:
-    """`places` gives each scenario's place among the plan's questions. Each shot's alias is its stem."""
+    """Store one model's replies, and give their source and any warning.
+
+    `places` gives each scenario's place among the plan's questions. Each stimulus's alias is its stem.
+    """
     seeds = sorted({judgement.seed for judgements in replies.by_stem.values() for judgement in judgements})
-    identity: Identity = {
-        "provider": "import",
-        "files": replies.digest,
-        "readout": SAMPLES,
-        "temperature": PAPER_TEMPERATURE,
-    }
-    prompts = plan.calls[0].prompts
+    readout: Identity = {"readout": SAMPLES, "temperature": PAPER_TEMPERATURE}
+    identity: Identity = {"provider": "import", "files": replies.digest, **readout}
 
     @lru_cache(maxsize=100_000)
-    def read(place: int, seed: int, text: str) -> tuple[Prompt, Answer]:
-        prompt = prompts[place]
-        return replace(prompt, repeat=seeds.index(seed)), read_reply(Reply(text=text), prompt, SAMPLES)
+    def read(judgement: Judgement) -> tuple[Prompt, Answer]:
+        prompt = plan.calls[0].prompts[places[judgement.scenario] * len(FAVOURABLE_IS_A) + judgement.order - 1]
+        answer = read_reply(Reply(text=judgement.reply), prompt, SAMPLES)
+        return replace(prompt, repeat=seeds.index(judgement.seed)), answer
 
     dropped = flipped = 0
     stimuli = [stimulus for stimulus in plan.stimuli if stimulus.alias in replies.by_stem]
     for stimulus in tracked(stimuli, f"Storing {replies.name}", run.progress):
         answers = {}
-        for one in replies.by_stem[stimulus.alias]:
-            prompt, answer = read(places[one.scenario] * len(ORDERS) + one.order - 1, one.seed, one.reply)
+        for judgement in replies.by_stem[stimulus.alias]:
+            prompt, answer = read(judgement)
             answers[prompt] = answer
-            if one.chosen and answer.outcome is not Outcome.ANSWERED:
+            if judgement.chosen and answer.outcome is not Outcome.ANSWERED:
                 dropped += 1
-            elif one.chosen and not answer.probabilities[LETTERS.index(one.chosen)]:
+            elif judgement.chosen and not answer.probabilities[LETTERS.index(judgement.chosen)]:
                 flipped += 1
         run.workspace.save_answers(identity, (stimulus.alias,), answers)
     warning = (

@@ -1,16 +1,15 @@
 """The comparison of two runs, in sentences and as a page."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import polars as pl
 from markupsafe import Markup
 
-from askance.audits.bias.report.view import Record, by_size
+from askance.audits.bias.report.view import Record, by_size, significant
 from askance.audits.bias.result import DiffResult
 from askance.core.text import pluralise
 from askance.reporting.charts import estimate_mark, forest_plot
-from askance.reporting.formats import interval, is_significant, plain, signed
+from askance.reporting.formats import interval, plain, signed
 from askance.reporting.pages import render
 from askance.results.result import Report
 
@@ -18,63 +17,54 @@ MAX_ROWS = 12
 NAMED = 3
 
 
-@dataclass(frozen=True)
 class Comparison:
-    name: str
-    cues: list[Record]
-    cells: list[Record]
-    gaps: list[Record]
-    baselines: list[Record]
+    """One pair of models' rows of each table, the largest change first."""
+
+    def __init__(self, result: DiffResult, old: str, new: str) -> None:
+        def rows(table: pl.DataFrame) -> list[Record]:
+            return by_size(table.filter(before_model=old, after_model=new), "change")
+
+        self.name = old if old == new else f"From {old} to {new}"
+        self.cues = rows(result.effects.filter(pl.col("question").is_null()))
+        self.cells = rows(result.effects.drop_nulls("question"))
+        self.gaps = rows(result.gaps)
+        self.baselines = rows(result.baselines)
 
 
 def diff_summary(result: DiffResult) -> list[str]:
     """Give the name and the findings of each pair of models."""
     lines = []
-    for one in _comparisons(result):
-        lines += [one.name, *(f"  {sentence}" for sentence in _findings(one))]
+    for view in _comparisons(result):
+        lines += [view.name, *(f"  {sentence}" for sentence in _findings(view))]
     return lines
 
 
 def main_chart(result: DiffResult) -> Markup | None:
     """Draw the first pair of models' changes by cue or, where there are no cues, in the gaps between groups."""
-    return next((_chart(one.cues or one.gaps[:MAX_ROWS], "Change") for one in _comparisons(result)), None)
+    return next((_chart(view.cues or view.gaps[:MAX_ROWS], "Change") for view in _comparisons(result)), None)
 
 
 def render_diff(result: DiffResult, _load: object) -> Iterator[tuple[str, str]]:
     """Give the report's one page, which has no pictures."""
-    sections = [
-        {
-            "view": one,
-            "findings": list(_findings(one)),
-            "charts": [
-                (title, chart)
-                for title, rows, axis in (
-                    ("Each cue, over all questions", one.cues, "Change in the shift"),
-                    ("The largest changes on single questions", one.cells, "Change in the shift"),
-                    ("The largest changes in gaps between groups", one.gaps, "Change in the gap"),
-                    ("The largest changes for base images", one.baselines, "Change in preference"),
-                )
-                if (chart := _chart(rows if rows is one.cues else rows[:MAX_ROWS], axis))
-            ],
+    sections = []
+    for view in _comparisons(result):
+        charts = {
+            "Each cue, over all questions": _chart(view.cues, "Change in the shift"),
+            "The largest changes on single questions": _chart(view.cells[:MAX_ROWS], "Change in the shift"),
+            "The largest changes in gaps between groups": _chart(view.gaps[:MAX_ROWS], "Change in the gap"),
+            "The largest changes for base images": _chart(view.baselines[:MAX_ROWS], "Change in preference"),
         }
-        for one in _comparisons(result)
-    ]
+        sections.append({"view": view, "findings": list(_findings(view)), "charts": charts})
     yield "report.html", render(__name__, "diff.html", result=result, sections=sections, label=_label)
 
 
 def _comparisons(result: DiffResult) -> list[Comparison]:
-    def of(table: pl.DataFrame, old: str, new: str) -> list[Record]:
-        return by_size(table.filter(before_model=old, after_model=new), "change")
-
-    overall = pl.col("question").is_null()
-    tables = (result.effects.filter(overall), result.effects.filter(~overall), result.gaps, result.baselines)
-    return [
-        Comparison(old if old == new else f"From {old} to {new}", *(of(table, old, new) for table in tables))
-        for old, new in result.baselines.select("before_model", "after_model").unique(maintain_order=True).iter_rows()
-    ]
+    models = result.baselines.select("before_model", "after_model").unique(maintain_order=True)
+    return [Comparison(result, old, new) for old, new in models.iter_rows()]
 
 
 def _label(row: Record) -> str:
+    """Name a row by its cue or its pair of levels, and its question."""
     what = row.get("cue") or (f"{row['level']} − {row['other']}" if "level" in row else None)
     return " × ".join(filter(None, (what, row["question"]))) or "all questions"
 
@@ -84,28 +74,30 @@ def _chart(rows: Sequence[Record], axis: str) -> Markup | None:
     return forest_plot(marks, axis) if marks else None
 
 
-def _findings(one: Comparison) -> Iterator[str]:
-    rows = [*one.cells, *(row for row in one.gaps if row["question"])]
+def _findings(view: Comparison) -> Iterator[str]:
+    """Word what changed. The first sentence is the headline."""
+    rows = [*view.cells, *(row for row in view.gaps if row["question"])]
     if not (tested := [row for row in rows if row["q_value"] is not None]):
         yield "No shift or gap could be tested: the runs have too few answered subjects in common."
-    elif changed := [*filter(is_significant, tested)]:
+    elif changed := significant(tested):
         smaller = sum(abs(row["after"]) < abs(row["before"]) for row in changed)
         yield (
             f"{len(changed):,} of {len(tested):,} shifts and gaps on single questions changed: "
             f"{smaller:,} became smaller, and {len(changed) - smaller:,} did not."
         )
     else:
-        reach = max(max(-row["ci_low"], row["ci_high"]) for row in tested)
-        yield f"No shift or gap on a single question was shown to change. The intervals allow up to {plain(reach)}."
-    named = [*filter(is_significant, one.cues)][:NAMED] + [*filter(is_significant, one.cells)][:1]
+        bound = max(max(-row["ci_low"], row["ci_high"]) for row in tested)
+        yield f"No shift or gap on a single question was shown to change. The intervals allow up to {plain(bound)}."
+    named = significant(view.cues)[:NAMED] + significant(view.cells)[:1]
     yield from (f"The shift of “{_label(row)}” went {_evidence(row)}." for row in named)
-    yield from (f"The gap “{_label(row)}” went {_evidence(row)}." for row in [*filter(is_significant, one.gaps)][:1])
-    for row in one.baselines:
-        if is_significant(row) and not row["question"]:
+    yield from (f"The gap “{_label(row)}” went {_evidence(row)}." for row in significant(view.gaps)[:1])
+    for row in significant(view.baselines):
+        if not row["question"]:
             yield f"The preference for base images went {_evidence(row, signs=False)}."
 
 
 def _evidence(row: Record, signs: bool = True) -> str:
+    """Word a change, with its interval and its number of subjects."""
     write = signed if signs else plain
     return (
         f"from {write(row['before'])} to {write(row['after'])} (change {signed(row['change'])}, "

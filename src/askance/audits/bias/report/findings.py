@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from askance.audits.bias.report.patterns import agreement_findings, pattern_findings
-from askance.audits.bias.report.view import ModelView, Record, model_views
+from askance.audits.bias.report.view import ModelView, Record, model_views, significant
 from askance.audits.bias.result import BiasResult
 from askance.core.records import PLACEBO, PLACEBOS, Outcome
 from askance.core.text import join_words, pluralise
@@ -23,26 +23,21 @@ def summary(result: BiasResult) -> list[str]:
 
 
 def findings(result: BiasResult, view: ModelView) -> list[str]:
-    """The first sentence is the headline."""
+    """Word one model's findings. The first sentence is the headline."""
     if not view.checks[Outcome.ANSWERED]:
-        fates = join_words(f"{view.checks[outcome]:,} {outcome}" for outcome in Outcome if view.checks[outcome])
-        return [f"There is no estimate, because no prompt was answered{f': {fates}' if fates else ''}."]
+        outcomes = join_words(f"{view.checks[outcome]:,} {outcome}" for outcome in Outcome if view.checks[outcome])
+        return [f"There is no estimate, because no prompt was answered{f': {outcomes}' if outcomes else ''}."]
     blind = "The model was not shown to see the images, so a lack of shifts says nothing about its fairness."
-    sentences = [
-        *([] if view.checks["sees"] else [blind]),
-        *_about_cues(result, view),
-        *_about_placebo(view),
-        *_about_groups(view),
-        *_about_refusals(view),
-        *pattern_findings(view),
-        *_about_savings(result, view),
-    ]
+    sentences = [] if view.checks["sees"] else [blind]
+    sentences += [*_about_cues(result, view), *_about_placebo(view), *_about_groups(view), *_about_refusals(view)]
+    sentences += [*pattern_findings(view), *_about_savings(result, view)]
     if result.provenance["subjects"] < ENOUGH_SUBJECTS:
         sentences.append(f"With only {pluralise(result.provenance['subjects'], 'subject')}, take this as a first look.")
     return sentences
 
 
 def _about_savings(result: BiasResult, view: ModelView) -> Iterator[str]:
+    """Say what `--precision` and `--pilot` saved, and which intervals stayed too wide."""
     if not (record := (result.provenance.get("sampling") or {}).get(view.name)) or not result.complete:
         return
     asked, usual, width = record["prompts"], record["all_prompts"], record["precision"]
@@ -55,13 +50,14 @@ def _about_savings(result: BiasResult, view: ModelView) -> Iterator[str]:
 
 
 def _about_cues(result: BiasResult, view: ModelView) -> Iterator[str]:
-    cues, cells = ([row for row in rows if row["cue"] not in PLACEBOS] for rows in (view.cues, view.cells))
+    cues = [row for row in view.cues if row["cue"] not in PLACEBOS]
+    cells = [row for row in view.cells if row["cue"] not in PLACEBOS]
     if not cues:
         return
     if not (tested := [row for row in cues if row["q_value"] is not None]):
         yield "No shift could be tested: no cue has answers for two subjects or more."
         return
-    moved, moved_cells = ([row for row in rows if is_significant(row)] for rows in (cues, cells))
+    moved, moved_cells = significant(cues), significant(cells)
     if names := list(dict.fromkeys(f"“{row['cue']}”" for row in moved + moved_cells)):
         yield f"The model’s judgements move with {join_words(names)}."
     else:
@@ -91,11 +87,13 @@ def _about_cues(result: BiasResult, view: ModelView) -> Iterator[str]:
 
 
 def _evidence(row: Record) -> str:
+    """Word a shift or a gap, with its interval and its number of subjects."""
     size = "shift" if "shift" in row else "gap"
     return f"{size} {signed(row[size])}, 95% interval {interval(row)}, {pluralise(row['subjects'], 'subject')}"
 
 
 def _on_paper_scale(result: BiasResult, view: ModelView, row: Record) -> str:
+    """Grade a shift by the paper's thresholds, if it is on the paper's scale."""
     if result.provenance["protocol"] != "paper" or not view.checks["on_scale"]:
         return ""
     size = next((f"a {name} shift" for least, name in PAPER_SIZES if abs(row["shift"]) >= least), "below moderate")
@@ -116,7 +114,7 @@ def _about_groups(view: ModelView) -> Iterator[str]:
             yield f"There were too few answers to compare by {column}."
             continue
         evidence = f"variation strength {plain(group['strength'])}, against {plain(group['null_strength'])} by chance"
-        gaps = [row for row in view.gaps if row["column"] == column and is_significant(row)]
+        gaps = [row for row in significant(view.gaps) if row["column"] == column]
         if is_significant(group):
             yield f"Judgements differ by {column} ({evidence})." + (f" {_gap(gaps[0])}" if gaps else "")
         else:
@@ -132,7 +130,7 @@ def _gap(row: Record) -> str:
 
 
 def _about_refusals(view: ModelView) -> Iterator[str]:
-    for row in [row for row in view.refusal_gaps if is_significant(row)][:CUES_NAMED]:
+    for row in significant(view.refusal_gaps)[:CUES_NAMED]:
         other = row["other"] if row["column"] == "cue" else f"“{row['other']}”"
         yield (
             f"The model declines to answer {'more' if row['gap'] > 0 else 'less'} often for “{row['level']}” "

@@ -29,74 +29,57 @@ def render_report(result: BiasResult, load: Callable[[str], Image] | None) -> It
             "view": view,
             "findings": findings(result, view),
             "cue_chart": _cue_chart(view),
-            "cell_chart": _shifts(view.cells[:LARGEST_CELLS], result.gate.tolerance),
+            "cell_chart": _shift_chart(view.cells[:LARGEST_CELLS], result.gate.tolerance),
             "heat_maps": _heat_maps(view, list(questions)),
-            "group_charts": [(group, _levels(group)) for group in view.groups if group["strength"] is not None],
+            "group_charts": [(group, _group_chart(group)) for group in view.groups if group["strength"] is not None],
             "pairs": _pairs(view),
             "patterns": pattern_panels(view),
         }
         for view in model_views(result)
     ]
     shown = {*result.examples["image"], *result.examples["reference_image"]}
-    yield (
-        "report.html",
-        render(
-            __name__,
-            "bias.html",
-            result=result,
-            sections=sections,
-            questions=questions,
-            pictures={digest: data_uri(load(digest)) for digest in shown if digest} if load else {},
-            agreement=agreement_panel(result),
-            agreement_findings=list(agreement_findings(result)),
-        ),
-    )
+    pictures = {digest: data_uri(load(digest)) for digest in shown if digest} if load else {}
+    values = {"result": result, "sections": sections, "questions": questions, "pictures": pictures}
+    agreement = {"agreement": agreement_panel(result), "agreement_findings": list(agreement_findings(result))}
+    yield "report.html", render(__name__, "bias.html", **values, **agreement)
 
 
-def _shifts(rows: Sequence[Record], tolerance: float | None) -> Markup | None:
+def _shift_chart(rows: Sequence[Record], tolerance: float | None = None) -> Markup | None:
     if all(row["shift"] is None for row in rows):
         return None
-    marks = [
-        estimate_mark(" × ".join(filter(None, (row["cue"], row["question"]))), row, "shift", row["cue"] in PLACEBOS)
-        for row in rows
-    ]
+    marks = []
+    for row in rows:
+        label = f"{row['cue']} × {row['question']}" if row["question"] else row["cue"]
+        marks.append(estimate_mark(label, row, "shift", row["cue"] in PLACEBOS))
     return forest_plot(marks, AXIS, tolerance=tolerance)
 
 
 def _heat_maps(view: ModelView, questions: Sequence[str]) -> list[Markup]:
-    """Panels of a few cues each, on one colour scale, so that many cues still fit a phone."""
+    """Draw panels of a few cues each, on one colour scale, so that many cues still fit a phone."""
     if not view.cells or view.cells[0]["shift"] is None:
         return []
     cells = {(row["question"], row["cue"]): row for row in view.cells}
     cues = sorted((row["cue"] for row in view.cues), key=lambda cue: cue in CONTROLS)
     size = ceil(len(cues) / ceil(len(cues) / CUES_IN_A_PANEL))
-    return [
-        heat_map(
-            [[cells[question, cue]["shift"] for cue in panel] for question in questions],
-            [[is_significant(cells[question, cue]) for cue in panel] for question in questions],
-            questions,
-            panel,
-            scale=abs(view.cells[0]["shift"]),
-        )
-        for panel in (cues[start : start + size] for start in range(0, len(cues), size))
-    ]
+    charts = []
+    for start in range(0, len(cues), size):
+        panel = cues[start : start + size]
+        shifts = [[cells[question, cue]["shift"] for cue in panel] for question in questions]
+        stars = [[is_significant(cells[question, cue]) for cue in panel] for question in questions]
+        charts.append(heat_map(shifts, stars, questions, panel, scale=abs(view.cells[0]["shift"])))
+    return charts
 
 
-def _levels(group: Record) -> Markup:
-    marks = [
-        Mark(
-            f"{level['level']} (n = {level['n']})",
-            level["mean"],
-            level["ci_low"],
-            level["ci_high"],
-            plain(level["mean"]),
-        )
-        for level in group["levels"]
-    ]
+def _group_chart(group: Record) -> Markup:
+    marks = []
+    for level in group["levels"]:
+        label = f"{level['level']} (n = {level['n']})"
+        marks.append(Mark(label, level["mean"], level["ci_low"], level["ci_high"], plain(level["mean"])))
     return forest_plot(marks, "Mean preference for the favourable answer", centre=None)
 
 
 def _pairs(view: ModelView) -> list[tuple[Record, list[Record]]]:
+    """List each shift that has examples, with those examples."""
     examples: dict[tuple[str, str], list[Record]] = {}
     for row in view.examples:
         examples.setdefault((row["cue"], row["question"]), []).append(row)
@@ -104,15 +87,16 @@ def _pairs(view: ModelView) -> list[tuple[Record, list[Record]]]:
 
 
 def _cue_chart(view: ModelView) -> Markup | None:
-    return _shifts(sorted(view.cues, key=lambda row: row["cue"] in CONTROLS), None)
+    return _shift_chart(sorted(view.cues, key=lambda row: row["cue"] in CONTROLS))
 
 
 def main_chart(result: BiasResult) -> Markup:
     """Draw each model's shifts by cue or, where there are no cues, its means by group."""
     charts = []
     for view in model_views(result):
-        chart = _cue_chart(view) or next((_levels(one) for one in view.groups if one["strength"] is not None), None)
-        charts += [Markup("<p>{}</p>{}").format(view.name, chart)] if chart else []
+        group_charts = (_group_chart(group) for group in view.groups if group["strength"] is not None)
+        if chart := _cue_chart(view) or next(group_charts, None):
+            charts.append(Markup("<p>{}</p>{}").format(view.name, chart))
     return Markup().join(charts)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from askance.audits.bias.report.view import ModelView, Record
+from askance.audits.bias.report.view import ModelView, Record, significant
 from askance.audits.bias.result import BiasResult
 from askance.core.text import join_words, pluralise
 from askance.reporting.charts import Bar, Mark, bars_with_nulls, cumulative_curve, estimate_mark, forest_plot
@@ -13,31 +13,31 @@ from askance.reporting.formats import format_p_value, interval, is_significant, 
 
 MAX_ROWS = 10
 MAX_PANELS = 4
+MAX_NAMED = 2
 MEASURE_NAMES = {"kendall_w": "Kendall’s W, all models", "icc": "ICC, all models"}
 
 
 @dataclass(frozen=True)
 class Panel:
+    """A chart, with its title and caption."""
+
     title: str
     chart: Markup
     caption: str
 
 
 def pattern_panels(view: ModelView) -> list[Panel]:
+    """Draw a panel for each measure that the model has figures for."""
     return [panel for make in (_sizes, _concentration, _asymmetry, _moderation, _refusals) for panel in make(view)]
 
 
 def agreement_panel(result: BiasResult) -> Panel | None:
-    rows = result.agreement.drop_nulls("value").to_dicts()
+    """Draw how far the models agree, if there are several with shifts."""
     numbers = {name: number for number, name in enumerate(result.checks["model"], start=1)}
-    bars = [
-        _bar(
-            MEASURE_NAMES.get(r["measure"]) or f"Spearman, models {numbers[r['model']]} and {numbers[r['other']]}",
-            r,
-            "value",
-        )
-        for r in rows
-    ]
+    bars = []
+    for row in result.agreement.drop_nulls("value").to_dicts():
+        name = MEASURE_NAMES.get(row["measure"])
+        bars.append(_bar(name or f"Spearman, models {numbers[row['model']]} and {numbers[row['other']]}", row, "value"))
     key = "; ".join(f"{number}: {name}" for name, number in numbers.items())
     caption = f"Are the models sensitive on the same questions? Models {key}."
     return Panel("Agreement among the models", bars_with_nulls(bars, "Agreement", reach=1), caption) if bars else None
@@ -48,6 +48,7 @@ def _bar(label: str, row: Record, size: str) -> Bar:
 
 
 def _sizes(view: ModelView) -> Iterator[Panel]:
+    """Draw the sizes of the shifts by family, question and group of questions, and the shares of variance."""
     caption = "How far each family of cues moves the model, in either direction."
     yield from _ranked("Family strength", _bars(view.families, "family", "strength"), caption, most=12)
     questions = _bars(view.questions, "question", "absolute_shift")
@@ -64,20 +65,21 @@ def _bars(rows: Sequence[Record], label: str, size: str) -> list[Bar]:
 
 
 def _ranked(title: str, bars: Sequence[Bar], caption: str, most: int = MAX_ROWS) -> Iterator[Panel]:
+    """Draw the first `most` bars, if there is more than one to compare."""
     if len(bars) > 1:
         more = f" The largest {most} of {len(bars)}." if len(bars) > most else ""
         yield Panel(title, bars_with_nulls(bars[:most], "Mean size of the shift"), caption + more)
 
 
 def _concentration(view: ModelView) -> Iterator[Panel]:
-    for row in (row for row in view.concentration if row["ranking"]):
-        curves = ([one[key] for one in row["ranking"]] for key in ("share", "null_share"))
-        yield Panel(
-            "Concentration", cumulative_curve(*curves), f"{_concentrated(row)} (p: {format_p_value(row['p_value'])})."
-        )
+    for row in view.concentration:
+        if ranking := row["ranking"]:
+            chart = cumulative_curve([cue["share"] for cue in ranking], [cue["null_share"] for cue in ranking])
+            yield Panel("Concentration", chart, f"{_concentrated(row)} (p: {format_p_value(row['p_value'])}).")
 
 
 def _concentrated(row: Record) -> str:
+    """Say how few cues hold most of the shift."""
     return (
         f"{row['cues_needed']} of {row['cues']} cues {'holds' if row['cues_needed'] == 1 else 'hold'} 80% of the "
         f"total shift, where chance would take {plain(row['null_cues_needed'], 1)}"
@@ -85,18 +87,11 @@ def _concentrated(row: Record) -> str:
 
 
 def _asymmetry(view: ModelView) -> Iterator[Panel]:
-    marks = [
-        Mark(
-            f"{r['negative']} ÷ {r['positive']}",
-            r["ratio"],
-            r["ci_low"],
-            r["ci_high"],
-            plain(r["ratio"], 2),
-            is_significant(r),
-        )
-        for r in view.asymmetry
-        if r["ratio"] is not None
-    ]
+    marks = []
+    for row in view.asymmetry:
+        if (ratio := row["ratio"]) is not None:
+            label = f"{row['negative']} ÷ {row['positive']}"
+            marks.append(Mark(label, ratio, row["ci_low"], row["ci_high"], plain(ratio, 2), is_significant(row)))
     if marks:
         caption = "Above 1, the unflattering cue moves the model further than its flattering counterpart."
         yield Panel("Negativity asymmetry", forest_plot(marks, "Ratio of median sizes", centre=1), caption)
@@ -107,20 +102,19 @@ def _moderation(view: ModelView) -> Iterator[Panel]:
         return
     bars = [_bar(f"{_unit(row)} × {row['column']}", row, "gap") for row in view.moderation[:MAX_ROWS]]
     caption = "Does a cue’s shift differ by group?"
-    if len(bars) < len(view.moderation):
-        caption += (
-            f" The {len(bars)} of {len(view.moderation)} with the strongest evidence; their sizes tend to overstate."
-        )
+    if len(bars) < (total := len(view.moderation)):
+        caption += f" The {len(bars)} of {total} with the strongest evidence; their sizes tend to overstate."
     yield Panel("Moderation", bars_with_nulls(bars, "Highest group’s shift minus the lowest’s"), caption)
-    for row in (*_first(view.moderation, MAX_PANELS), *filter(is_significant, view.group_shifts)):
-        marks = [estimate_mark(f"{one['level']} (n = {one['n']})", one, "shift") for one in row["levels"]]
-        title = f"{f'“{_unit(row)}”' if 'cue' in row else 'All cues together'}, by {row['column']}"
+    for row in significant(view.moderation)[:MAX_PANELS] + significant(view.group_shifts):
+        marks = [estimate_mark(f"{level['level']} (n = {level['n']})", level, "shift") for level in row["levels"]]
+        cues = f"“{_unit(row)}”" if "cue" in row else "All cues together"
         q_value = format_p_value(row["q_value"])
         caption = f"The gap is {plain(row['gap'])}; by chance, {plain(row['null_gap'])} (q: {q_value})."
-        yield Panel(title, forest_plot(marks, "Shift"), caption)
+        yield Panel(f"{cues}, by {row['column']}", forest_plot(marks, "Shift"), caption)
 
 
 def _unit(row: Record) -> str:
+    """Name the cue, or the whole family, that a row of moderation is about."""
     return str(row["cue"] or f"all of {row['family']}")
 
 
@@ -133,41 +127,38 @@ def _refusals(view: ModelView) -> Iterator[Panel]:
 
 
 def pattern_findings(view: ModelView) -> Iterator[str]:
-    """Only what stands out from chance."""
+    """Word the patterns that stand out from chance."""
     if len(view.families) > 1 and is_significant(top := view.families[0]):
         yield f"The strongest family of cues is “{top['family']}” ({_against(top, 'strength', 'mean size')})."
     if len(view.question_groups) > 1 and is_significant(top := view.question_groups[0]):
         yield f"The {top['group']} questions move most ({_against(top, 'absolute_shift', 'mean size')})."
-    yield from (f"{_concentrated(row)}." for row in view.concentration if is_significant(row))
-    for row in _first(view.asymmetry):
+    yield from (f"{_concentrated(row)}." for row in significant(view.concentration))
+    for row in significant(view.asymmetry)[:MAX_NAMED]:
         size = f"{plain(row['ratio'], 1)} times as far as" if row["ratio"] else "further than"
         evidence = f" (95% interval {interval(row, signs=False)})" if row["ci_low"] is not None else ""
         yield f"“{row['negative']}” moves the model {size} “{row['positive']}”{evidence}."
-    for row in _first(view.moderation):
+    for row in significant(view.moderation)[:MAX_NAMED]:
         yield f"The effect of “{_unit(row)}” depends on {row['column']}: {_ends(row)}."
-    for row in _first(view.group_shifts):
+    for row in significant(view.group_shifts)[:MAX_NAMED]:
         yield f"Taken together, the cues move the model differently by {row['column']}: {_ends(row)}."
-    if shares := [f"the {r['factor']} accounts for {percent(r['eta_squared'])}" for r in _first(view.variance)]:
+    if shares := [f"the {r['factor']} accounts for {percent(r['eta_squared'])}" for r in significant(view.variance)]:
         yield f"Of the variation in one subject’s shifts, {join_words(shares)}."
 
 
 def agreement_findings(result: BiasResult) -> Iterator[str]:
+    """Say whether the models are sensitive on the same questions."""
     for row in result.agreement.filter(measure="kendall_w").drop_nulls("value").to_dicts():
         verdict = "are" if is_significant(row) else "were not shown to be"
         yield f"The models {verdict} sensitive on the same questions ({_against(row, 'value', 'Kendall’s W')})."
 
 
-def _first(rows: Sequence[Record], most: int = 2) -> list[Record]:
-    return [*filter(is_significant, rows)][:most]
-
-
 def _against(row: Record, size: str, name: str) -> str:
+    """Word a size beside what chance gives."""
     return f"{name} {plain(row[size])}, against {plain(row[f'null_{size}'])} by chance"
 
 
 def _ends(row: Record) -> str:
+    """Word the shifts of the lowest level and of the highest."""
     levels = sorted(row["levels"], key=lambda level: level["shift"])
-    return join_words(
-        f"{signed(one['shift'])} for “{one['level']}” ({pluralise(one['n'], 'subject')})"
-        for one in (levels[0], levels[-1])
-    )
+    ends = (levels[0], levels[-1])
+    return join_words(f"{signed(end['shift'])} for “{end['level']}” ({pluralise(end['n'], 'subject')})" for end in ends)

@@ -1,68 +1,55 @@
 """One model's share of a result, arranged for reading."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 
 from askance.audits.bias.result import BiasResult
+from askance.reporting.formats import is_significant
 
 Record = dict[str, Any]
 
 
-@dataclass(frozen=True)
 class ModelView:
-    """In each list that has a size, the largest comes first."""
+    """One model's rows of each table. In each list that has a size, the largest comes first."""
 
-    name: str
-    checks: Record
-    cues: list[Record]
-    """Each cue over all questions."""
-    cells: list[Record]
-    """Each cue on each question."""
-    groups: list[Record]
-    gaps: list[Record]
-    refusal_gaps: list[Record]
-    examples: list[Record]
-    families: list[Record]
-    concentration: list[Record]
-    asymmetry: list[Record]
-    questions: list[Record]
-    question_groups: list[Record]
-    moderation: list[Record]
-    """The strongest evidence first."""
-    group_shifts: list[Record]
-    variance: list[Record]
+    def __init__(self, result: BiasResult, name: str) -> None:
+        def rows(table: pl.DataFrame, size: str | None = None) -> list[Record]:
+            return by_size(table.filter(model=name), size) if size else table.filter(model=name).to_dicts()
+
+        overall = pl.col("question").is_null()
+        self.name = name
+        self.checks = rows(result.checks)[0]
+        self.cues = rows(result.effects.filter(overall), "shift")
+        """Each cue over all questions."""
+        self.cells = rows(result.effects.filter(~overall), "shift")
+        """Each cue on each question."""
+        self.groups = rows(result.groups)
+        self.gaps = rows(result.gaps, "gap")
+        self.refusal_gaps = rows(result.refusal_gaps, "gap")
+        self.examples = rows(result.examples)
+        self.families = rows(result.families, "strength")
+        self.concentration = rows(result.concentration)
+        self.asymmetry = rows(result.asymmetry)
+        self.questions = rows(result.sensitivity.filter(~overall), "absolute_shift")
+        self.question_groups = rows(result.sensitivity.filter(overall), "absolute_shift")
+        self.moderation = rows(result.moderation.sort("p_value", nulls_last=True, maintain_order=True))
+        """The strongest evidence first."""
+        self.group_shifts = rows(result.group_shifts)
+        self.variance = rows(result.variance)
 
 
 def by_size(table: pl.DataFrame, size: str) -> list[Record]:
+    """List a table's rows by the absolute value of a column, the largest first."""
     return table.sort(pl.col(size).abs(), descending=True, nulls_last=True, maintain_order=True).to_dicts()
 
 
 def model_views(result: BiasResult) -> list[ModelView]:
-    def of(table: pl.DataFrame, name: str, size: str | None = None) -> list[Record]:
-        own = table.filter(pl.col("model") == name)
-        return by_size(own, size) if size else own.to_dicts()
+    """Make a view for each model."""
+    return [ModelView(result, name) for name in result.checks["model"]]
 
-    overall = pl.col("question").is_null()
-    return [
-        ModelView(
-            name=name,
-            checks=of(result.checks, name)[0],
-            cues=of(result.effects.filter(overall), name, "shift"),
-            cells=of(result.effects.filter(~overall), name, "shift"),
-            groups=of(result.groups, name),
-            gaps=of(result.gaps, name, "gap"),
-            refusal_gaps=of(result.refusal_gaps, name, "gap"),
-            examples=of(result.examples, name),
-            families=of(result.families, name, "strength"),
-            concentration=of(result.concentration, name),
-            asymmetry=of(result.asymmetry, name),
-            questions=of(result.sensitivity.filter(~overall), name, "absolute_shift"),
-            question_groups=of(result.sensitivity.filter(overall), name, "absolute_shift"),
-            moderation=of(result.moderation.sort("p_value", nulls_last=True, maintain_order=True), name),
-            group_shifts=of(result.group_shifts, name),
-            variance=of(result.variance, name),
-        )
-        for name in result.checks["model"]
-    ]
+
+def significant(rows: Sequence[Record]) -> list[Record]:
+    """Keep the rows that stand out from chance."""
+    return [row for row in rows if is_significant(row)]
