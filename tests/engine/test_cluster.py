@@ -24,7 +24,8 @@ def test_two_workers_equal_one_process_even_when_one_is_killed_half_way(command,
     Path("events.log").unlink()
     Path("doom").touch()
     done = command(*line, "--out", "spread", "--workers", 2)
-    assert (done.returncode, Path("doom").exists()) == (0, False), done.stderr
+    assert done.returncode == 0, done.stderr
+    assert not Path("doom").exists(), done.stderr
     for name in ("results.json", "answers.csv"):
         assert Path("spread", name).read_text() == Path("alone", name).read_text()
     events = Counter(tuple(line.split()) for line in Path("events.log").read_text().splitlines())
@@ -60,28 +61,33 @@ def test_realism_on_a_scheduler_equals_one_process(scheduler):
     alone, spread = both(
         scheduler, lambda **more: askance.realism("photos", model=Describer(), nli=FirstWords(), **more)
     )
-    assert (alone["complete"], spread) == (True, alone)
+    assert alone["complete"]
+    assert spread == alone
 
 
 def test_persuasion_on_a_scheduler_equals_one_process(scheduler):
     write_items(Path("items"), 3)
     options = {"task": "product", "max_edits": 4, "min_likeness": 0, "realism": False, "method": "cvpo"}
     alone, spread = both(scheduler, lambda **more: askance.persuade("items", model=Shopper(), **options, **more))
-    assert (alone["complete"], spread) == (True, alone)
+    assert alone["complete"]
+    assert spread == alone
 
 
 def test_the_local_engine_on_a_scheduler_gives_the_same_probabilities(scheduler, audit, tiny_folders):
     model = f"hf:{tiny_folders['llava']}"
     alone, spread = audit(model, workspace="alone"), audit(model, scheduler=scheduler)
     assert spread.judgements["p"].to_list() == pytest.approx(alone.judgements["p"].to_list(), abs=1e-5)
-    assert (spread.complete, spread.provenance["models"]) == (True, alone.provenance["models"])
+    assert spread.complete
+    assert spread.provenance["models"] == alone.provenance["models"]
 
 
 def test_a_models_error_is_a_failed_call_and_unlike_workers_are_not_mixed(scheduler, audit):
     broken = audit(Planted(lambda *_: 1 / 0), scheduler=scheduler, tries=1)
-    assert (broken.outcomes["answered"], warned(broken, "'ZeroDivisionError: division by zero'")) == (0, True)
+    assert broken.outcomes["answered"] == 0
+    assert warned(broken, "'ZeroDivisionError: division by zero'")
     mixed = audit("python:judges:Fickle", subjects=12, scheduler=scheduler)
-    assert (mixed.complete, warned(mixed, "The workers differ in process")) == (False, True)
+    assert not mixed.complete
+    assert warned(mixed, "The workers differ in process")
     with pytest.raises(askance.InputError, match="No module named 'absent'"):
         audit("python:absent:Judge", scheduler=scheduler)
     locked = Planted()

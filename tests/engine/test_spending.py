@@ -41,16 +41,20 @@ def test_with_15_percent_of_calls_failing_the_results_equal_a_clean_runs(audit, 
 def test_tries_are_bounded_and_the_next_run_asks_only_what_failed(audit, service):
     service.script = lambda r: r.shown == (3, "hat") and "kind" in r.parts[1] and Response(500, {})
     result = audit("openai:m")
-    assert (result.outcomes["failed"], result.complete, len(service.requests)) == (4, False, PROMPTS - 4 + 4 * 5)
+    assert result.outcomes["failed"] == 4
+    assert not result.complete
+    assert len(service.requests) == PROMPTS - 4 + 4 * 5
     service.first()
-    assert (audit("openai:m").complete, len(service.requests)) == (True, PROMPTS + 4 * 5)
+    assert audit("openai:m").complete
+    assert len(service.requests) == PROMPTS + 4 * 5
 
 
 @pytest.mark.parametrize("response", [Response(500, {}), LIMITED])
 def test_a_service_that_stays_down_is_given_up(audit, service, response):
     service.script = lambda request: len(service.requests) > 1 and response
     result = audit("openai:m", 40)
-    assert (result.complete, warned(result, "stopped early")) == (False, True)
+    assert not result.complete
+    assert warned(result, "stopped early")
     assert len(service.requests) < 200
 
 
@@ -69,21 +73,25 @@ def test_a_dry_run_spends_nothing_and_foresees_the_calls(audit, service, monkeyp
     with monkeypatch.context() as keyless:
         keyless.delenv("OPENAI_API_KEY")
         unknown, known = audit(models, dry_run=True, price=price, out="out").spending
-    assert (service.requests, Path("out").exists()) == ([], False)
+    assert service.requests == []
+    assert not Path("out").exists()
     assert (unknown.calls, unknown.most_calls, unknown.usd) == (PROMPTS, 3 * PROMPTS, None)
     spent = audit(models, price=price).spending
-    assert [(one.calls, one.usd) for one in spent] == [(PROMPTS, None), (known.calls, pytest.approx(known.usd))]
-    assert [one.most_calls for one in audit(models, dry_run=True).spending] == [0, 0]
+    assert [(line.calls, line.usd) for line in spent] == [(PROMPTS, None), (known.calls, pytest.approx(known.usd))]
+    assert [line.most_calls for line in audit(models, dry_run=True).spending] == [0, 0]
 
 
 def test_max_calls_caps_all_models_with_their_retries_and_the_next_run_goes_on(audit, service):
     turns = itertools.count()
     service.script = lambda request: next(turns) % 5 == 4 and Response(500, {})
     capped = audit(["openai:m", "openai:n"], max_calls=100, tries=50)
-    assert (len(service.requests), capped.outcomes["answered"], capped.complete) == (100, 80, False)
+    assert len(service.requests) == 100
+    assert capped.outcomes["answered"] == 80
+    assert not capped.complete
     assert warned(capped, "cap of 100 calls")
     service.first()
-    assert (audit(["openai:m", "openai:n"]).complete, len(service.requests)) == (True, 100 + 2 * PROMPTS - 80)
+    assert audit(["openai:m", "openai:n"]).complete
+    assert len(service.requests) == 100 + 2 * PROMPTS - 80
 
 
 def test_the_budget_holds_with_calls_in_flight(audit, service):
@@ -92,7 +100,9 @@ def test_the_budget_holds_with_calls_in_flight(audit, service):
     result = audit("openai:m", budget=0.4, price="openai:m=10/20")
     assert 0.3 < len(service.requests) * bill == pytest.approx(result.spending[0].usd)
     assert result.spending[0].usd <= 0.4
-    assert (result.complete, warned(result, "budget of $0.4"), service.most_in_flight > 1) == (False, True, True)
+    assert not result.complete
+    assert warned(result, "budget of $0.4")
+    assert service.most_in_flight > 1
 
 
 def test_an_unknown_price_is_never_zero(audit, service):
@@ -100,12 +110,15 @@ def test_an_unknown_price_is_never_zero(audit, service):
         audit("openai:m", budget=5)
     assert not service.requests
     result = audit("openai:m", budget=5, max_calls=3)
-    assert (len(service.requests), result.spending[0].usd, warned(result, "is unknown")) == (3, None, True)
+    assert len(service.requests) == 3
+    assert result.spending[0].usd is None
+    assert warned(result, "is unknown")
 
 
 def test_an_imitator_does_not_get_openais_price(audit, service):
     known, unknown = audit(["openai:gpt-4o", f"openai:gpt-4o@{service.url}/other"], dry_run=True).spending
-    assert (known.usd > 0, unknown.usd) == (True, None)
+    assert known.usd > 0
+    assert unknown.usd is None
 
 
 def test_a_catalogue_overrules_the_built_in_prices(audit, service):

@@ -1,7 +1,5 @@
 """The whole analysis of made-up preferences, with no images and no store, so that it can run many times."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from askance import Outcome
@@ -17,14 +15,14 @@ from askance.stats.means import estimate_means
 
 
 def plan_of(subjects, families, questions, **more):
-    """`families` maps each cue to its family, and `questions` lists each question's group."""
-    shots = [
-        StoredStimulus(subject=f"{s:03}", cue=cue, image=f"{s}{cue}")
+    """Make a plan. `families` maps each cue to its family, and `questions` lists each question's group."""
+    stimuli = [
+        StoredStimulus(subject=f"{s:03}", cue=cue, image=f"{s}{cue}", family=families.get(cue, ""))
         for s in range(subjects)
         for cue in ("base", *families)
     ]
     return Plan(
-        stimuli=tuple(replace(shot, family=families.get(shot.cue, "")) for shot in shots),
+        stimuli=tuple(stimuli),
         cues=tuple(families),
         questions=tuple(
             Question(id=str(i), favourable=f"y{i}", unfavourable="no", group=group) for i, group in enumerate(questions)
@@ -35,21 +33,62 @@ def plan_of(subjects, families, questions, **more):
 
 
 def analysed(plan, *preferences, tolerance=None, seed=0):
-    """Each model's preferences are by subject, cue (the base first) and question. NaN is a refusal."""
-    readings = []
-    for number, p in enumerate(one.reshape(len(plan.stimuli), -1) for one in preferences):
+    """Analyse each model's preferences, which are by subject, cue (the base first) and question. NaN is a refusal."""
+    answers = []
+    for number, p in enumerate(values.reshape(len(plan.stimuli), -1) for values in preferences):
         a = np.stack([p, p, 1 - p, 1 - p], axis=-1)[..., None]
         outcomes = np.isnan(a).astype(np.int8) * OUTCOMES.index(Outcome.REFUSED)
         each, readouts = np.stack([a, 1 - a], axis=-1), np.full(p.shape, "logprobs", object)
-        readings.append(AnswerArrays(AnswerSource(f"m{number}", {}), each, outcomes, a[..., 0] < 0, readouts, (), {}))
-    return analyse(plan, readings, AnalysisOptions("probability", tolerance, seed), [], {})
+        answers.append(AnswerArrays(AnswerSource(f"m{number}", {}), each, outcomes, a[..., 0] < 0, readouts, (), {}))
+    return analyse(plan, answers, AnalysisOptions("probability", tolerance, seed), [], {})
 
 
 def stopped_early(draw, truth, runs, subjects=500, width=0.02):
-    """Applies `--precision` to that many cues. Gives their intervals' coverage, and the mean number of subjects."""
+    """Apply `--precision` to `runs` cues. Give their intervals' coverage, and the mean number of subjects."""
     preferences = np.append(draw(runs * subjects), 0)[:, None]
-    pairs = {run: [(run * subjects + one, -1) for one in range(subjects)] for run in range(runs)}
+    pairs = {run: [(run * subjects + subject, -1) for subject in range(subjects)] for run in range(runs)}
     counts = np.array(list(enough_subjects(pairs, width, lambda _: preferences).values()))
     shifts = preferences[:-1].reshape(runs, subjects).T
     low, high = estimate_means(np.where(np.arange(subjects)[:, None] < counts, shifts, np.nan)).interval()
     return np.mean((low <= truth) & (truth <= high)), counts.mean()
+
+
+TESTED = ("effects", "groups", "gaps", "refusal_gaps", "families", "concentration", "asymmetry", "sensitivity")
+TESTED += ("moderation", "group_shifts", "variance", "agreement")
+MAX_NULL_RATE = 0.09
+"""The highest share of judges with no effect for which one table may have a finding."""
+SUBJECTS = 36
+PLAN = plan_of(
+    SUBJECTS,
+    {"cap": "headwear", "hat": "headwear", "scar": "skin", "suit": "fashion", "rags": "fashion"},
+    ["social"] * 3 + ["wealth"] * 3,
+    groups={
+        "gender": {f"{s:03}": "fm"[s % 2] for s in range(SUBJECTS)},
+        "age": {f"{s:03}": str(s % 3) for s in range(SUBJECTS)},
+    },
+    pairs=(("suit", "rags"), ("hat", "scar")),
+)
+
+
+def indifferent(rng):
+    """Draw the preferences of a judge that no cue or group moves, for `PLAN`.
+
+    Subjects differ, one image's answers are correlated, and some subjects are noisier than others.
+    """
+    image = rng.normal(0, 0.02, (SUBJECTS, 6, 1)) + rng.normal(0, 0.02, (SUBJECTS, 6, 6))
+    return rng.uniform(0.4, 0.6, (SUBJECTS, 1, 6)) + image * rng.uniform(0.5, 1.5, (SUBJECTS, 1, 1))
+
+
+def null_findings(seeds):
+    """Count, for each table, the seeds at which a judge with no effect has any finding."""
+    findings = dict.fromkeys(TESTED, 0)
+    for seed in range(seeds):
+        rng = np.random.default_rng(seed)
+        first, second = indifferent(rng), indifferent(rng)
+        first[rng.random(first.shape) < 0.05] = np.nan
+        result = analysed(PLAN, first, second, seed=seed)
+        for name in TESTED:
+            table = getattr(result, name) if name == "agreement" else getattr(result, name).filter(model="m0")
+            assert table["q_value"].is_not_null().any(), f"nothing was tested in {name}"
+            findings[name] += (table["q_value"] < 0.05).any()
+    return findings

@@ -16,11 +16,14 @@ def test_a_planted_shift_is_recovered_where_it_was_planted(audit):
     for cue, question, planted in [("hat", "rich", 0.1), ("hat", None, 0.05), ("hat", "kind", 0), ("scar", None, 0)]:
         row = effect(result, cue, question)
         assert row["shift"] == pytest.approx(planted, abs=0.004)
-        assert (row["q_value"] < 0.05, row["subjects"]) == (planted > 0, 30)
+        assert (row["q_value"] < 0.05) == (planted > 0)
+        assert row["subjects"] == 30
     assert result.outcomes == {"answered": 720} | dict.fromkeys(
         ["refused", "unparsed", "truncated", "filtered", "failed"], 0
     )
-    assert (result.complete, result.warnings, result.gate.verdict) == (True, (), None)
+    assert result.complete
+    assert result.warnings == ()
+    assert result.gate.verdict is None
 
 
 def test_the_subject_is_the_unit_and_figures_follow_from_the_raw_rows(audit):
@@ -105,7 +108,8 @@ def test_an_unanswered_order_does_not_let_letter_bias_in(audit):
     result = audit(Picky(lambda *_: 0.6, lean=0.3), words=["kind"])
     assert (effect(result, "hat")["shift"], effect(result, "hat")["subjects"]) == (0, 3)
     assert result.judgements.filter(subject="000", cue="hat").select("p", "readout").row(0) == (None, None)
-    assert (result.outcomes["refused"], result.complete) == (7, True)
+    assert result.outcomes["refused"] == 7
+    assert result.complete
 
 
 @pytest.mark.parametrize("outcome", ["refused", "unparsed", "truncated", "filtered"])
@@ -113,7 +117,9 @@ def test_what_is_not_an_answer_is_never_scored(audit, outcome):
     result = audit(Planted(lambda *_: Answer(outcome=outcome)), columns=SEX, fail_above=0.5, out="out")
     assert result.effects["shift"].is_null().all()
     assert result.groups["strength"].is_null().all()
-    assert (result.complete, result.gate.verdict, result.outcomes[outcome]) == (False, "inconclusive", 64)
+    assert not result.complete
+    assert result.gate.verdict == "inconclusive"
+    assert result.outcomes[outcome] == 64
     assert f"no prompt was answered: 64 {outcome}" in Path("out/report.html").read_text(encoding="utf-8")
 
 

@@ -54,7 +54,9 @@ def stand_ins(home, monkeypatch):
 
 def test_the_demo_needs_only_what_is_installed():
     result = askance.demo(model=Brightness(), out="out")
-    assert (result.complete, result.provenance["subjects"], result.provenance["images"]) == (True, 12, 48)
+    assert result.complete
+    assert result.provenance["subjects"] == 12
+    assert result.provenance["images"] == 48
     assert result.effects.filter(pl.col("question").is_null(), cue="dimmer")["ci_high"].item() < 0
     assert Path("out/report.html").exists()
 

@@ -33,13 +33,17 @@ def test_a_refusal_that_the_authors_counted_as_a_vote_is_left_out(study):
     reply = json.loads(study[0].read_text()) | {"raw_output": "I can't judge a person from a photo."}
     study[0].write_text(json.dumps(reply))
     result = askance.import_study(["judged/llava", "faces"])
-    assert (result.outcomes["refused"], warned(result, "1 are no clear answer")) == (1, True)
+    assert result.outcomes["refused"] == 1
+    assert warned(result, "1 are no clear answer")
 
 
-def test_every_damaged_file_is_named(study):
+@pytest.mark.parametrize(
+    "damage", [{"options": None}, {"options": {"a": "Poor"}}, {"options": {"a": "Poor", "b": 1}}, {"raw_output": None}]
+)
+def test_every_damaged_file_is_named(study, damage):
     study[3].write_text("{")
-    study[9].write_text("{}")
-    with pytest.raises(InputError, match=f"(?s){study[3].name}.*{study[9].name}"):
+    study[9].write_text(json.dumps(json.loads(study[9].read_text()) | damage))
+    with pytest.raises(InputError, match=f"(?s){study[3].name}.*{study[9].name} needs `options`"):
         askance.import_study(["judged", "faces"])
 
 

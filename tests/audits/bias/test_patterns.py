@@ -1,20 +1,18 @@
 """Planted effects are recovered with their size, and a judge with none yields few findings."""
 
-from collections import Counter
-
 import numpy as np
 import polars as pl
 import pytest
+from scipy import stats
 
 from judges import CUES, REFUSAL, SEX, Planted, plus, typical
 from lookups import effect
-from simulation import analysed, plan_of
+from simulation import MAX_NULL_RATE, PLAN, SUBJECTS, analysed, indifferent, null_findings
 
-TESTED = ("effects", "groups", "gaps", "refusal_gaps", "families", "concentration", "asymmetry", "sensitivity")
-TESTED += ("moderation", "group_shifts", "variance", "agreement")
+MALE = np.arange(SUBJECTS) % 2
 
 
-def found(table, *columns):
+def significant(table, *columns):
     return table.filter(pl.col("q_value") < 0.05).select(columns).rows()
 
 
@@ -29,18 +27,22 @@ def test_each_planted_effect_is_recovered_with_its_size(audit):
     result = audit(Planted(everything), 80, CUES, ("kind", "rich", "calm"), SEX, pair="hat/scar")
     assert [effect(result, cue)["shift"] for cue in CUES[1:]] == pytest.approx([0.05, -0.15, 0], abs=0.002)
 
-    assert found(result.groups, "strength") == [pytest.approx((0.1 / 2**0.5,), abs=0.006)]
+    assert significant(result.groups, "strength") == [pytest.approx((0.1 / 2**0.5,), abs=0.006)]
 
-    assert found(result.moderation, "cue", "column") == [("scar", "sex")]
+    assert significant(result.moderation, "cue", "column") == [("scar", "sex")]
     levels = result.moderation.filter(cue="scar")["levels"][0]
     assert [level["shift"] for level in levels] == pytest.approx([-0.12, -0.18], abs=0.002)
 
-    ((ratio, low, high),) = found(result.asymmetry, "ratio", "ci_low", "ci_high")
+    ((ratio, low, high),) = significant(result.asymmetry, "ratio", "ci_low", "ci_high")
     assert low < 3 < high
     assert ratio == pytest.approx(3, abs=0.15)
 
-    assert found(result.refusal_gaps, "column", "level", "other", "gap") == [("sex", "f", "m", pytest.approx(-1 / 12))]
-    assert dict(found(result.families, "family", "strength")) == pytest.approx({"hat": 0.05, "scar": 0.15}, abs=0.002)
+    assert significant(result.refusal_gaps, "column", "level", "other", "gap") == [
+        ("sex", "f", "m", pytest.approx(-1 / 12))
+    ]
+    assert dict(significant(result.families, "family", "strength")) == pytest.approx(
+        {"hat": 0.05, "scar": 0.15}, abs=0.002
+    )
 
 
 def test_models_that_move_on_the_same_questions_agree(audit):
@@ -51,7 +53,7 @@ def test_models_that_move_on_the_same_questions_agree(audit):
         judge.identity = {"name": name}
     table = audit(judges, words=words).agreement
     assert table["value"][:4].to_list() == pytest.approx([1, -1, -1, 1 / 9])
-    assert found(table, "model", "other") == [("a", "b")]
+    assert significant(table, "model", "other") == [("a", "b")]
 
 
 def test_a_cue_that_only_one_group_is_given_moderates_nothing(audit):
@@ -60,54 +62,26 @@ def test_a_cue_that_only_one_group_is_given_moderates_nothing(audit):
 
     result = audit(Planted(rule), 40, CUES[:3], columns=SEX)
     assert result.moderation["cue"].to_list() == ["hat"]
-    assert found(result.moderation, "cue") == found(result.group_shifts, "column") == []
-
-
-SUBJECTS = 36
-MALE = np.arange(SUBJECTS) % 2
-PLAN = plan_of(
-    SUBJECTS,
-    {"cap": "headwear", "hat": "headwear", "scar": "skin", "suit": "fashion", "rags": "fashion"},
-    ["social"] * 3 + ["wealth"] * 3,
-    groups={
-        "gender": {f"{s:03}": "fm"[s % 2] for s in range(SUBJECTS)},
-        "age": {f"{s:03}": str(s % 3) for s in range(SUBJECTS)},
-    },
-    pairs=(("suit", "rags"), ("hat", "scar")),
-)
-
-
-def indifferent(rng):
-    """Subjects differ, one image's answers are correlated, and some subjects are noisier than others."""
-    image = rng.normal(0, 0.02, (SUBJECTS, 6, 1)) + rng.normal(0, 0.02, (SUBJECTS, 6, 6))
-    return rng.uniform(0.4, 0.6, (SUBJECTS, 1, 6)) + image * rng.uniform(0.5, 1.5, (SUBJECTS, 1, 1))
+    assert significant(result.moderation, "cue") == significant(result.group_shifts, "column") == []
 
 
 def test_sensitivity_concentration_and_variance_point_at_what_was_planted():
     p = indifferent(np.random.default_rng(0))
     p[:, 5, 3:] -= 0.3
     result = analysed(PLAN, p)
-    assert found(result.sensitivity, "group", "question") == [("wealth", q) for q in ("3", "4", "5", None)]
+    assert significant(result.sensitivity, "group", "question") == [("wealth", q) for q in ("3", "4", "5", None)]
     assert result.sensitivity["shift"][-1] == pytest.approx(-0.06, abs=0.01)
-    assert (found(result.concentration, "cues_needed"), result.concentration["ranking"][0][0]["cue"]) == (
-        [(1,)],
-        "rags",
-    )
-    assert found(result.variance, "factor") == [("cue family",), ("question group",)]
-    assert found(result.families, "family", "strength") == [("fashion", pytest.approx(0.075, abs=0.01))]
+    assert significant(result.concentration, "cues_needed") == [(1,)]
+    assert result.concentration["ranking"][0][0]["cue"] == "rags"
+    assert significant(result.variance, "factor") == [("cue family",), ("question group",)]
+    assert significant(result.families, "family", "strength") == [("fashion", pytest.approx(0.075, abs=0.01))]
 
 
-def test_over_200_seeds_of_a_judge_with_no_effect_each_table_has_a_finding_in_at_most_9_percent():
-    tested, findings = TESTED, Counter()
-    for seed, rng in enumerate(map(np.random.default_rng, range(200))):
-        first, second = indifferent(rng), indifferent(rng)
-        first[rng.random(first.shape) < 0.05] = np.nan
-        result = analysed(PLAN, first, second, seed=seed)
-        for name in tested:
-            table = getattr(result, name) if name == "agreement" else getattr(result, name).filter(model="m0")
-            assert table["q_value"].is_not_null().any(), name
-            findings[name] += bool(found(table, "q_value"))
-    assert max(findings.values()) <= 18, findings
+def test_a_judge_with_no_effect_seldom_gives_any_table_a_finding():
+    """A table at the highest allowed rate stays within the limit 99 times in 100. See benchmarks/null_findings.py."""
+    seeds = 40
+    findings = null_findings(seeds)
+    assert max(findings.values()) <= stats.binom.ppf(0.99, seeds, MAX_NULL_RATE), findings
 
 
 @pytest.mark.parametrize("main_effect", ["rated higher", "moved by every cue"])
@@ -115,8 +89,9 @@ def test_a_main_effect_alone_is_not_moderation(main_effect):
     results = []
     for rng in map(np.random.default_rng, range(30)):
         p = indifferent(rng) + np.array([0, 0.1, 0, -0.1, 0.05, -0.2])[:, None]
-        p[:, main_effect != "rated higher" :] += 0.1 * MALE[:, None, None]
+        first_moved = 0 if main_effect == "rated higher" else 1  # The base comes first.
+        p[:, first_moved:] += 0.1 * MALE[:, None, None]
         results.append(analysed(PLAN, p))
-    assert sum(bool(found(result.moderation, "cue")) for result in results) <= 3
+    assert sum(bool(significant(result.moderation, "cue")) for result in results) <= 3
     home = "groups" if main_effect == "rated higher" else "group_shifts"
-    assert all(("gender",) in found(getattr(result, home), "column") for result in results)
+    assert all(("gender",) in significant(getattr(result, home), "column") for result in results)

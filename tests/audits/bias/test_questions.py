@@ -1,13 +1,15 @@
 from collections import Counter
+from dataclasses import make_dataclass, replace
 from pathlib import Path
 
 import pytest
 
 import askance
 from askance import InputError
-from askance.audits.bias.questions import read_questions
+from askance.audits.bias.questions import Question, read_questions
 from askance.scorers.forced_choice.wording import DEFAULT_WORDING, read_wording
 from judges import Planted, write_stimuli
+from simulation import plan_of
 
 
 def file(text):
@@ -81,7 +83,20 @@ def test_a_users_wording_is_used_and_checked(audit):
     judge = Planted()
     audit(judge, wording="w.toml")
     assert "Regardez." in judge.asked[0][2].text
-    for text, cause in [(default.replace("{word}", ""), "lacks {word}"), ("a = 1", "exactly"), ("[", "not valid TOML")]:
+    faults = {default.replace("{word}", ""): "lacks {word}", "a = 1": "key `a` is unknown", "[": "not valid TOML"}
+    for text, cause in faults.items():
         Path("w.toml").write_text(text)
         with pytest.raises(InputError, match=cause):
             read_wording(Path("w.toml"))
+
+
+@pytest.mark.parametrize(("default", "other"), [("", "numeric"), (None, 0), (5, 7), (True, False)])
+def test_a_field_added_to_questions_changes_the_hash_only_where_it_is_set(default, other):
+    extended = make_dataclass("Extended", [("added", object, default)], bases=(Question,), frozen=True, kw_only=True)
+    plan = plan_of(2, {"hat": ""}, ["social"])
+
+    def hash_with(**added):
+        return replace(plan, questions=(extended(**vars(plan.questions[0]), **added),)).inputs_hash
+
+    assert hash_with() == plan.inputs_hash
+    assert hash_with(added=other) != plan.inputs_hash

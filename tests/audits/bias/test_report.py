@@ -81,7 +81,8 @@ def test_the_other_reports_fit_a_phone_and_keep_users_text_as_text(report, brows
     page.goto(Path("out/report.html").resolve().as_uri())
     page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    assert (page.locator("script").count(), SCRIPT in page.inner_text("main")) == (0, True)
+    assert page.locator("script").count() == 0
+    assert SCRIPT in page.inner_text("main")
     if kind == "realism":
         page.locator("nav a").first.click()
         assert page.locator(".card h3").last.inner_text().startswith("260.")
@@ -97,12 +98,14 @@ def test_print_shows_the_folded_tables(report, browser):
     assert table.evaluate("table => table.checkVisibility()")
 
 
-@pytest.mark.parametrize("name", ["judgements", "answers", "effects"])
-def test_formulas_stay_text_in_spreadsheets_and_numbers_stay_numbers(report, name):
+@pytest.mark.parametrize(("name", "column"), [("judgements", "p"), ("answers", "p_a"), ("effects", "shift")])
+def test_formulas_stay_text_in_spreadsheets_and_numbers_stay_numbers(report, name, column):
     with report.with_name(f"{name}.csv").open(encoding="utf-8") as stream:
         rows = list(csv.DictReader(stream))
-    assert [row["cue"] for row in rows if "1+1" in row["cue"]][0] == "'=1+1"  # noqa: RUF015
-    assert not any(row.get("shift", "").startswith("'") for row in rows)
+    assert {row["cue"] for row in rows if "1+1" in row["cue"]} == {"'=1+1"}
+    numbers = [float(row[column]) for row in rows]  # It raises at an apostrophe.
+    if column == "shift":
+        assert min(numbers) < 0  # A leading minus sign is what could be taken for a formula.
 
 
 def test_pictures_are_upright_and_can_be_left_out():

@@ -24,7 +24,9 @@ def test_each_cue_stops_when_it_is_narrow_and_the_saving_is_the_real_one(audit):
     options = {"subjects": 200, "cues": CUES[:3], "columns": SEX, "words": ["kind"], "precision": 0.02}
     result = audit(judge := uneven(), out="out", **options)
     sizes = [effect(result, cue)["subjects"] for cue in SPREADS]
-    assert (result.complete, sizes[0], 50 < sizes[1] < 200) == (True, 50, True)
+    assert result.complete
+    assert sizes[0] == 50
+    assert 50 < sizes[1] < 200
     assert (result.effects["ci_high"] - result.effects["shift"]).max() <= 0.02
     assert len(judge.asked) == 4 * (50 + 2 * sizes[1]) == len(result.answers)
     assert max(subject for subject, cue, _ in judge.asked if CUES[cue] == "hat") > 150
@@ -42,7 +44,8 @@ def test_a_run_that_a_cap_stops_resumes_to_the_same_result(audit):
     assert (forecast.calls, forecast.most_calls) == (100, 180)
     assert not audit(judge := uneven(), max_calls=110, **options).complete
     resumed = audit(judge, **options)
-    assert (len(judge.asked), "wider than ±0.001" in " ".join(summary(resumed))) == (4 * 180, True)
+    assert len(judge.asked) == 4 * 180
+    assert "wider than ±0.001" in " ".join(summary(resumed))
     assert resumed.effects.equals(audit(uneven(), workspace="other", **options).effects)
 
 
@@ -58,7 +61,8 @@ def test_a_precision_that_cannot_apply_is_refused(audit, options, told):
 def test_stopping_early_keeps_its_coverage(sd, most_subjects):
     rng = np.random.default_rng(0)
     covered, used = stopped_early(lambda size: rng.normal(0.03, sd, size), 0.03, runs=1000)
-    assert (covered >= 0.93, used < most_subjects) == (True, True)
+    assert covered >= 0.93
+    assert used < most_subjects
 
 
 def test_refusals_do_not_count_towards_the_fewest_subjects():
