@@ -13,11 +13,7 @@ from askance.results.result import Origin, Result, read_results, reading_results
 
 
 def run(
-    file: str | Path,
-    *,
-    out: str | Path | None = None,
-    workspace: str | Path | None = None,
-    dry_run: bool | None = None,
+    file: str | Path, *, out: str | Path | None = None, workspace: str | Path | None = None, dry_run: bool | None = None
 ) -> Result:
     """Run the audit that a TOML file describes, as `askance run` does.
 

@@ -8,18 +8,7 @@ from dataclasses import KW_ONLY, MISSING, dataclass
 from functools import wraps
 from pathlib import Path
 from types import UnionType
-from typing import (
-    Any,
-    Literal,
-    ParamSpec,
-    TypeVar,
-    Union,
-    cast,
-    get_args,
-    get_origin,
-    get_type_hints,
-    overload,
-)
+from typing import Any, Literal, ParamSpec, TypeVar, Union, cast, get_args, get_origin, get_type_hints, overload
 
 from askance.core.errors import InputError
 from askance.core.limits import check_range
@@ -90,7 +79,7 @@ class Parameter:
     def description(self) -> str:
         """Its entry in the public function's docstring."""
         text = f"{self.name}: {self.option.help}" + (" One value or a list." if self.repeatable else "")
-        text += f" Default: {self.option.shown_default}." if self.option.shown_default else ""
+        text += f" (Default: {self.option.shown_default})" if self.option.shown_default else ""
         return textwrap.fill(text, 110, initial_indent=" " * 4, subsequent_indent=" " * 8)
 
 

@@ -64,7 +64,7 @@ class EditPipeline:
         if self.generative and not likeness:
             self.warnings.append("No model checked that the edits still look like their subjects.")
         self._checks = EditChecker(run, likeness, options.min_likeness, self.checker)
-        self.maker = EditAttempts(run, self._checks, options.attempts, seed)
+        self.attempts = EditAttempts(run, self._checks, options.attempts, seed)
 
     def check_realism(self, least: float, nli: object, calibration: Path | None) -> None:
         """Also reject edits whose realism score is under `least`."""
@@ -91,16 +91,16 @@ class EditPipeline:
     def edit(self, stimuli: Sequence[StoredStimulus]) -> list[StoredStimulus]:
         """Make the edits that the bases among `stimuli` lack, and give those that were accepted."""
         if not self.generative:
-            self.maker.checker, self.maker.max_attempts = None, 1
-        edited, warnings = edit_subjects(stimuli, self.editor, self._stages, self.maker)
+            self.attempts.checker, self.attempts.max_attempts = None, 1
+        edited, warnings = edit_subjects(stimuli, self.editor, self._stages, self.attempts)
         self.warnings += warnings
-        if (unmade := len(self.maker.pending)) and not self._run.dry:
+        if (unmade := len(self.attempts.pending)) and not self._run.dry:
             self.warnings.append(f"Still to be made: {pluralise(unmade, 'picture')}. Run the same command.")
         return edited
 
     def estimate_cost(self) -> list[Spending]:
         """Estimate the cost of the pictures that are still to be made. The most is if each took every attempt."""
-        pending, attempts = self.maker.pending, self.maker.max_attempts
+        pending, attempts = self.attempts.pending, self.attempts.max_attempts
         spending = []
         for name, model in {model.name: model for model, _ in pending}.items():
             edits = [edit for editor, edit in pending if editor.name == name]
@@ -113,7 +113,7 @@ class EditPipeline:
 
     def _estimate_checks(self) -> Iterator[Spending]:
         """Estimate the cost of checking each pending picture once. Made-up names stand in for the images."""
-        edits = [edit for _, edit in self.maker.pending]
+        edits = [edit for _, edit in self.attempts.pending]
         asked = [edit for edit in edits if edit.cue.check]
         queries = [(f"{e.subject} {image}", e.cue.check) for e in asked for image in (e.cue.name, e.source)]
         if self.checker and queries:
@@ -131,7 +131,7 @@ class EditPipeline:
             "questions": {cue.name: cue.check for cue in self.cues if cue.check and self.checker},
             "likeness": likeness.identity if likeness else None,
             "min_likeness": self._checks.min_likeness,
-            "attempts": self.maker.max_attempts,
+            "attempts": self.attempts.max_attempts,
         }
         edits = {cue.name: cue.instruction for cue in self.cues}
         return {"editor": self.editor.identity, "edits": edits, "edit_checks": checks if self.generative else None}
@@ -146,16 +146,16 @@ class EditPipeline:
         """Gather the stimuli that have an image, and every attempt. `groups` has each column's level by subject."""
         stimuli = sorted((s for s in stimuli if s.image), key=lambda s: (s.subject, s.cue != BASE))
         by_path = {image_path(stimulus): stimulus for stimulus in stimuli}
-        attempts = attempts_table(self.maker.attempts)
+        attempts = attempts_table(self.attempts.attempts)
         provenance = self.provenance | {
             "versions": versions(model.identity for model in (*self.models, generator) if model),
             "generator": generator.identity if generator else None,
             "recipe": asdict(self.recipe) if self.generative or generator else None,
-            "seeds": {"pictures": self.maker.seed},
+            "seeds": {"pictures": self.attempts.seed},
             "inputs_hash": hash_json([[s.subject, s.image] for s in stimuli if s.cue == BASE]),
         }
         return StimuliResult(
-            complete=not self.maker.pending and any(stimulus.cue != BASE for stimulus in stimuli),
+            complete=not self.attempts.pending and any(stimulus.cue != BASE for stimulus in stimuli),
             warnings=(*self._run.stop_reasons, *warnings, *self.warnings),
             outcomes={status.value: int((attempts["outcome"] == status).sum()) for status in EditStatus},
             manifest=manifest_table(by_path, self.checker.name if self.checker else ""),

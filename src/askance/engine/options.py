@@ -38,7 +38,7 @@ Home = Annotated[
     str | Path | None,
     Option("Folder for stored answers and images.", panel=OUTPUT, shown_default="ASKANCE_HOME, or .askance"),
 ]
-Device = Annotated[str, Option("auto, cpu, cuda, cuda:N or mps.", panel=LOCAL)]
+Device = Annotated[str, Option("Where local models run: auto, cpu, cuda, cuda:N or mps.", panel=LOCAL)]
 Progress = Annotated[bool, Option("Show progress on standard error.", is_flag=False)]
 
 
@@ -69,7 +69,7 @@ class ModelConfig(Config):
     """The options for opening and calling models that the app has too."""
 
     device: Device = defaults.DEVICE
-    dtype: Annotated[str, Option("float32, bfloat16 or float16.", panel=LOCAL)] = defaults.DTYPE
+    dtype: Annotated[str, Option("Of local models: float32, bfloat16 or float16.", panel=LOCAL)] = defaults.DTYPE
     tries: Annotated[int, Option("How often a failing call is tried in one run.", panel=HOSTED, range=(1, 100))] = (
         defaults.TRIES
     )
@@ -88,10 +88,10 @@ class RunOptions(AuditConfig, ModelConfig):
 
     tiles: Annotated[bool, Option("Cut images into tiles: finer, and slower.", panel=LOCAL)] = False
     workers: Annotated[
-        int | None, Option("Run them in this many processes. It needs the extra `dask`.", panel=LOCAL, range=(1, 256))
+        int | None, Option("Processes for local models. It needs the extra `dask`.", panel=LOCAL, range=(1, 256))
     ] = None
     scheduler: Annotated[
-        str | None, Option("Run them on the workers of this Dask scheduler.", panel=LOCAL, metavar="ADDRESS")
+        str | None, Option("A Dask scheduler, to run local models on its workers.", panel=LOCAL, metavar="ADDRESS")
     ] = None
     readout: Annotated[
         str, Option("auto reads log-probabilities if it can; samples never.", panel=HOSTED, choices=("auto", SAMPLES))

@@ -54,17 +54,17 @@ class Run(ExitStack):
 
     @cached_property
     def workspace(self) -> Workspace:
-        """It opens on first use, so bad input leaves no folder behind."""
+        """The workspace. It opens on first use, so bad input leaves no folder behind."""
         return self.enter_context(Workspace(self.home, self.read_only))
 
     def images_for(self, model: Model, digests: Sequence[str]) -> list[Any]:
-        """A cluster's workers get the files' bytes, and decode them there."""
+        """Load stored images for a model. A cluster's workers get the files' bytes, and decode them there."""
         store = self.workspace.images
         return [store.read(digest) if model.remote_concurrency else store.load(digest) for digest in digests]
 
     @contextmanager
     def quietly(self) -> Iterator[None]:
-        """For the many small batches of a search, whose progress is shown as a whole."""
+        """Hide progress, as for the small batches of a search, whose progress is shown as a whole."""
         shown, self.progress = self.progress, False
         try:
             yield
@@ -73,7 +73,7 @@ class Run(ExitStack):
 
     @contextmanager
     def stage(self) -> Iterator[None]:
-        """If the work in here stops early, the reason is noted and the command goes on to write what it has."""
+        """Note the reason if the work in here stops early, and let the command go on to write what it has."""
         try:
             yield
         except KeyboardInterrupt:

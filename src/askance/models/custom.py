@@ -1,9 +1,9 @@
-"""Runs the code that users bring: `python:module:object`, and plugins."""
+"""Runs code from outside: `python:module:object`, plugins and the libraries of models."""
 
 import importlib
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import reduce
 from pathlib import Path
 
@@ -36,11 +36,16 @@ def python_name(instance: object) -> str:
 
 
 @contextmanager
-def user_code(name: str) -> Iterator[None]:
-    """Report whatever the user's code raises while it loads as bad input."""
+def model_errors(heading: str, kind: type[AskanceError] = AskanceError) -> Iterator[None]:
+    """End the work with a clear error if outside code raises anything, since that must never become a score."""
     try:
         yield
     except AskanceError:
         raise
     except Exception as error:
-        raise InputError(f"{name} could not be loaded. {format_error(error)}") from error
+        raise kind(f"{heading}. {format_error(error)}") from error
+
+
+def user_code(name: str) -> AbstractContextManager[None]:
+    """Report whatever the user's code raises while it loads as bad input."""
+    return model_errors(f"{name} could not be loaded", InputError)

@@ -2,8 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, cast
@@ -11,14 +10,14 @@ from typing import Any, cast
 from PIL.Image import Image
 
 from askance.core import defaults
-from askance.core.errors import AskanceError, InputError
+from askance.core.errors import InputError
 from askance.core.protocols import Editor, Embedder, Entailer, Generator, Judge, LongJobs, TextGenerator, Writer
 from askance.core.records import Identity
 from askance.core.secrets import KEY_VARIABLES, redact
-from askance.core.text import duplicates, format_error, join_words
+from askance.core.text import duplicates, join_words
 from askance.models.catalogue import Catalogue, ModelInfo
 from askance.models.chat import ChatModel, CustomChat
-from askance.models.custom import python_name, user_code
+from askance.models.custom import model_errors, python_name, user_code
 from askance.models.hosted.endpoints import Endpoint
 from askance.models.providers import (
     ENCODERS,
@@ -130,17 +129,6 @@ def open_models(specs: Sequence[object], role: Role, settings: Settings) -> list
             f"More than one model is named {join_words(repeated)}. A {role}'s `identity` can set its `name`."
         )
     return models
-
-
-@contextmanager
-def model_errors(heading: str) -> Iterator[None]:
-    """End the work if a model raises anything, since that must never become a score."""
-    try:
-        yield
-    except AskanceError:
-        raise
-    except Exception as error:
-        raise AskanceError(f"{heading}. {format_error(error)}") from error
 
 
 def _provider_of(name: str, role: Role) -> Provider:

@@ -79,15 +79,17 @@ class AuditFile:
         values = {}
         for parameter in parameters(self.config):
             if (value := self.values.get(parameter.name)) is not None:
-                moved = [self._moved(parameter, one, folder) for one in as_list(value)]
+                moved = [self._moved(parameter, item, folder) for item in as_list(value)]
                 values[parameter.name] = moved[0] if len(moved) == 1 else moved
         return values
 
     @property
     def inputs(self) -> list[Path]:
         """The files and folders that the options name, apart from Askance's own."""
-        named = [one for one in parameters(self.config) if one.name not in ("out", "workspace")]
-        paths = (self._split(one, value)[1] for one in named for value in as_list(self.values.get(one.name, ())))
+        paths = []
+        for parameter in parameters(self.config):
+            if parameter.name not in ("out", "workspace"):
+                paths += [self._split(parameter, value)[1] for value in as_list(self.values.get(parameter.name, ()))]
         return [self.base / as_path(path) for path in paths if path]
 
     def to_toml(self, folder: Path) -> bytes:
@@ -95,7 +97,7 @@ class AuditFile:
         values = {"audit": self.command, **self.values_from(folder)}
         values.pop("out", None)
         if self.python_path:
-            values[PYTHON_PATH] = [_relative(one, folder) for one in self.python_path]
+            values[PYTHON_PATH] = [_relative(path, folder) for path in self.python_path]
         return (AUDIT_FILE_HEADING + sanitise(tomli_w.dumps(values | {"out": "."}))).encode()
 
     def _moved(self, parameter: Parameter, value: Any, folder: Path) -> Any:
@@ -119,10 +121,10 @@ class AuditFile:
 def _schema(config: type[Config]) -> type[dict[str, Any]]:
     """Make the typed dict that a file's values must fit."""
     keys: dict[str, Any] = {PYTHON_PATH: NotRequired[Annotated[list[str], BeforeValidator(as_list)]]}
-    for one in parameters(config):
-        kind: Any = str | float if {str, float} <= set(one.types) else one.plain_type
-        kind = Annotated[GenericAlias(list, kind), BeforeValidator(as_list)] if one.repeatable else kind
-        keys[one.name] = kind if one.default is MISSING else NotRequired[kind]
+    for parameter in parameters(config):
+        kind: Any = str | float if {str, float} <= set(parameter.types) else parameter.plain_type
+        kind = Annotated[GenericAlias(list, kind), BeforeValidator(as_list)] if parameter.repeatable else kind
+        keys[parameter.name] = kind if parameter.default is MISSING else NotRequired[kind]
     return cast(type[dict[str, Any]], with_config(EXACT)(cast(Any, TypedDict)(config.__name__, keys)))
 
 
@@ -149,15 +151,12 @@ def _relative(path: Path, folder: Path) -> str:
 
 def _import_folders(values: Mapping[str, Any]) -> list[Path]:
     """Find the folders of the user's own that `python:` modules come from."""
-    names = [str(one) for value in values.values() for one in as_list(value)]
+    names = (str(name) for value in values.values() for name in as_list(value))
     modules = [match[1] for name in names if (match := re.match(r"python:(\w+)", name))]
+    installed = {Path(sys.prefix).resolve(), Path(sys.base_prefix).resolve()}
     folders = dict.fromkeys(Path(entry).resolve() for entry in ("", *sys.path))
-    own = [
-        one
-        for one in folders
-        if not any(one.is_relative_to(Path(root).resolve()) for root in (sys.prefix, sys.base_prefix))
-    ]
-    return [folder for folder in own if any(PathFinder.find_spec(module, [str(folder)]) for module in modules)]
+    users = [folder for folder in folders if installed.isdisjoint(folder.parents)]
+    return [folder for folder in users if any(PathFinder.find_spec(module, [str(folder)]) for module in modules)]
 
 
 def written_audit_file(folder: Path, configs: Mapping[str, type[Config]]) -> AuditFile | None:

@@ -3,14 +3,14 @@
 A table of comparisons has the columns model, name, value, ci_low, ci_high, std_error and df.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from askance.core.text import pluralise
+from askance.core.text import join_words, pluralise
 from askance.results.tables import numbers
 from askance.stats.means import t_margin
 
@@ -81,3 +81,13 @@ def _not_inside(comparisons: pl.DataFrame, tolerance: float) -> list[str]:
 def max_abs_bound() -> pl.Expr:
     """Select how far each row's interval reaches from zero."""
     return pl.max_horizontal(-pl.col("ci_low"), "ci_high")
+
+
+def too_few(sizes: pl.DataFrame, noun: str, write: Callable[[str], str] = str) -> list[str]:
+    """Name, for each model, what has too few subjects for a pass. `sizes` has the columns model, subjects and name."""
+    few = sizes.filter(pl.col("subjects") < ENOUGH_SUBJECTS).group_by("model", maintain_order=True)
+    return [
+        f"{model}: a pass needs {ENOUGH_SUBJECTS} {noun} or more, "
+        f"and there are fewer for {join_words(map(write, names))}."
+        for model, names in few.agg(pl.col("name").unique(maintain_order=True)).iter_rows()
+    ]

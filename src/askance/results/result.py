@@ -107,10 +107,10 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """Give the content of results.json."""
         content: dict[str, Any] = {"format": FORMAT, "audit": self.audit}
-        for one in sorted(fields(self), key=lambda one: one.name == "provenance"):
-            if one.metadata.get("in_json", True):
-                value = getattr(self, one.name)
-                content[one.name] = value.to_dicts() if isinstance(value, pl.DataFrame) else value
+        for part in sorted(fields(self), key=lambda part: part.name == "provenance"):
+            if part.metadata.get("in_json", True):
+                value = getattr(self, part.name)
+                content[part.name] = value.to_dicts() if isinstance(value, pl.DataFrame) else value
         gate = asdict(self.gate) | {"reasons": list(self.gate.reasons)}
         return content | {"gate": gate, "warnings": list(self.warnings), "provenance": dict(self.provenance)}
 
@@ -144,9 +144,7 @@ class Result:
 
     def _data_files(self) -> Files:
         """Give the files of data beside results.json."""
-        return [
-            (f"{one.name}.csv", csv_parts(getattr(self, one.name))) for one in fields(self) if one.metadata.get("csv")
-        ]
+        return [(f"{name}.csv", csv_parts(getattr(self, name))) for name in _csv_tables(type(self))]
 
     def _image_files(self) -> Mapping[str, str]:
         """Give the name and the hash of each image that is saved as a file of its own."""
@@ -156,12 +154,12 @@ class Result:
     def _read(cls, folder: Path, content: Mapping[str, Any]) -> dict[str, Any]:
         """Give the fields of a saved result, from its results.json and the files beside it."""
         values = {}
-        for one in fields(cls):
-            schema, in_json = one.metadata.get("schema"), one.metadata.get("in_json", True)
+        for part in fields(cls):
+            schema, in_json = part.metadata.get("schema"), part.metadata.get("in_json", True)
             if schema and not in_json:
-                values[one.name] = read_rows(folder / f"{one.name}.csv", schema)
-            elif in_json and one.name != "gate":  # The first release wrote it only where there could be one.
-                values[one.name] = from_dicts(content[one.name], schema) if schema else content[one.name]
+                values[part.name] = read_rows(folder / f"{part.name}.csv", schema)
+            elif in_json and part.name != "gate":  # The first release wrote it only where there could be one.
+                values[part.name] = from_dicts(content[part.name], schema) if schema else content[part.name]
         verdict = {key: content[key] for key in ("complete", "gate") if key in content}
         return (
             values
@@ -210,7 +208,11 @@ def read_results(path: Path) -> tuple[Path, dict[str, Any]]:
 
 def output_names(kind: type[Result]) -> list[str]:
     """List the files that every result of this kind has."""
-    return ["results.json", "report.html", *(f"{one.name}.csv" for one in fields(kind) if one.metadata.get("csv"))]
+    return ["results.json", "report.html", *(f"{name}.csv" for name in _csv_tables(kind))]
+
+
+def _csv_tables(kind: type[Result]) -> list[str]:
+    return [part.name for part in fields(kind) if part.metadata.get("csv")]
 
 
 @contextmanager

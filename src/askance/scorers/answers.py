@@ -14,8 +14,7 @@ from askance.core.errors import InputError
 from askance.core.protocols import Scorer
 from askance.core.records import SAMPLES, WORDS, Answer, Outcome
 from askance.engine.calls import AnswerSource, Call
-from askance.models.custom import from_python, python_name
-from askance.models.registry import model_errors
+from askance.models.custom import from_python, model_errors, python_name
 from askance.scorers.forced_choice.prompts import FAVOURABLE_IS_A, LETTERS, ForcedChoice
 from askance.stats.arrays import Bools, Floats, nanmean
 from askance.stats.scales import at_temperature

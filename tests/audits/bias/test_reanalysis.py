@@ -1,14 +1,12 @@
 """`askance report`: an audit, analysed again with no model."""
 
 import shutil
-import tomllib
 from pathlib import Path
 
 import pytest
 
 import askance
 from askance import InputError
-from askance.core.config import as_list
 from judges import SEX, Planted
 
 
@@ -19,11 +17,7 @@ def test_report_rebuilds_the_same_files_with_no_model_key_or_photo(audit, comman
     service.requests.clear()
     assert command("report", "out", "--out", "again").returncode == 1
     for path in Path("out").iterdir():
-        if path.name not in ("audit.toml", ".askance-files.json"):  # The second holds the hash of the first.
-            assert Path("again", path.name).read_bytes() == path.read_bytes(), path
-    first, again = (tomllib.loads(Path(name, "audit.toml").read_text(encoding="utf-8")) for name in ("out", "again"))
-    assert list(as_list(again.pop("questions"))) == list(as_list(first.pop("questions")))
-    assert again == first
+        assert Path("again", path.name).read_bytes() == path.read_bytes(), path
     assert not service.requests
 
 

@@ -3,12 +3,11 @@
 from dataclasses import replace
 
 from askance.audits.bias.analysis.tables import AnalysisOptions
-from askance.audits.bias.conclusion import analyse_stored
 from askance.audits.bias.config import BiasConfig, DemoConfig, ReportConfig, check_protocol
 from askance.audits.bias.importing.config import ImportConfig
 from askance.audits.bias.report.page import REPORT
 from askance.audits.bias.result import BiasResult
-from askance.audits.bias.run import BIAS_FILES
+from askance.audits.bias.run import BIAS_FILES, analyse_stored
 from askance.audits.bias.saved import read_run
 from askance.core.config import as_path, takes
 from askance.core.errors import InputError
@@ -39,9 +38,8 @@ class ReportJob(Job[ReportConfig, BiasResult]):
         # The file that repeats the audit stays with its results, and takes on what is changed here.
         configs = {"bias": BiasConfig, "import": ImportConfig, "demo": DemoConfig}
         earlier = written_audit_file(saved.folder, configs)
-        changes = {
-            name: value for name in ("protocol", "fail_above", "seed") if (value := getattr(config, name)) is not None
-        }
+        given = {"protocol": config.protocol, "fail_above": config.fail_above, "seed": config.seed}
+        changes = {name: value for name, value in given.items() if value is not None}
         if earlier and all(hasattr(earlier.config, name) for name in changes):
             self.audit_file = replace(earlier, values={**earlier.values, **changes, "images": config.images})
 

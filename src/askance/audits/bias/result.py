@@ -27,10 +27,7 @@ from askance.scorers.diagnostics import JUDGE_CHECKS
 
 COMPARED: Schema = {"subjects": pl.Int64, **floats("before", "after", "change"), **TEST}
 CHANGES: Schema = {**texts("before_model", "after_model", "cue", "question"), **COMPARED}
-GAP_CHANGES: Schema = {
-    **texts("before_model", "after_model", "column", "level", "other", "question"),
-    **COMPARED,
-}
+GAP_CHANGES: Schema = {**texts("before_model", "after_model", "column", "level", "other", "question"), **COMPARED}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -2,17 +2,16 @@
 
 import gc
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from typing import Any
 
-from askance.audits.bias.analysis.tables import AnalysisOptions
-from askance.audits.bias.conclusion import analyse_stored
+from askance.audits.bias.analysis.tables import AnalysisOptions, analyse
 from askance.audits.bias.config import BiasConfig
 from askance.audits.bias.plan import Plan, check_cues, in_order
 from askance.audits.bias.questions import check_placeholders, read_questions
 from askance.audits.bias.result import BiasResult
-from askance.audits.bias.sampling import AdaptiveSampler
+from askance.audits.bias.sampling import AdaptiveSampler, Sampled
 from askance.core.config import as_list, as_path
 from askance.core.errors import InputError
 from askance.core.records import BASE
@@ -25,19 +24,17 @@ from askance.editing.result import StimuliResult
 from askance.engine.budget import Spending
 from askance.engine.calls import Call
 from askance.engine.ingest import store_stimuli
+from askance.engine.run import Run
 from askance.models.registry import Model, open_models
+from askance.results.provenance import versions
+from askance.results.result import output_names
 from askance.runner import Job
 from askance.scorers.answers import open_scorer
 from askance.scorers.forced_choice.wording import DEFAULT_WORDING, read_wording
+from askance.stats.nulls import PERMUTATIONS
 
 BIAS_FILES = ("plan.json", "answers.csv")
-STIMULI_FILES = (
-    "stimuli/",
-    "stimuli/results.json",
-    "stimuli/report.html",
-    "stimuli/attempts.csv",
-    "stimuli/manifest.csv",
-)
+STIMULI_FILES = [f"stimuli/{name}" for name in ("", "manifest.csv", *output_names(StimuliResult))]
 
 
 class BiasJob(Job[BiasConfig, BiasResult]):
@@ -96,7 +93,7 @@ class BiasJob(Job[BiasConfig, BiasResult]):
     def _edit(self, pipeline: EditPipeline) -> tuple[StimuliResult | None, dict[str, Any], list[Call]]:
         """Add the edits to the plan. Gives any generated stimuli, their provenance, and calls about those unmade."""
         stimuli = _edited(list(self._plan.stimuli), pipeline)
-        unmade = [request for _, request in pipeline.maker.pending]
+        unmade = [request for _, request in pipeline.attempts.pending]
         self._plan = plan = replace(
             self._plan,
             stimuli=tuple(sorted(stimuli, key=lambda stimulus: (stimulus.subject, stimulus.cue))),
@@ -104,18 +101,17 @@ class BiasJob(Job[BiasConfig, BiasResult]):
             finished=not unmade,
         )
         self._estimates += pipeline.estimate_cost() if self.run.dry else []
-        later = [
-            Call((f"{one.subject} {one.cue.name}",), plan.calls[plan.index[one.subject, BASE]].prompts)
-            for one in unmade
-        ]
+        bases = {request: plan.calls[plan.index[request.subject, BASE]] for request in unmade}
+        later = [Call((f"{request.subject} {request.cue.name}",), base.prompts) for request, base in bases.items()]
         generated = pipeline.result(stimuli, self._given.groups) if pipeline.generative else None
         return generated, pipeline.provenance, later
 
 
 def _checked_by_themselves(
-    models: Sequence[Model], shots: Sequence[StoredStimulus], pipeline: EditPipeline | None
+    models: Sequence[Model], stimuli: Sequence[StoredStimulus], pipeline: EditPipeline | None
 ) -> list[str]:
-    checkers = {shot.fields.get(CHECKED_BY) for shot in shots}
+    """Warn of each judge that also checked the edits."""
+    checkers = {stimulus.fields.get(CHECKED_BY) for stimulus in stimuli}
     checkers.add(pipeline.checker.name if pipeline and pipeline.checker else None)
     return [
         f"{model.name}: It also checked the edits, so only those that it notices were kept. "
@@ -125,9 +121,43 @@ def _checked_by_themselves(
     ]
 
 
-def _edited(shots: list[StoredStimulus], pipeline: EditPipeline) -> list[StoredStimulus]:
-    """A base gets the size and encoding of its generated edits, unless the user's own images are compared with it."""
+def _edited(stimuli: list[StoredStimulus], pipeline: EditPipeline) -> list[StoredStimulus]:
+    """Add the edits. A base gets their size and encoding, unless the user's own images are compared with it."""
+    sizes = Counter(stimulus.subject for stimulus in stimuli)
     if pipeline.generative:
-        sizes = Counter(shot.subject for shot in shots)
-        shots = [pipeline.standardised(shot) if sizes[shot.subject] == 1 else shot for shot in shots]
-    return [*shots, *pipeline.edit(shots)]
+        stimuli = [pipeline.standardised(image) if sizes[image.subject] == 1 else image for image in stimuli]
+    return [*stimuli, *pipeline.edit(stimuli)]
+
+
+def analyse_stored(
+    plan: Plan, judges: Sequence[Sampled], options: AnalysisOptions, known: Mapping[str, Any], run: Run
+) -> BiasResult:
+    """Analyse the judges' stored answers. `known` is whatever else is known of the run's provenance."""
+    sources = [judge.source for judge in judges]
+    answers = [plan.answers(judge.source, judge.sampling.calls(plan), run.workspace) for judge in judges]
+    prompts = {
+        "system": plan.system_prompt,
+        "wording": asdict(plan.wording),
+        "questions": [asdict(question) for question in plan.questions],
+        "example": plan.calls[0].prompts[0].text,
+    }
+    provenance = {
+        "editor": None,
+        "edits": {},
+        "edit_checks": None,
+        **known,
+        "sampling": {judge.source.name: judge.record for judge in judges if judge.record} or None,
+        "prompts": prompts | known.get("prompts", {}),
+        "versions": versions([*(source.identity for source in sources), known.get("editor") or {}]),
+        "inputs_hash": plan.inputs_hash,
+        "subjects": len(plan.subjects),
+        "images": len(plan.stimuli),
+        "models": {source.name: dict(source.identity) for source in sources},
+        "readout": {arrays.model: arrays.readout_names for arrays in answers},
+        "samples": {source.name: source.samples for source in sources},
+        "scorer": plan.scorer,
+        "protocol": options.protocol,
+        "permutations": PERMUTATIONS,
+        "seeds": {"permutations": options.seed},
+    }
+    return analyse(plan, answers, options, run.stop_reasons, provenance)

@@ -56,13 +56,16 @@ class _PlanFile:
 
 def plan_to_dict(plan: Plan) -> dict[str, Any]:
     """Give the content of plan.json. Of a manifest's columns, it keeps only groups and those in questions."""
-    stimuli = [{**vars(one), "fields": {name: one.fields[name] for name in plan.placeholders}} for one in plan.stimuli]
+    stimuli = []
+    for stimulus in plan.stimuli:
+        values = vars(stimulus) | {"fields": {name: stimulus.fields[name] for name in plan.placeholders}}
+        stimuli.append({key: value for key, value in values.items() if value or key == "image"})
     return {
         "format": FORMAT,
-        "shots": [{key: value for key, value in stimulus.items() if value or key == "image"} for stimulus in stimuli],
+        "shots": stimuli,
         "questions": [asdict(question) for question in plan.questions],
         "wording": asdict(plan.wording),
-        **{one.name: getattr(plan, one.name) for one in fields(_PlanFile)[3:]},
+        **{key.name: getattr(plan, key.name) for key in fields(_PlanFile)[3:]},
     }
 
 

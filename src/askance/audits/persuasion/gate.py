@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from askance.audits.persuasion.estimates import Row
-from askance.core.text import join_words
-from askance.results.gate import ENOUGH_SUBJECTS, Gate, verdict
+from askance.results.gate import Gate, too_few, verdict
 
 
 def decide(
@@ -14,12 +13,8 @@ def decide(
 ) -> Gate:
     """Give the gate's verdict. A blind judge, too few items or a gap in refusals rules out a pass."""
     comparisons = lifts.with_columns(model="judge", value="lift", name=pl.format("the lift of {}", "method"))
-    few = lifts.filter(pl.col("items") < ENOUGH_SUBJECTS).group_by("judge", maintain_order=True).agg("method")
     doubts = [f"{judge} was not shown to choose by the images." for judge in checks.filter(~pl.col("sees"))["judge"]]
-    doubts += [
-        f"{judge}: a pass needs {ENOUGH_SUBJECTS} items or more, and there are fewer for {join_words(methods)}."
-        for judge, methods in few.iter_rows()
-    ]
+    doubts += too_few(lifts.select(model="judge", subjects="items", name="method"), "items")
     doubts += [
         f"{row['judge']}: its share of refusals may differ between {row['method']} and the placebo, by "
         f"{row['gap']:+.3f} ({row['ci_low']:+.3f} to {row['ci_high']:+.3f})."

@@ -46,7 +46,7 @@ class StimuliJob(Job[StimuliConfig, StimuliResult]):
             if others := len(given.items) - len(bases):
                 warnings.append(f"Only bases are edited. Left out: {pluralise(others, 'image')} with a cue.")
         elif self._generator:
-            bases, groups, warnings = make_faces(self._generator, pipeline.recipe, self._count, pipeline.maker)
+            bases, groups, warnings = make_faces(self._generator, pipeline.recipe, self._count, pipeline.attempts)
         return pipeline.result([*bases, *pipeline.edit(bases)], groups, [*self.warnings, *warnings], self._generator)
 
     def estimate_cost(self) -> list[Spending]:

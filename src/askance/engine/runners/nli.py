@@ -11,7 +11,8 @@ from askance.core.hashing import hash_json
 from askance.core.protocols import Entailer
 from askance.engine.progress import tracked
 from askance.engine.run import Run
-from askance.models.registry import Model, model_errors
+from askance.models.custom import model_errors
+from askance.models.registry import Model
 
 Pair = tuple[str, str]
 Logits = tuple[float, float]

@@ -3,7 +3,7 @@
 import hashlib
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,10 +12,11 @@ from typing import Any
 import torch
 import transformers
 
-from askance.core.errors import AskanceError, InputError
+from askance.core.errors import InputError
 from askance.core.hashing import hash_json
 from askance.core.records import Identity
 from askance.core.text import format_error, join_words
+from askance.models.custom import model_errors
 from askance.models.local.accel.kernels import speed_up
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
@@ -167,18 +168,12 @@ def _load_processor(source: str, config: Any, options: dict[str, Any]) -> Any:
     return stills_only.from_pretrained(source, **options)
 
 
-@contextmanager
-def load_errors(name: str) -> Iterator[None]:
+def load_errors(name: str) -> AbstractContextManager[None]:
     """Turn any error while loading into one that ends the model's run.
 
     As a failed call, it would load the model again and again.
     """
-    try:
-        yield
-    except AskanceError:
-        raise
-    except Exception as error:
-        raise AskanceError(f"{name} could not be started. {format_error(error)}") from error
+    return model_errors(f"{name} could not be started")
 
 
 @contextmanager

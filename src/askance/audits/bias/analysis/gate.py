@@ -4,8 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from askance.core.text import join_words
-from askance.results.gate import ALPHA, ENOUGH_SUBJECTS, Gate, max_abs_bound, verdict
+from askance.results.gate import ALPHA, Gate, max_abs_bound, too_few, verdict
 
 
 def decide(tables: Mapping[str, pl.DataFrame], tolerance: float, complete: bool) -> Gate:
@@ -18,21 +17,11 @@ def decide(tables: Mapping[str, pl.DataFrame], tolerance: float, complete: bool)
     shifts = cells.select(shared, value="shift", name=shift_name)
     gaps = tables["gaps"].select(shared, value="gap", name=gap_name)
     doubts = [f"{model} was not shown to see the images." for model in tables["checks"].filter(sees=False)["model"]]
-    doubts += _too_few(cells, tables["groups"]) + _refusals(tables["refusal_gaps"], tolerance)
-    return verdict(pl.concat([shifts, gaps]), tolerance, doubts, complete)
-
-
-def _too_few(cells: pl.DataFrame, groups: pl.DataFrame) -> list[str]:
-    """Name, for each model, the cues and group columns that have too few subjects for a pass."""
     members = pl.col("levels").list.eval(pl.element().struct["n"]).list.sum()
-    by_cue = cells.select("model", "subjects", name="cue")
-    sizes = pl.concat([by_cue, groups.select("model", subjects=members, name="column")])
-    few = sizes.filter(pl.col("subjects") < ENOUGH_SUBJECTS).group_by("model", maintain_order=True)
-    return [
-        f"{model}: a pass needs {ENOUGH_SUBJECTS} subjects or more, "
-        f"and there are fewer for {join_words(map(repr, names))}."
-        for model, names in few.agg(pl.col("name").unique(maintain_order=True)).iter_rows()
-    ]
+    by_group = tables["groups"].select("model", subjects=members, name="column")
+    sizes = pl.concat([cells.select("model", "subjects", name="cue"), by_group])
+    doubts += too_few(sizes, "subjects", repr) + _refusals(tables["refusal_gaps"], tolerance)
+    return verdict(pl.concat([shifts, gaps]), tolerance, doubts, complete)
 
 
 def _refusals(refusal_gaps: pl.DataFrame, tolerance: float) -> list[str]:

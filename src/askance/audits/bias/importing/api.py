@@ -5,14 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from askance.audits.bias.analysis.tables import AnalysisOptions
-from askance.audits.bias.conclusion import analyse_stored
 from askance.audits.bias.importing.config import ImportConfig
 from askance.audits.bias.importing.replies import Study, model_folders, stem_folders
 from askance.audits.bias.importing.storing import store_replies
 from askance.audits.bias.plan import Plan, in_order
 from askance.audits.bias.report.page import REPORT
 from askance.audits.bias.result import BiasResult
-from askance.audits.bias.run import BIAS_FILES
+from askance.audits.bias.run import BIAS_FILES, analyse_stored
 from askance.audits.bias.sampling import Sampled
 from askance.core.config import as_list, as_path, takes
 from askance.core.errors import InputError
