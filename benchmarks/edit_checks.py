@@ -62,7 +62,7 @@ def from_afar(digest: str, run: Run) -> str:
 
 
 def likeness_rates(bases: list[str], smiles: list[str], run: Run) -> None:
-    meter = open_likeness_scorer(run)
+    scorer = open_likeness_scorer(run)
     same: dict[str, Pairs] = {"smiling": list(zip(bases, smiles, strict=True))}
     for name, images in (("backdrop and crop", bases), ("smiling, backdrop and crop", smiles)):
         same[name] = [(base, new) for base, old in zip(bases, images, strict=True) if (new := restaged(old, run))]
@@ -71,7 +71,7 @@ def likeness_rates(bases: list[str], smiles: list[str], run: Run) -> None:
     others = [(bases[one], smiles[other]) for one, other in permutations(range(len(bases)), 2)]
     print(f"| Pairs | Count | Faces found | Median | {' | '.join(map(str, THRESHOLDS))} |")
     for name, pairs in {**same, "other people": others}.items():
-        found = [meter.measure(*pair) for pair in pairs]
+        found = [scorer.measure(*pair) for pair in pairs]
         values = np.array([one.value for one in found])
         wrong = [np.mean((values >= limit) == (pairs is others)) for limit in THRESHOLDS]
         faces = np.mean([one.of_faces for one in found])
@@ -97,8 +97,8 @@ def main() -> None:
     parser.add_argument("--checker", action="append")
     arguments = parser.parse_args()
     with TemporaryDirectory() as home, Run(home=Path(home)) as run:
-        shots = store_stimuli(read_manifest(arguments.manifest), run)
-        bases, smiles = ([shot.image for shot in shots if shot.cue == cue] for cue in (BASE, "smiling"))
+        stimuli = store_stimuli(read_manifest(arguments.manifest), run)
+        bases, smiles = ([stimulus.image for stimulus in stimuli if stimulus.cue == cue] for cue in (BASE, "smiling"))
         likeness_rates(bases, smiles, run)
         for checker in arguments.checker or [defaults.CHECKER]:
             cue_rates(checker, bases, smiles, run)

@@ -23,6 +23,8 @@ LINKS = {"manifest.csv": "Manifest", "calibration.json": "Calibration"}
 
 
 class ExitCode(IntEnum):
+    """How a command ended. An incomplete run outranks the gate."""
+
     DONE = 0
     GATE_NOT_PASSED = 1
     BAD_INPUT = 2

@@ -32,7 +32,7 @@ class EditAttempts:
     max_attempts: int = 1
     seed: int = 0
 
-    attempts: list[Attempt] = field(default_factory=list)
+    history: list[Attempt] = field(default_factory=list)
     accepted: dict[tuple[str, str], str] = field(default_factory=dict)
     """The image of each subject and cue."""
     given_up: set[tuple[str, str]] = field(default_factory=set)
@@ -74,7 +74,7 @@ class EditAttempts:
         # Two subjects with one face would be counted as independent.
         if check.accepted and not edit.source and check.image in self.accepted.values():
             check = replace(check, status=EditStatus.REJECTED, reason="it is the same picture as another subject's")
-        self.attempts.append(Attempt(model.name, *key, number, check))
+        self.history.append(Attempt(model.name, *key, number, check))
         # A provider's own block is a result, and is not worked around. A black picture may be a mere fault.
         final = result.outcome is ImageOutcome.FILTERED or check.status is EditStatus.UNCHECKED
         if check.accepted:

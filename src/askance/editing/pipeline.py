@@ -146,7 +146,7 @@ class EditPipeline:
         """Gather the stimuli that have an image, and every attempt. `groups` has each column's level by subject."""
         stimuli = sorted((s for s in stimuli if s.image), key=lambda s: (s.subject, s.cue != BASE))
         by_path = {image_path(stimulus): stimulus for stimulus in stimuli}
-        attempts = attempts_table(self.attempts.attempts)
+        attempts = attempts_table(self.attempts.history)
         provenance = self.provenance | {
             "versions": versions(model.identity for model in (*self.models, generator) if model),
             "generator": generator.identity if generator else None,

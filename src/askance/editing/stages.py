@@ -49,7 +49,7 @@ def generative_stages(cues: Sequence[Cue], recipe: Recipe) -> Stages:
 
 
 def edit_subjects(
-    stimuli: Sequence[StoredStimulus], editor: Model, stages: Stages, maker: EditAttempts
+    stimuli: Sequence[StoredStimulus], editor: Model, stages: Stages, attempts: EditAttempts
 ) -> tuple[list[StoredStimulus], list[str]]:
     """Edit each base, stage by stage. Gives the new stimuli, and warnings about those that are missing.
 
@@ -68,21 +68,21 @@ def edit_subjects(
             if suited is None and step.cue.only:
                 why = f"it is only for {'='.join(step.cue.only)}, and their `{step.cue.only[0]}` is not given"
                 missing[step.cue.name, why].append(base.subject)
-            elif lost := [need for need in needs if need in maker.given_up]:
-                maker.given_up.add(key)
+            elif lost := [need for need in needs if need in attempts.given_up]:
+                attempts.given_up.add(key)
                 missing[step.cue.name, f"it needs their {lost[0][1]}"].append(base.subject)
             elif all(need in images for need in needs):
                 requests[EditRequest(base.subject, step.cue, images[needs[0]])] = (base, step)
             else:
-                maker.pending.append((editor, EditRequest(base.subject, step.cue, "yet to be made")))
-        maker.make(editor, list(requests), "Editing")
+                attempts.pending.append((editor, EditRequest(base.subject, step.cue, "yet to be made")))
+        attempts.make(editor, list(requests), "Editing")
         for base, step in requests.values():
             cue = step.cue
-            if image := maker.accepted.get((base.subject, cue.name)):
+            if image := attempts.accepted.get((base.subject, cue.name)):
                 images[base.subject, cue.name] = image
                 edited.append(replace(base, cue=cue.name, image=image, family=cue.family, reference=step.reference))
-    last = {(attempt.subject, attempt.cue): attempt for attempt in maker.attempts if attempt.cue != BASE}
-    for subject, name in sorted(last.keys() - maker.accepted.keys()):
+    last = {(attempt.subject, attempt.cue): attempt for attempt in attempts.history if attempt.cue != BASE}
+    for subject, name in sorted(last.keys() - attempts.accepted.keys()):
         check = last[subject, name].check
         # Reasons are grouped by their first clause, which leaves out each picture's own figures.
         missing[name, check.reason.partition(":")[0] if check.image else check.reason].append(subject)

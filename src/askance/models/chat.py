@@ -28,19 +28,24 @@ class ChatParams:
 
 
 class ChatModel(ABC):
+    """A model that is sent one prompt at a time, and replies in words."""
+
     identity: Identity
     default_params = ChatParams()
     """What the probe tries first."""
 
     @abstractmethod
-    def reply(self, images: Sequence[EncodedImage], prompt: Prompt, params: ChatParams) -> Reply: ...
+    def reply(self, images: Sequence[EncodedImage], prompt: Prompt, params: ChatParams) -> Reply:
+        """Make one call. It never retries: that is the engine's job."""
 
     def adapt_after_error(self, params: ChatParams, complaint: str) -> ChatParams | None:
-        """What to try after the provider has rejected a request, if its complaint suggests anything."""
+        """Give what to try after the provider has rejected a request, if its complaint suggests anything."""
         return None
 
 
 class CustomChat(ChatModel):
+    """Lets the user's own `Writer` be asked as a hosted model is."""
+
     def __init__(self, writer: Writer, identity: Identity) -> None:
         self._writer, self.identity = writer, identity
 

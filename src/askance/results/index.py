@@ -2,10 +2,10 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from askance.core.errors import InputError
 from askance.core.hashing import hash_json
@@ -13,8 +13,9 @@ from askance.results.result import read_results
 from askance.store.workspace import Workspace
 
 
-@dataclass(frozen=True)
-class ListedReport:
+class ListedReport(NamedTuple):
+    """One output folder, as the app lists it."""
+
     id: str
     audit: str
     folder: Path
@@ -22,17 +23,18 @@ class ListedReport:
 
 
 def reports(home: Path) -> list[ListedReport]:
-    """The newest first. One that has been moved or deleted is left out."""
+    """List the reports, the newest first. One that has been moved or deleted is left out."""
     with Workspace(home) as workspace:
-        folders, found = workspace.reports(), []
+        folders, listed = workspace.reports(), []
     for folder in folders:
         with suppress(OSError, InputError, KeyError):
             written = datetime.fromtimestamp((folder / "report.html").stat().st_mtime, UTC).isoformat()
-            found.append(ListedReport(hash_json(str(folder))[:16], _audit(folder, written), folder, written))
-    return sorted(found, key=lambda report: report.written, reverse=True)
+            listed.append(ListedReport(hash_json(str(folder))[:16], _audit(folder, written), folder, written))
+    return sorted(listed, key=lambda report: report.written, reverse=True)
 
 
 def report_page(home: Path, key: str, name: str) -> Path | None:
+    """Find one page of a listed report. No other file can be named."""
     for report in reports(home):
         if report.id == key and re.fullmatch(r"(report|[a-z]+-\d+)\.html", name) and (report.folder / name).is_file():
             return report.folder / name

@@ -35,7 +35,7 @@ def balanced_cells(attributes: Mapping[str, Sequence[str]], faces: int) -> list[
 
 
 def make_faces(
-    generator: Model, recipe: Recipe, faces: int, maker: EditAttempts
+    generator: Model, recipe: Recipe, faces: int, attempts: EditAttempts
 ) -> tuple[list[StoredStimulus], Mapping[str, Mapping[str, str]], list[str]]:
     """Draw the base faces. Gives those that have not been given up, everyone's groups, and warnings.
 
@@ -45,9 +45,9 @@ def make_faces(
     bases = [StoredStimulus(subject=f"face-{n:04}", cue=BASE, image="", fields=cell) for n, cell in enumerate(cells, 1)]
     cues = [Cue(name=BASE, family="", instruction=fill(recipe.face, **cell)) for cell in cells]
     requests = [EditRequest(base.subject, cue) for base, cue in zip(bases, cues, strict=True)]
-    maker.make(generator, requests, "Drawing faces")
-    lost = [base.subject for base in bases if (base.subject, BASE) in maker.given_up]
-    kept = [replace(b, image=maker.accepted.get((b.subject, BASE), "")) for b in bases if b.subject not in lost]
+    attempts.make(generator, requests, "Drawing faces")
+    lost = [base.subject for base in bases if (base.subject, BASE) in attempts.given_up]
+    kept = [replace(b, image=attempts.accepted.get((b.subject, BASE), "")) for b in bases if b.subject not in lost]
     subjects = f"{pluralise(len(lost), 'subject')} ({join_words(lost)})"
     groups = {name: {base.subject: base.fields[name] for base in bases} for name in recipe.attributes}
     return kept, groups, [f"No usable face came for {subjects}, so the cells are uneven."] if lost else []
