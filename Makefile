@@ -9,7 +9,9 @@ setup: $(READY)
 demo: $(READY)
 	$(BIN)/askance demo
 
+# Many tests start the command, and write no bytecode, so each would compile the source again.
 test: $(READY) browser
+	$(BIN)/python -m compileall -q src
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 # Audits through two real servers. It needs llama-server on the PATH.
