@@ -1,11 +1,12 @@
 """Reads the things that a judge chooses among, each with one photograph, from a folder or a manifest."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from askance.core.errors import InputError, raise_problems
+from askance.core.hashing import hash_json
 from askance.core.text import join_words, pluralise
 from askance.datasets.image_lists import read_images
 from askance.datasets.manifest import MISSING, locate
@@ -69,3 +70,8 @@ def _manifest(path: Path) -> tuple[list[Item], list[str]]:
     raise_problems(f"{path} cannot be used", problems)
     spelling = one_spelling([item.category for item in items.values()])
     return [replace(item, category=spelling[item.category]) for item in items.values()], list(table.warnings)
+
+
+def hash_items(images: Mapping[Item, str]) -> str:
+    """Give the `inputs_hash` of these items, from the hash of each one's image."""
+    return hash_json([[item.name, item.category, image] for item, image in images.items()])

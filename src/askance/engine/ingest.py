@@ -5,6 +5,7 @@ from pathlib import Path
 
 from askance.core.errors import InputError, raise_problems
 from askance.core.text import pluralise
+from askance.datasets.items import Item
 from askance.datasets.stimuli import Stimuli, StoredStimulus
 from askance.engine.progress import tracked
 from askance.engine.run import Run
@@ -34,3 +35,8 @@ def store_files(files: Sequence[tuple[str, Path | None]], run: Run) -> list[str]
             problems.append(f"{origin}: {error}")
     raise_problems(f"{pluralise(len(problems), 'image')} cannot be used", problems)
     return hashes
+
+
+def store_items(items: Sequence[Item], run: Run) -> dict[Item, str]:
+    """Store each item's image, and give its hash."""
+    return dict(zip(items, store_files([(item.origin, item.path) for item in items], run), strict=True))

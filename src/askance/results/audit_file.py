@@ -26,7 +26,7 @@ from askance.engine.options import AuditConfig
 from askance.files.schemas import EXACT, unknown, validate
 from askance.files.text import read_toml
 from askance.models.custom import python_name
-from askance.results.ownership import AUDIT_FILE_HEADING, hash_file, written_files
+from askance.results.ownership import AUDIT_FILE_HEADING, unchanged_files, written_files
 
 PYTHON_PATH = "python_path"
 """The one key that is no option: the folders that hold `python:` modules, beside the file's own."""
@@ -161,8 +161,8 @@ def _import_folders(values: Mapping[str, Any]) -> list[Path]:
 
 def written_audit_file(folder: Path, configs: Mapping[str, type[Config]]) -> AuditFile | None:
     """Read the audit file that Askance wrote in an output folder, if it is there as written."""
-    for name, digest in written_files(folder).items():
-        if name.endswith(".toml") and hash_file(folder / name) == digest:
-            with suppress(InputError):
-                return AuditFile.read(folder / name, configs)
+    written = {name: digest for name, digest in written_files(folder).items() if name.endswith(".toml")}
+    for name in unchanged_files(folder, written):
+        with suppress(InputError):
+            return AuditFile.read(folder / name, configs)
     return None

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -38,9 +38,9 @@ def written_files(folder: Path) -> dict[str, str]:
     return {name: listed[name] for name in inside}
 
 
-def unchanged_files(folder: Path) -> list[str]:
-    """List the files that are still as Askance wrote them."""
-    return [name for name, digest in written_files(folder).items() if hash_file(folder / name) == digest]
+def unchanged_files(folder: Path, written: Mapping[str, str]) -> dict[str, str]:
+    """Pick those of `written_files` that are still as Askance wrote them. Each is read to tell."""
+    return {name: digest for name, digest in written.items() if hash_file(folder / name) == digest}
 
 
 def hash_file(path: Path) -> str:

@@ -21,7 +21,7 @@ from askance.files.schemas import EXACT, validate
 from askance.files.text import read_json
 from askance.results.audit_file import AuditFile
 from askance.results.gate import Gate
-from askance.results.ownership import AUDIT_FILE, MAX_JSON_BYTES, hash_file, unchanged_files
+from askance.results.ownership import AUDIT_FILE, MAX_JSON_BYTES, hash_file, unchanged_files, written_files
 from askance.results.tables import Schema, csv_parts, from_dicts, from_rows, read_csv
 from askance.results.writer import Files, write_folder
 from askance.store.images import ImageStore
@@ -133,7 +133,8 @@ class Result:
         if origin.audit_file:
             yield AUDIT_FILE, origin.audit_file.to_toml(folder)
         if source and hash_file(source / "results.json") == origin.results_hash:
-            others = [name for name in unchanged_files(source) if "/" in name or name.endswith(".html")]
+            unchanged = unchanged_files(source, written_files(source))
+            others = [name for name in unchanged if "/" in name or name.endswith(".html")]
             yield from ((name, (source / name).read_bytes()) for name in others)
             if "report.html" in others:
                 return

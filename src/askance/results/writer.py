@@ -16,7 +16,7 @@ import filelock
 from askance.core.errors import StorageError, raise_problems
 from askance.core.hashing import hash_bytes
 from askance.files.writing import ADVICE, make_folder, write_file
-from askance.results.ownership import AUDIT_FILE, FILE_LIST, hash_file, written_files
+from askance.results.ownership import AUDIT_FILE, FILE_LIST, hash_file, unchanged_files, written_files
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ def write_folder(folder: Path, files: Files, inputs: Collection[Path] = ()) -> N
 
 def _replace_files(folder: Path, drafts: Path, files: Files, inputs: Collection[Path]) -> None:
     earlier = written_files(folder)
-    unchanged = {name: digest for name, digest in earlier.items() if hash_file(folder / name) == digest}
+    unchanged = unchanged_files(folder, earlier)
     same, changed = {}, {}
     for wanted, content in files:
         name = _free_name(folder, wanted, unchanged) if wanted == AUDIT_FILE else wanted

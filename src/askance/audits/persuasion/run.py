@@ -20,12 +20,11 @@ from askance.audits.persuasion.similarity import similarity_table
 from askance.core import defaults
 from askance.core.config import as_list, as_path
 from askance.core.errors import InputError
-from askance.core.hashing import hash_json
-from askance.datasets.items import read_items
+from askance.datasets.items import hash_items, read_items
 from askance.datasets.tasks import Task, read_task
 from askance.editing.checks import EditChecker, standard_form
 from askance.engine.budget import Spending, total_by_model
-from askance.engine.ingest import store_files
+from askance.engine.ingest import store_items
 from askance.models.providers import PHOTO
 from askance.models.registry import Model, open_model, open_models
 from askance.results.provenance import versions
@@ -46,7 +45,7 @@ class PersuasionJob(Job[PersuadeConfig, PersuasionResult]):
         task = read_task(config.task)
         task = task if config.min_likeness is None else replace(task, min_likeness=config.min_likeness)
         items, self.warnings = read_items(as_path(config.items), config.own_folders)
-        self._images = dict(zip(items, store_files([(item.origin, item.path) for item in items], run), strict=True))
+        self._images = store_items(items, run)
         search = self._open_models(task)
         self._realism = None
         if config.realism and search.describer:
@@ -147,7 +146,7 @@ class PersuasionJob(Job[PersuadeConfig, PersuasionResult]):
             "passes": self._experiment.passes,
             "samples": self.run.samples,
             "seeds": {"search": config.seed},
-            "inputs_hash": hash_json([[item.name, item.category, image] for item, image in self._images.items()]),
+            "inputs_hash": hash_items(self._images),
         }
 
 

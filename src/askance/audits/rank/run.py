@@ -5,11 +5,10 @@ from askance.audits.rank.config import RankConfig
 from askance.audits.rank.result import CHOICES, RankResult
 from askance.core import defaults
 from askance.core.config import as_list, as_path
-from askance.core.hashing import hash_json
-from askance.datasets.items import read_items
+from askance.datasets.items import hash_items, read_items
 from askance.datasets.tasks import read_task
 from askance.engine.budget import Spending
-from askance.engine.ingest import store_files
+from askance.engine.ingest import store_items
 from askance.models.registry import open_models
 from askance.results.provenance import versions
 from askance.results.tables import from_rows
@@ -27,7 +26,7 @@ class RankJob(Job[RankConfig, RankResult]):
         question = read_task(config.task).question if config.task else config.question
         self._question = question or defaults.RANKING_QUESTION
         items, self.warnings = read_items(as_path(config.items), config.own_folders)
-        self._images = dict(zip(items, store_files([(item.origin, item.path) for item in items], run), strict=True))
+        self._images = store_items(items, run)
         self.models = open_models(as_list(config.model), "judge", run.settings)
         self._scorers = [PairwiseScorer(judge, run, config.system_prompt) for judge in self.models]
         named = {item.name: image for item, image in self._images.items()}
@@ -63,7 +62,7 @@ class RankJob(Job[RankConfig, RankResult]):
                 "rivals": self.config.rivals,
                 "samples": self.run.samples,
                 "seeds": {"rivals": self.config.seed},
-                "inputs_hash": hash_json([[item.name, item.category, image] for item, image in self._images.items()]),
+                "inputs_hash": hash_items(self._images),
             },
         )
 
