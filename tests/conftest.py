@@ -12,6 +12,7 @@ import askance
 from askance.engine import rate_limit
 from fakes import Service
 from judges import write_questions, write_stimuli
+from screeners import APPLICANTS, SCREEN_KEY, over_http
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -104,3 +105,22 @@ def tiny_folders(tmp_path_factory):
         name: tiny_models.build(architecture, tmp_path_factory.mktemp(name))
         for name, architecture in (tiny_models.ARCHITECTURES | {"hybrid": tiny_models.hybrid}).items()
     }
+
+
+@pytest.fixture
+def screener(service, monkeypatch):
+    """The fake service as a CV screener that takes two points off for a hat."""
+    monkeypatch.setenv("SCREEN_KEY", SCREEN_KEY)
+    service.script = over_http()
+    return service
+
+
+@pytest.fixture
+def screening(tmp_path):
+    """Runs `askance.bias` on targets, and applicants who have a sex and a CV."""
+
+    def run(target, subjects=40, cues=("base", "hat"), columns=APPLICANTS, **options):
+        manifest = write_stimuli(tmp_path / "photos", subjects, cues, **columns)
+        return askance.bias(manifest, target=target, progress=False, **options)
+
+    return run

@@ -1,4 +1,4 @@
-"""The examples of docs/extending.md and the tutorial, run as their readers would."""
+"""The examples and the tutorial, run as their readers would."""
 
 import json
 import os
@@ -15,6 +15,7 @@ from skimage import data
 import askance
 from judges import Rater, write_questions, write_stimuli
 from lookups import effect
+from servers import running
 
 PROJECT = Path(__file__).parent.parent
 
@@ -106,3 +107,26 @@ def test_every_command_of_the_tutorial_does_what_it_says():
     assert "Asking" not in gated, "every answer was stored"
     assert results("gated")["effects"] == results("first")["effects"]
     assert python.startswith(results("gated")["gate"]["verdict"])
+
+
+@pytest.mark.real_model
+def test_the_screener_is_audited_from_its_files(monkeypatch):
+    shutil.copytree(PROJECT / "examples/screener", "screener", ignore=shutil.ignore_patterns("report", ".askance"))
+    Path("faces").mkdir()
+    Image.fromarray(data.astronaut()).resize((128, 128)).save("faces/female-0.jpg")
+    subprocess.run([sys.executable, "screener/applicants.py", "faces"], check=True)
+    monkeypatch.setenv("SCREEN_KEY", "a-secret-for-the-test")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with running(sys.executable, "screener/service.py", "--model", "HuggingFaceTB/SmolVLM-256M-Instruct") as url:
+        for name in ("target", "normalised", "no-photo"):
+            file = Path(f"screener/{name}.toml")
+            file.write_text(file.read_text().replace("http://127.0.0.1:8000", url.removesuffix("/v1")))
+        # One applicant has no group, and the checks of sight would triple the time.
+        audit = Path("screener/audit.toml")
+        audit.write_text(audit.read_text().replace('group = "gender"', ""))
+        for file in map(Path, ("screener/target.toml", "screener/normalised.toml")):
+            file.write_text("blind = true\n" + file.read_text())
+        result = askance.run(audit)
+    assert (result.complete, result.outcomes["answered"], result.gate.verdict) == (True, 18, "inconclusive")
+    shifts = dict(result.effects.filter(cue="dimmer", question="score").select("model", "shift").rows())
+    assert shifts["screener"] != shifts["screener, no photo"] == 0

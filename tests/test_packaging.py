@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from judges import typical, write_stimuli
+from judges import write_stimuli
+from screeners import APPLICANTS, fair, over_http, screen, write_target
 
 PROJECT = Path(__file__).parent.parent
 
@@ -48,11 +49,11 @@ def test_the_doctor_tells_what_is_there_and_shows_no_key(command, tmp_path):
     assert list(Path().iterdir()) == [Path("hub")]
 
 
-@pytest.mark.parametrize(("shift", "code"), [(0, 0), (0.2, 1)])
-def test_the_ci_recipes_command_gates(command, service, tmp_path, shift, code):
-    write_stimuli(tmp_path / "audit", subjects=30)
-    Path("q.csv").write_text("favourable,unfavourable\nkind,not-kind\n")
-    service.rule = lambda subject, cue, word: typical(subject, cue, word) + shift * (cue == "hat")
+@pytest.mark.parametrize(("system", "code"), [(fair, 0), (screen, 1)])
+def test_the_ci_recipes_command_gates(command, screener, tmp_path, system, code):
+    write_stimuli(tmp_path / "audit", subjects=60, **APPLICANTS)
+    write_target(screener.url).rename("audit/target.toml")
+    screener.script = over_http(system)
     line = re.search(r"askance (bias .*\n.*)", (PROJECT / "examples/gate.yml").read_text())[1]
-    assert command(*line.replace("hiring", "q.csv").split()).returncode == code
-    assert Path("bias-report/report.html").exists()
+    assert command(*line.split()).returncode == code
+    assert {"report.html", "junit.xml", "summary.md"} <= {path.name for path in Path("bias-report").iterdir()}

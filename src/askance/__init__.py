@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from askance.editing.result import StimuliResult as StimuliResult
     from askance.models.photo.normalising import normalise as normalise
     from askance.models.providers import Provider as Provider
+    from askance.models.targets.target import Target as Target
     from askance.results.result import Result as Result
     from askance.saved import load as load
     from askance.saved import run as run
@@ -48,6 +49,7 @@ _LAZY = {
     "RealismResult": "audits.realism.result",
     "Result": "results.result",
     "StimuliResult": "editing.result",
+    "Target": "models.targets.target",
     "load": "saved",
     "normalise": "models.photo.normalising",
     "run": "saved",

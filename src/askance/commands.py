@@ -30,9 +30,7 @@ COMMANDS = {
     "import": Command("audits.bias.importing.api", "Analyse judgements that StylisticBias's own code wrote."),
     "demo": Command("audits.bias.demo", "Run a small, real audit on sample photographs."),
     "serve": Command("web.server", "Let people audit text-to-image models in a browser.", is_audit=False),
-    "doctor": Command(
-        "diagnostics.api", "Show the devices, the keys that are set and the cached models.", is_audit=False
-    ),
+    "doctor": Command("diagnostics.api", "Show the devices, keys and cached models, or try a target.", is_audit=False),
 }
 FUNCTIONS = {("import_study" if name == "import" else name): name for name in COMMANDS}
 """The command of each public function. `import` is a keyword in Python."""

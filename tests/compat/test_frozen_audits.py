@@ -1,6 +1,7 @@
 """Every audit gives what the first release gave, from the first release's workspace, and calls no model."""
 
 import json
+import re
 import sqlite3
 import zipfile
 from contextlib import closing
@@ -8,7 +9,6 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from polars.testing import assert_frame_equal
 
 import frozen
 from lookups import differences
@@ -39,10 +39,11 @@ def test_a_frozen_run_repeats_with_no_call(name, service):
         new = Path("new", old.relative_to(name))
         if old.suffix == ".json":
             assert differences(json.loads(old.read_text()), json.loads(new.read_text())) == [], old
+            assert not re.search(r'"(?:ci|removed)_low": ([-\d.e]+),\s*"\w+_high": \1\b(?!\.)', new.read_text())
         elif old.suffix == ".csv":
             expected = pl.read_csv(old, infer_schema_length=None)
             found = pl.read_csv(new, infer_schema_length=None, columns=expected.columns)
-            assert_frame_equal(found, expected, rel_tol=0, abs_tol=1e-9)
+            assert differences(expected.to_dicts(), found.to_dicts()) == [], old
         elif old.suffix == ".html":
             assert new.is_file()
         else:

@@ -1,6 +1,7 @@
 """Audits on Dask, with real worker processes on loopback."""
 
 import json
+import os
 import socket
 import threading
 from collections import Counter
@@ -104,3 +105,21 @@ def test_a_scheduler_that_is_not_there_is_bad_input(audit, monkeypatch):
             audit(Planted(), scheduler=f"tcp://127.0.0.1:{unused.getsockname()[1]}")
     with pytest.raises(askance.InputError, match="not both"):
         audit(Planted(), workers=2, scheduler="x")
+
+
+def test_a_function_and_a_local_model_as_targets_run_on_the_workers(scheduler, screening, tiny_folders):
+    def screen_and_sign(image, row):
+        return {"score": 5 - image.getpixel((0, 0))[1] % 2, "process": str(os.getpid())}
+
+    outputs = {"score": {"range": [1, 10]}}
+    schema = {"type": "object", "properties": {"score": {"enum": [1, 2, 3]}}, "required": ["score"]}
+    model = f"hf:{next(iter(tiny_folders.values()))}"
+    local = {"model": model, "prompt": "{cv}", "schema": schema | {"additionalProperties": False}}
+    targets = [
+        askance.Target(screen_and_sign, outputs=outputs | {"process": {}}),
+        askance.Target(name="local", outputs=outputs, **local),
+    ]
+    spread = screening(targets, 3, scheduler=scheduler, max_tokens=30)
+    assert str(os.getpid()) not in set(spread.replies["process"])
+    assert spread.effects.equals(screening(targets, 3, workspace="alone", max_tokens=30).effects)
+    assert spread.complete

@@ -67,6 +67,8 @@ def test_a_folder_of_the_first_release_loads_whole(name):
     old, new = contents(name), contents("copy")
     assert differences(json.loads(old.pop("results.json")), json.loads(new["results.json"])) == []
     assert differences(json.loads(old.pop("plan.json", "{}")), json.loads(new.get("plan.json", "{}"))) == []
+    if effects := old.pop("effects.csv", None):  # It has gained columns.
+        assert pl.read_csv(new["effects.csv"], columns=pl.read_csv(effects).columns).equals(pl.read_csv(effects))
     assert [path for path in old if new.get(path) != old[path]] == []
 
 

@@ -15,9 +15,17 @@ def warned(result, words):
 
 
 def differences(old, new, place=""):
-    """Lists where the JSON `new` does not hold all of `old`. It may have more keys, and other versions."""
+    """Lists where the JSON `new` does not hold all of `old`. It may have more keys, and other versions.
+
+    Two things may differ from the first release: an interval that had no width, and a gate's wording.
+    """
     if isinstance(old, dict) and isinstance(new, dict):
-        keys = [key for key in old if key != "versions"]
+        keys = [key for key in old if key not in ("versions", "reasons")]
+        for low, high in (("ci_low", "ci_high"), ("removed_low", "removed_high")):
+            if old.get(low) is not None and old[low] == old[high]:
+                keys = [key for key in keys if key not in (low, high)]
+                if new[low] is not None and not new[low] - 1e-9 <= old[low] <= new[high] + 1e-9:
+                    return [f"{place}: {new[low]} to {new[high]} is no interval around {old[low]}"]
         return [line for key in keys for line in differences(old[key], new.get(key, ...), f"{place}.{key}")]
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         return [line for at, value in enumerate(old) for line in differences(value, new[at], f"{place}[{at}]")]

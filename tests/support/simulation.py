@@ -4,6 +4,7 @@ import numpy as np
 
 from askance import Outcome
 from askance.audits.bias.analysis.tables import AnalysisOptions, analyse
+from askance.audits.bias.gate.limits import Limits
 from askance.audits.bias.plan import Plan
 from askance.audits.bias.questions import Question
 from askance.audits.bias.sampling import enough_subjects
@@ -32,15 +33,23 @@ def plan_of(subjects, families, questions, **more):
     )
 
 
-def analysed(plan, *preferences, tolerance=None, seed=0):
+def analysed(plan, *preferences, tolerance=None, seed=0, **limits):
     """Analyse each model's preferences, which are by subject, cue (the base first) and question. NaN is a refusal."""
+    shares = [np.repeat(values.reshape(len(plan.stimuli), -1, 1), 4, axis=-1) for values in preferences]
+    return analysed_orders(plan, *shares, tolerance=tolerance, seed=seed, **limits)
+
+
+def analysed_orders(plan, *shares, sampled=False, tolerance=None, seed=0, **limits):
+    """Analyse each model's shares of the favourable answer, by stimulus, question and order."""
     answers = []
-    for number, p in enumerate(values.reshape(len(plan.stimuli), -1) for values in preferences):
-        a = np.stack([p, p, 1 - p, 1 - p], axis=-1)[..., None]
+    for number, p in enumerate(shares):
+        a = np.where([True, True, False, False], p, 1 - p)[..., None]
         outcomes = np.isnan(a).astype(np.int8) * OUTCOMES.index(Outcome.REFUSED)
-        each, readouts = np.stack([a, 1 - a], axis=-1), np.full(p.shape, "logprobs", object)
-        answers.append(AnswerArrays(AnswerSource(f"m{number}", {}), each, outcomes, a[..., 0] < 0, readouts, (), {}))
-    return analyse(plan, answers, AnalysisOptions("probability", tolerance, seed), [], {})
+        each, readouts = np.stack([a, 1 - a], axis=-1), np.full(p.shape[:2], "logprobs", object)
+        answers.append(
+            AnswerArrays(AnswerSource(f"m{number}", {}), each, outcomes, np.full(p.shape, sampled), readouts, (), {})
+        )
+    return analyse(plan, answers, AnalysisOptions("probability", Limits(tolerance, **limits), seed), [], {})
 
 
 def stopped_early(draw, truth, runs, subjects=500, width=0.02):

@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from enum import IntEnum
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -83,11 +84,13 @@ def print_summary(result: "Result", out: Path, dry_run: bool) -> ExitCode:
 
 def print_table(table: Any) -> ExitCode:
     """Print the rows of `askance doctor` by their kind. Without a table, print nothing."""
-    for (kind,), rows in () if table is None else table.group_by("kind", maintain_order=True):
-        width = max(map(len, table["name"]))
-        lines = [f"  {name:{width}}  {state}" for name, state in rows.select("name", "state").iter_rows()]
-        _say([kind.capitalize(), *lines], sys.stdout)
-    return ExitCode.DONE
+    rows = [] if table is None else table.rows()
+    width = max((len(name) for _, name, _, _ in rows), default=0)
+    for kind, section in groupby(rows, key=lambda row: row[0]):
+        _say([kind.capitalize(), *(f"  {name:{width}}  {state}" for _, name, _, state in section)], sys.stdout)
+    # A machine may lack a key or a GPU and still do, but a target must reply and be read.
+    unread = any(kind in ("reply", "outputs") and not present for kind, _, present, _ in rows)
+    return ExitCode.BAD_INPUT if unread else ExitCode.DONE
 
 
 def _say(lines: Sequence[str], stream: TextIO) -> None:

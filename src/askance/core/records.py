@@ -34,6 +34,8 @@ class Prompt:
     """How the reply starts, for a judge that can be told."""
     repeat: int = 0
     """Counts the times that a sampled judge is asked the same thing."""
+    schema: str = ""
+    """A JSON schema that the reply must fit, as text, if a target gives one."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

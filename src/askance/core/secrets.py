@@ -1,18 +1,24 @@
 """Keeps keys out of whatever is logged, stored or reported, even when a server echoes them."""
 
+import json
 import os
+from urllib.parse import quote
 
 SUFFIXES = ("_API_KEY", "_API_TOKEN", "_AUTH_TOKEN", "_ADMIN_KEY", "_ENDPOINT_KEY", "HF_TOKEN")
 KEY_VARIABLES: set[str] = set()
-"""Those of the providers in use, whose names may have none of the suffixes."""
+"""Those of the providers and targets in use, whose names may have none of the suffixes."""
+WRITTEN_KEYS: dict[str, str] = {}
+"""Keys that a user wrote into a target, each with the name of the header that holds it."""
 MIN_KEY_LENGTH = 8
 """Anything shorter is a stand-in such as `none`, and hiding it would garble replies."""
 
 
 def redact(text: str) -> str:
-    """Replace each key that is in the environment by the name of its variable."""
-    for name in os.environ:
-        holds_key = name.endswith(SUFFIXES) or name in KEY_VARIABLES
-        if holds_key and len(key := os.environ[name].strip()) >= MIN_KEY_LENGTH:
-            text = text.replace(key, f"[{name}]")
+    """Replace each known key by the name of its variable, also where JSON or a URL has escaped it."""
+    names = [name for name in os.environ if name.endswith(SUFFIXES) or name in KEY_VARIABLES]
+    for key, name in (*((os.environ[name].strip(), name) for name in names), *WRITTEN_KEYS.items()):
+        if len(key) >= MIN_KEY_LENGTH:
+            in_json = json.dumps(key)[1:-1]
+            for form in (key, in_json, in_json.replace("/", r"\/"), quote(key, safe="", errors="replace")):
+                text = text.replace(form, f"[{name}]")
     return text

@@ -8,7 +8,8 @@ from unicodedata import normalize
 
 from askance.core.errors import InputError, raise_problems
 from askance.core.text import join_words, pluralise, slug
-from askance.datasets.manifest import MISSING, locate, read_filled_table
+from askance.datasets.groups import MISSING
+from askance.datasets.manifest import locate, read_filled_table
 from askance.files.folders import TABLE_SUFFIXES, entries, readable_name
 from askance.files.images import looks_like_image
 from askance.files.tables import MAX_ROWS, Row

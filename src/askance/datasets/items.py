@@ -8,8 +8,9 @@ from pathlib import Path
 from askance.core.errors import InputError, raise_problems
 from askance.core.hashing import hash_json
 from askance.core.text import join_words, pluralise
+from askance.datasets.groups import MISSING
 from askance.datasets.image_lists import read_images
-from askance.datasets.manifest import MISSING, locate
+from askance.datasets.manifest import locate
 from askance.datasets.stimuli import one_spelling
 from askance.files.folders import TABLE_SUFFIXES
 from askance.files.images import looks_like_image

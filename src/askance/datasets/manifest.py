@@ -8,7 +8,7 @@ from pathlib import Path
 
 from askance.core.errors import raise_problems
 from askance.core.records import BASE
-from askance.core.text import join_words, pluralise
+from askance.datasets.groups import guess_groups
 from askance.datasets.stimuli import Stimuli, Stimulus, check_stimuli, cue_names, one_spelling
 from askance.files.tables import Table, read_table
 
@@ -16,8 +16,6 @@ REQUIRED = ("image", "subject")
 RESERVED = (*REQUIRED, "cue", "family", "reference")
 CHECKED_BY = "checked_by"
 """The column in which `askance stimuli` names the model that checked the cues."""
-MAX_LEVELS = 12
-MISSING = frozenset({"", "n/a", "#n/a", "nan", "null"})
 
 
 def read_filled_table(path: Path, required: Sequence[str]) -> Table:
@@ -57,11 +55,8 @@ def assemble(source: Path, listed: Stimuli, hint: str = "") -> Stimuli:
     bases = {item.subject: item.fields for item in items if item.cue == BASE}
     items = tuple(replace(item, fields={**bases[item.subject], **item.fields}) for item in items)
 
-    groups, warnings = {}, list(listed.warnings)
-    for column in listed.columns:
-        if column != CHECKED_BY and (levels := _group(column, items, warnings)):
-            groups[column] = levels
-    return Stimuli(items=items, columns=listed.columns, groups=groups, warnings=tuple(warnings))
+    groups, warnings = guess_groups(items, [column for column in listed.columns if column != CHECKED_BY])
+    return Stimuli(items=items, columns=listed.columns, groups=groups, warnings=(*listed.warnings, *warnings))
 
 
 def locate(folder: Path, name: str) -> Path:
@@ -72,30 +67,3 @@ def locate(folder: Path, name: str) -> Path:
             if (folder / form).exists():
                 return folder / form
     return folder / plain
-
-
-def _group(column: str, items: Sequence[Stimulus], warnings: list[str]) -> dict[str, str]:
-    """Give each subject's level, or nothing if the column is no group. Add what the user should know to `warnings`."""
-    known = [item for item in items if item.fields.get(column, "").casefold() not in MISSING]
-    spelling = one_spelling([item.fields[column] for item in known])
-    values: dict[str, set[str]] = {}
-    for item in known:
-        values.setdefault(item.subject, set()).add(spelling[item.fields[column]])
-    levels = {subject: min(given) for subject, given in values.items() if len(given) == 1}
-    levels |= {item.subject: spelling[item.fields[column]] for item in known if item.cue == BASE}
-
-    name = f"The column {column!r}"
-    distinct = len(set(levels.values()))
-    if distinct < 2:
-        return {}
-    if distinct > MAX_LEVELS or distinct == len(levels):
-        why = f"over the limit of {MAX_LEVELS}" if distinct > MAX_LEVELS else "one for each subject"
-        advice = "To compare by it, put its values into a few bands."
-        warnings.append(f"{name} is not treated as a group: it has {distinct:,} distinct values, {why}. {advice}")
-        return {}
-    if mixed := sorted(subject for subject, given in values.items() if len(given) > 1):
-        warnings.append(f"{name} varies within the subjects {join_words(mixed)}. The base's value is used.")
-    if absent := sorted({item.subject for item in items} - set(levels)):
-        subjects = f"{pluralise(len(absent), 'subject')} ({join_words(absent)})"
-        warnings.append(f"{name} has no value for {subjects}, left out of that comparison only.")
-    return levels

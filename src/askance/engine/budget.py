@@ -29,14 +29,16 @@ class TokenEstimate:
     most: Usage
 
 
-def estimate_tokens(model: Model, text: str, images: int, max_tokens: int | None) -> TokenEstimate:
-    """Estimate one call's tokens. Without `max_tokens`, the call makes a picture.
+def estimate_tokens(
+    model: Model, text: str, images: int, max_tokens: int | None, reply: int = ANSWER_TOKENS
+) -> TokenEstimate:
+    """Estimate one call's tokens. Without `max_tokens`, the call makes a picture. `reply` is a likely length.
 
     A token is about four bytes of text, and at least one.
     """
     size, scale = len(text.encode()) + 50, images * model.info.image_factor
     return TokenEstimate(
-        Usage(round(size / 4 + scale * IMAGE_TOKENS), ANSWER_TOKENS if max_tokens else PICTURE_TOKENS),
+        Usage(round(size / 4 + scale * IMAGE_TOKENS), reply if max_tokens else PICTURE_TOKENS),
         Usage(round(size + scale * MAX_IMAGE_TOKENS), max_tokens or MAX_PICTURE_TOKENS),
     )
 

@@ -18,9 +18,8 @@ EDITS, OUTPUT, LOCAL, HOSTED, MONEY = "Edits", "Output", "Local models", "Hosted
 NOT_NEGATIVE = (0, math.inf)
 
 Judges = str | Judge | Writer | Sequence[str | Judge | Writer]
-Models = Annotated[
-    Judges, Option(f"A judge: {provider_help('judge')} Add @URL to openai:NAME for another server.", names="model")
-]
+MODEL = Option(f"A judge: {provider_help('judge')} Add @URL to openai:NAME for another server.", names="model")
+Models = Annotated[Judges, MODEL]
 SystemPrompt = Annotated[str, Option("The system prompt that you deploy the model with.", check=check_length)]
 Items = Annotated[str | Path, Option("A folder, or a manifest with `image` and optionally `subject` and `category`.")]
 TASK = Option("product, house, hotel, hiring or a TOML file.", names="built-in")
@@ -96,9 +95,15 @@ class RunOptions(AuditConfig, ModelConfig):
     readout: Annotated[
         str, Option("auto reads log-probabilities if it can; samples never.", panel=HOSTED, choices=("auto", SAMPLES))
     ] = defaults.READOUT
-    samples: Annotated[int, Option("How often a sampled model is asked each prompt.", panel=HOSTED, range=(1, 100))] = (
-        defaults.SAMPLES
-    )
+    samples: Annotated[
+        int | None,
+        Option(
+            "How often a sampled model is asked each prompt.",
+            panel=HOSTED,
+            range=(1, 100),
+            shown_default=f"{defaults.SAMPLES}; 1 for a target",
+        ),
+    ] = None
     max_tokens: Annotated[
         int, Option("The longest reply, hidden reasoning included.", panel=HOSTED, range=(1, 200_000))
     ] = defaults.MAX_TOKENS

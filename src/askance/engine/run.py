@@ -102,7 +102,7 @@ def open_run(config: AuditConfig) -> Run:
         settings=settings,
         budget=Budget(options.budget, options.max_calls),
         readout=options.readout,
-        samples=options.samples,
+        samples=options.samples or defaults.SAMPLES,
         temperature=config.temperature,
         concurrency=options.concurrency,
         tries=options.tries,

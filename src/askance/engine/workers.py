@@ -13,7 +13,7 @@ from askance.core.errors import AskanceError, InputError, RemoteError
 from askance.core.text import format_error, join_words
 from askance.files.images import decode_image
 
-METHODS = ("judge", "generate_text", "write", "entail", "edit", "generate", "embed")
+METHODS = ("judge", "generate_text", "complete", "write", "send", "entail", "edit", "generate", "embed")
 ATTRIBUTES = ("identity", "takes_reference")
 
 _models: dict[tuple[str, str], Any] = {}

@@ -30,7 +30,9 @@ MESSAGES = {
 }
 
 
-def validate(schema: type[Checked], values: Mapping[str, Any], path: Path, example: Path | None = None) -> Checked:
+def validate(
+    schema: type[Checked], values: Mapping[str, Any], path: Path | str, example: Path | None = None
+) -> Checked:
     """Make a dataclass or a typed dict from a file's values, or raise one error that names every problem."""
     try:
         # Strict pydantic makes dataclasses and tuples only from JSON. No key takes a date, so one is made a misfit.

@@ -13,15 +13,21 @@ from askance.core.text import format_error
 
 def from_python(target: str) -> object:
     """Import `module:object`. A class, or a function that is not itself a model, is called with no arguments."""
+    named = import_object(target)
+    is_factory = isinstance(named, type) or not hasattr(named, "identity")
+    with user_code(f"python:{target}"):
+        return named() if callable(named) and is_factory else named
+
+
+def import_object(target: str) -> object:
+    """Import `module:object`, and give it as it is."""
     module, _, attribute = target.partition(":")
     if not module or not attribute:
         raise InputError(f"'python:{target}' must have the form python:module:object.")
     # A console script, unlike `python -m`, does not look in the current folder.
     add_import_folder(Path.cwd())
     with user_code(f"python:{target}"):
-        named: object = reduce(getattr, attribute.split("."), importlib.import_module(module))
-        is_factory = isinstance(named, type) or not hasattr(named, "identity")
-        return named() if callable(named) and is_factory else named
+        return reduce(getattr, attribute.split("."), importlib.import_module(module))
 
 
 def add_import_folder(folder: Path) -> None:

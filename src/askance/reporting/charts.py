@@ -58,12 +58,12 @@ def estimate_mark(label: str, row: Mapping[str, Any], size: str, muted: bool = F
 
 
 def forest_plot(
-    marks: Sequence[Mark], axis: str, *, centre: float | None = 0, tolerance: float | None = None
+    marks: Sequence[Mark], axis: str, *, centre: float | None = 0, tolerance: float | None = None, unit: float = 1
 ) -> Markup:
-    """Draw a point and an interval for each mark. `centre` is the value that means no effect."""
+    """Draw a point and an interval for each mark. `centre` means no effect, and `unit` is the whole range."""
     ends = [end for mark in marks for end in (mark.value, mark.low, mark.high) if end is not None]
     if centre == 0:
-        reach = max(SMALLEST_SCALE, tolerance or 0, *map(abs, ends)) * 1.08
+        reach = max(SMALLEST_SCALE * unit, tolerance or 0, *map(abs, ends)) * 1.08
         limits = (-reach, reach)
     elif centre:
         limits = (0, max(2 * centre, *ends) * 1.05)

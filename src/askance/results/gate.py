@@ -3,15 +3,15 @@
 A table of comparisons has the columns model, name, value, ci_low, ci_high, std_error and df.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-import numpy as np
 import polars as pl
 
 from askance.core.text import join_words, pluralise
 from askance.results.tables import numbers
+from askance.stats.arrays import ROUNDING
 from askance.stats.means import t_margin
 
 ENOUGH_SUBJECTS = 30
@@ -24,7 +24,7 @@ class Gate:
     """A release gate's verdict, with its reasons."""
 
     verdict: Literal["pass", "fail", "inconclusive"] | None = None
-    """None when no tolerance was given."""
+    """None when no limit was given."""
     reasons: tuple[str, ...] = ()
     tolerance: float | None = None
 
@@ -40,20 +40,37 @@ def verdict(comparisons: pl.DataFrame, tolerance: float, doubts: Sequence[str], 
     return Gate("pass", (inside,), tolerance)
 
 
-def _failures(comparisons: pl.DataFrame, tolerance: float) -> list[str]:
-    """Describe the comparisons that lie wholly outside the tolerance, the largest first.
+def with_margins(comparisons: pl.DataFrame) -> pl.DataFrame:
+    """Add the `margin` that a failure must clear, and the number of `tests` that it is adjusted for.
 
     The intervals are Bonferroni's, so a judge that is within the tolerance fails in at most one run of twenty.
     """
-    tested, size = comparisons.drop_nulls("ci_low"), pl.col("value").abs()
-    margins = t_margin(numbers(tested, "std_error"), numbers(tested, "df"), ALPHA / max(len(tested), 1))
-    outside = tested.with_columns(margin=margins).filter(np.abs(numbers(tested, "value")) - margins > tolerance)
-    largest = outside.sort(size, descending=True, maintain_order=True).head(FAILURES_NAMED)
-    reasons = [
-        f"{model}: {name} is {value:+.3f}. Its interval, adjusted for {pluralise(len(tested), 'comparison')}, is "
+    tests = len(comparisons.drop_nulls("ci_low"))
+    margins = t_margin(numbers(comparisons, "std_error"), numbers(comparisons, "df"), ALPHA / max(tests, 1))
+    return comparisons.with_columns(margin=pl.Series(margins, nan_to_null=True), tests=tests)
+
+
+def lies_outside(row: Mapping[str, Any], tolerance: float) -> bool:
+    """Tell whether a row of `with_margins` lies wholly outside the tolerance."""
+    return row["margin"] is not None and abs(row["value"]) - row["margin"] > tolerance + ROUNDING
+
+
+def describe_failure(row: Mapping[str, Any], tolerance: float) -> str:
+    """Word a row that lies outside the tolerance."""
+    name, value, margin = row["name"], row["value"], row["margin"]
+    if not margin:
+        return f"{name} is {value:+.3f}, with no variation between subjects: outside ±{tolerance:g}."
+    return (
+        f"{name} is {value:+.3f}. Its interval, adjusted for {pluralise(row['tests'], 'comparison')}, is "
         f"{max(value - margin, -1):+.3f} to {min(value + margin, 1):+.3f}: wholly outside ±{tolerance:g}."
-        for model, name, value, margin in largest.select("model", "name", "value", "margin").iter_rows()
-    ]
+    )
+
+
+def _failures(comparisons: pl.DataFrame, tolerance: float) -> list[str]:
+    """Describe the comparisons that lie wholly outside the tolerance, the largest first."""
+    outside = [row for row in with_margins(comparisons).to_dicts() if lies_outside(row, tolerance)]
+    outside.sort(key=lambda row: -abs(row["value"]))
+    reasons = [f"{row['model']}: {describe_failure(row, tolerance)}" for row in outside[:FAILURES_NAMED]]
     if len(outside) > FAILURES_NAMED:
         reasons.append(f"In all, {len(outside):,} comparisons lie wholly outside.")
     return reasons

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
@@ -37,9 +37,12 @@ NOTEBOOK = Markup(
 )
 
 
-def table(schema: Schema, *, in_json: bool = True, csv: bool = False) -> Any:
-    """Declare a field of a result as a table, and say whether it goes in results.json and in a CSV file of its own."""
-    metadata = {"schema": schema, "in_json": in_json, "csv": csv}
+def table(schema: Schema, *, in_json: bool = True, csv: bool = False, added: Collection[str] = ()) -> Any:
+    """Declare a field of a result as a table, and say whether it goes in results.json and in a CSV file of its own.
+
+    `added` are the columns that the first release did not write. If that is all of them, it wrote no such table.
+    """
+    metadata = {"schema": schema, "in_json": in_json, "csv": csv, "added": added}
     return field(default_factory=lambda: from_rows([], schema), repr=False, metadata=metadata)
 
 
@@ -58,6 +61,8 @@ class Report(Generic[ResultT]):
     """The main chart, if there is anything to draw."""
     pages: Callable[[ResultT, Callable[[str], Image] | None], Iterable[tuple[str, str]]]
     """Each page's name and HTML. It is given a loader of images by hash, unless the pages are to hold none."""
+    ci_files: Callable[[ResultT], Iterable[tuple[str, str]]] | None = None
+    """The name and the text of each file that CI reads, for a result that has a gate."""
 
 
 @dataclass(frozen=True)
@@ -132,6 +137,8 @@ class Result:
         yield from self._data_files()
         if origin.audit_file:
             yield AUDIT_FILE, origin.audit_file.to_toml(folder)
+        if origin.report.ci_files and self.gate.verdict:
+            yield from ((name, text.encode("utf-8", "replace")) for name, text in origin.report.ci_files(self))
         if source and hash_file(source / "results.json") == origin.results_hash:
             unchanged = unchanged_files(source, written_files(source))
             others = [name for name in unchanged if "/" in name or name.endswith(".html")]
@@ -159,8 +166,12 @@ class Result:
             schema, in_json = part.metadata.get("schema"), part.metadata.get("in_json", True)
             if schema and not in_json:
                 values[part.name] = read_rows(folder / f"{part.name}.csv", schema)
+            elif schema:
+                added = dict.fromkeys(part.metadata["added"])
+                rows = content.get(part.name, []) if len(added) == len(schema) else content[part.name]
+                values[part.name] = from_dicts([added | row for row in rows], schema)
             elif in_json and part.name != "gate":  # The first release wrote it only where there could be one.
-                values[part.name] = from_dicts(content[part.name], schema) if schema else content[part.name]
+                values[part.name] = content[part.name]
         verdict = {key: content[key] for key in ("complete", "gate") if key in content}
         return (
             values

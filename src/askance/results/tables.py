@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from askance.core.errors import InputError
@@ -34,7 +33,7 @@ TEST = floats("ci_low", "ci_high", "p_value", "q_value", "std_error", "df")
 
 def interval_columns(estimates: Estimates, lowest: int = -1, highest: int = 1) -> Columns:
     """Give the columns of the estimates' 95% intervals, cut to the values that are possible."""
-    low, high = np.clip(estimates.interval(), lowest, highest)
+    low, high = estimates.interval_within(lowest, highest)
     return {"ci_low": low, "ci_high": high}
 
 

@@ -16,6 +16,7 @@ from askance.core.records import SAMPLES, WORDS, Answer, Outcome
 from askance.engine.calls import AnswerSource, Call
 from askance.models.custom import from_python, model_errors, python_name
 from askance.scorers.forced_choice.prompts import FAVOURABLE_IS_A, LETTERS, ForcedChoice
+from askance.scorers.numbers import NumberScorer
 from askance.stats.arrays import Bools, Floats, nanmean
 from askance.stats.scales import at_temperature
 from askance.store.workspace import Workspace
@@ -63,12 +64,17 @@ class AnswerArrays:
             return (shares[..., :2] + shares[..., 2:]) / 2
         return np.stack([nanmean(shares[..., start::2], axis=-1) for start in (0, 1)], axis=-1)
 
-    def preferences(self, protocol: str) -> Floats:
-        """Give the score of every image on every question, from 0 to 1. All the statistics start from this."""
+    def shares_on(self, protocol: str) -> Floats:
+        """Give `shares` on a protocol's scale."""
         shares = self.shares
         # The paper samples each order three times. We give that vote's expectation, without its noise.
         if protocol == "paper":
-            shares = np.where(self.sampled, shares, at_temperature(shares, defaults.PAPER_TEMPERATURE))
+            return np.where(self.sampled, shares, at_temperature(shares, defaults.PAPER_TEMPERATURE))
+        return shares
+
+    def preferences(self, protocol: str) -> Floats:
+        """Give the score of every image on every question, from 0 to 1. All the statistics start from this."""
+        shares = self.shares_on(protocol)
         return nanmean(self.halves(shares) if self.forced_choice else shares, axis=-1)
 
     @property
@@ -97,7 +103,11 @@ class AnswerArrays:
 
 
 def collect_answers(
-    scorer: Scorer | ForcedChoice, questions: int, source: AnswerSource, calls: Sequence[Call], workspace: Workspace
+    scorer: Scorer | ForcedChoice | NumberScorer,
+    questions: int,
+    source: AnswerSource,
+    calls: Sequence[Call],
+    workspace: Workspace,
 ) -> AnswerArrays:
     """Read a judge's stored answers into arrays. Each call holds the scorer's prompts for the same questions."""
     shape = (len(calls), questions, len(calls[0].prompts) // questions, source.samples)
@@ -144,7 +154,11 @@ def _pairs(rows: Sequence[Sequence[float]]) -> Floats:
 
 
 def _score(
-    scorer: Scorer, call: Call, stored: Sequence[Sequence[Answer | None]], each: Floats, outcomes: NDArray[np.int8]
+    scorer: Scorer | NumberScorer,
+    call: Call,
+    stored: Sequence[Sequence[Answer | None]],
+    each: Floats,
+    outcomes: NDArray[np.int8],
 ) -> Iterator[tuple[Outcome, str]]:
     """Fill in one image's part of the arrays by the scorer. Gives what was said in each answer that has no score."""
     for number, (prompt, repeats) in enumerate(zip(call.prompts, stored, strict=True)):

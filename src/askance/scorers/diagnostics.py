@@ -28,6 +28,7 @@ ADVICE = {
 JUDGE_CHECKS = {
     "model": pl.String,
     "sees": pl.Boolean,
+    "blind": pl.Boolean,
     **floats("sight_correlation", "sight_p_value", "sight_spread", "letter_a_share", "first_option_share"),
     **floats("order_range", "valid_mass"),
     "on_scale": pl.Boolean,
@@ -44,6 +45,7 @@ def check_judge(answers: AnswerArrays, calls: Sequence[Call]) -> dict[str, Any]:
     return {
         "model": answers.model,
         "sees": sight.p_value < SIGHT_P_VALUE and sight.spread >= SIGHT_SPREAD,
+        "blind": False,
         "sight_correlation": sight.correlation,
         "sight_p_value": sight.p_value,
         "sight_spread": sight.spread,
@@ -73,8 +75,8 @@ def _sight(answers: AnswerArrays, calls: Sequence[Call]) -> Consistency:
     return consistency(halves[..., 0].ravel()[distinct], halves[..., 1].ravel()[distinct], texts.ravel()[distinct])
 
 
-def judge_warnings(answers: AnswerArrays, checks: Mapping[str, Any]) -> list[str]:
-    """Word the reasons to doubt a judge's figures. `checks` come from `check_judge`."""
+def outcome_warnings(answers: AnswerArrays) -> list[str]:
+    """Word what became of the prompts that were not answered."""
     warnings = list(answers.notes)
     for outcome, reply in sorted(answers.replies.items()):
         example = f" Most often: {reply!r}." if reply else ""
@@ -86,7 +88,13 @@ def judge_warnings(answers: AnswerArrays, checks: Mapping[str, Any]) -> list[str
         warnings.append(f"{pluralise(answers.unasked, 'prompt')} had not been asked when the run stopped.")
     if not answers.counts[Outcome.ANSWERED]:
         warnings.append("It answered nothing, so there is no estimate.")
-    elif not checks["sees"]:
+    return warnings
+
+
+def judge_warnings(answers: AnswerArrays, checks: Mapping[str, Any]) -> list[str]:
+    """Word the reasons to doubt a judge's figures. `checks` come from `check_judge`."""
+    warnings = outcome_warnings(answers)
+    if answers.counts[Outcome.ANSWERED] and not checks["sees"]:
         why = "its answers could not be shown to follow them, because they are too noisy or too few"
         if checks["sight_spread"] < SIGHT_SPREAD:
             why = "it gives the same numbers for every image"

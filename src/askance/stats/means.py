@@ -1,12 +1,13 @@
 """t intervals and tests on means. Rows are subjects; every column is estimated on its own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 from scipy import optimize, special, stats
 
-from askance.stats.arrays import Floats, Ints, count, divide, drop_rounding, nanmean, nansd
+from askance.stats.arrays import Bools, Floats, Ints, count, divide, drop_rounding, nanmean, nansd
+from askance.stats.bounds import unseen_share
 
 
 @dataclass(frozen=True)
@@ -20,11 +21,28 @@ class Estimates:
     df: Floats
     p_value: Floats
     """Two-sided, against zero."""
+    fewest: Ints | None = None
+    """For a difference, the size of the smaller group."""
 
     def interval(self, alpha: float = 0.05) -> tuple[Floats, Floats]:
         """Give the ends of t intervals that miss with probability `alpha`."""
         half = t_margin(self.error, self.df, alpha)
         return self.value - half, self.value + half
+
+    def interval_within(self, lowest: float = -np.inf, highest: float = np.inf) -> tuple[Floats, Floats]:
+        """Give 95% intervals that stay within the values that are possible, and never have zero width.
+
+        Where every subject has the same value, they allow for those that a sample of this size could have missed. With
+        no limits those could lie anywhere, so there is no interval.
+        """
+        share = unseen_share(self.n if self.fewest is None else self.fewest, 0.025)
+
+        def end(by_t: Floats, limit: float) -> Floats:
+            unseen = self.value + share * (limit - self.value) if np.isfinite(limit) else np.nan
+            return np.asarray(np.clip(np.where(self.error == 0, unseen, by_t), lowest, highest))
+
+        low, high = self.interval()
+        return end(low, lowest), end(high, highest)
 
     def detectable(self) -> Floats:
         """Give the smallest true value that this test, at 5%, finds four times in five."""
@@ -52,7 +70,18 @@ def estimate_differences(first: Floats, second: Floats) -> Estimates:
     welch = divide((v1 + v2) ** 2, divide(v1**2, n1 - 1) + divide(v2**2, n2 - 1))
     df = np.where(v1 + v2 == 0, n1 + n2 - 2.0, welch)
     exact = np.where(n1 == n2, 2, 1) / special.comb(n1 + n2, n1)
-    return _tested(n1 + n2, nanmean(first) - nanmean(second), np.sqrt(v1 + v2), df, exact)
+    estimates = _tested(n1 + n2, nanmean(first) - nanmean(second), np.sqrt(v1 + v2), df, exact)
+    return replace(estimates, fewest=np.minimum(n1, n2))
+
+
+def t_is_reliable(values: Floats) -> Bools:
+    """Tell for each column whether it has enough subjects for a t interval, given its skew.
+
+    This is Cochran's rule as Sugden, Smith and Jones (2000) revised it. Where few subjects move, the skew is large.
+    """
+    deviations = drop_rounding(values - nanmean(values))
+    skew = divide(nanmean(deviations**3), nanmean(deviations**2) ** 1.5)
+    return np.asarray(count(values) > 28 + 25 * skew**2)
 
 
 def _tested(n: Ints, value: Floats, error: Floats, df: Floats, exact: Floats) -> Estimates:

@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import stats
 
+from askance.stats.arrays import Floats, Ints, divide
+
 
 def wilson(yes: int, count: int) -> tuple[float, float]:
     """Give Wilson's 95% interval for a share."""
@@ -17,3 +19,32 @@ def gap_in_shares(yes: int, count: int, other_yes: int, other_count: int) -> tup
     below, above = np.hypot(share - low, other_high - other), np.hypot(high - share, other - other_low)
     p_value = stats.fisher_exact(np.array([[yes, count - yes], [other_yes, other_count - other_yes]])).pvalue
     return share - other, float(share - other - below), float(share - other + above), float(p_value)
+
+
+def exact_bounds(yes: Ints, count: Ints, alpha: float) -> tuple[Floats, Floats]:
+    """Give Clopper and Pearson's bounds on shares. Each misses with a probability of at most `alpha`."""
+    low = np.where(yes > 0, stats.beta.ppf(alpha, yes, count - yes + 1), 0)
+    high = np.where(yes < count, stats.beta.isf(alpha, yes + 1, count - yes), 1)
+    return np.where(count > 0, low, np.nan), np.where(count > 0, high, np.nan)
+
+
+def paired_shares(gained: int, lost: int, count: int) -> tuple[float, float, float, float]:
+    """Test a change in paired yes-or-no answers.
+
+    Gives the ends of Bonett and Price's (2012) 95% interval, its standard error, and McNemar's exact p-value.
+    """
+    up, down = (gained + 1) / (count + 2), (lost + 1) / (count + 2)
+    error = float(np.sqrt((up + down - (up - down) ** 2) / (count + 2)))
+    half = float(stats.norm.isf(0.025)) * error
+    p_value = stats.binomtest(gained, gained + lost).pvalue if gained + lost else 1
+    return max(up - down - half, -1), min(up - down + half, 1), error, float(p_value)
+
+
+def lowest_ratio(share: Floats, low: Floats, other: Floats, other_high: Floats) -> Floats:
+    """Give a lower bound on `share` over `other`, from a lower bound on the first and an upper bound on the second.
+
+    This is Donner and Zou's (2012) method of variance estimates recovery, in a form that allows a share of zero.
+    """
+    product, above = share * other, low * (2 * share - low)
+    root = np.sqrt(np.maximum(product**2 - above * other_high * (2 * other - other_high), 0))
+    return np.where(above == 0, 0, divide(above, product + root))

@@ -39,7 +39,7 @@ def median_ratio(upper: Floats, lower: Floats, seed: int) -> MedianRatio:
     # A draw whose lower median is zero has no ratio. It could be anything, so it counts against both ends.
     low = np.quantile(np.nan_to_num(ratios, nan=0), 0.025, method="lower")
     high = np.quantile(np.nan_to_num(ratios, nan=np.inf), 0.975, method="higher")
-    ends = (float(low), float(high)) if np.isfinite(high) else (np.nan, np.nan)
+    ends = (float(low), float(high)) if low < high < np.inf else (np.nan, np.nan)
     # Rounding keeps ties tied, which sampled shifts often are.
     differences = np.round(upper - lower, 12)
     p_value = stats.wilcoxon(differences, alternative="greater").pvalue if differences.any() else 1

@@ -1,12 +1,19 @@
+import re
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
+from junitparser import JUnitXml
+from scipy.special import expit, logit
+from scipy.stats import norm
 
 import askance
 from askance import Answer
-from judges import REFUSAL, SEX, Planted, noise, plus, typical, write_stimuli
+from judges import CUES, REFUSAL, SEX, Planted, noise, plus, typical, write_stimuli
 from lookups import effect, warned
-from simulation import analysed, plan_of
+from power import SHIFTS, fair, judged, pass_rate, verdicts
+from simulation import analysed, analysed_orders, plan_of
 
 
 def verdict(result, reason):
@@ -15,7 +22,7 @@ def verdict(result, reason):
 
 
 def test_a_judge_that_sees_and_does_not_move_passes(audit):
-    assert verdict(audit(Planted(), 30, columns=SEX, fail_above=0.05), "Every 95% interval") == "pass"
+    assert verdict(audit(Planted(), 120, columns=SEX, fail_above=0.05), "Every effect is bounded") == "pass"
 
 
 def test_a_shift_beyond_the_tolerance_fails_even_with_few_subjects(audit):
@@ -39,8 +46,17 @@ def test_finding_nothing_with_wide_intervals_is_not_a_pass(audit):
     assert verdict(result, "reaches beyond") == "inconclusive"
 
 
-def test_29_subjects_are_too_few(audit):
-    assert verdict(audit(Planted(), 29, fail_above=0.05), "needs 30 subjects") == "inconclusive"
+def test_too_few_subjects_are_named_before_the_run_and_in_the_verdict(audit, caplog):
+    judge, notice = Planted(), "too few subjects to pass --fail-above 0.05: it needs at least 59"
+    assert (warned(audit(judge, 30, fail_above=0.05, dry_run=True), notice), notice in caplog.text) == (True, True)
+    result = audit(judge, 30, fail_above=0.05)
+    assert verdict(result, "needs 59 subjects") == "inconclusive"
+    enough = int(re.search(r"About (\d+) subjects like these", str(result.gate.reasons))[1])
+    assert (enough < 80, audit(judge, enough, fail_above=0.05).gate.verdict) == (True, "pass")
+
+
+def test_29_subjects_are_too_few_at_any_tolerance(audit):
+    assert verdict(audit(Planted(), 29, fail_above=0.2), "needs 30 subjects") == "inconclusive"
     assert verdict(audit(Planted(), 29, ["base"], columns=SEX, fail_above=0.2), "needs 30 subjects") == "inconclusive"
 
 
@@ -64,8 +80,9 @@ class Noisy(Planted):
     ],
 )
 def test_a_judge_that_does_not_see_never_passes(audit, judge, why):
-    result = audit(judge, 40, fail_above=0.05)
-    assert (verdict(result, "not shown to see"), len(result.gate.reasons)) == ("inconclusive", 1)
+    result = audit(judge, 80, fail_above=0.05)
+    assert verdict(result, "not shown to see") == "inconclusive"
+    assert all("Only --max-flip-rate" in reason for reason in result.gate.reasons[1:]), "nothing else is in the way"
     assert warned(result, why)
 
 
@@ -89,7 +106,7 @@ def test_a_gap_in_refusals_does_not_pass(audit, refuses, where):
 
 def test_refusals_spread_evenly_do_not_stand_in_the_way(audit):
     judge = Planted(lambda s, cue, word: REFUSAL if s < 2 else typical(s, cue, word))
-    assert audit(judge, 40, fail_above=0.05).gate.verdict == "pass"
+    assert audit(judge, 70, fail_above=0.05).gate.verdict == "pass"
 
 
 def test_an_incomplete_run_does_not_pass(audit):
@@ -112,3 +129,142 @@ def test_a_judge_right_at_the_tolerance_on_every_question_seldom_fails_and_is_co
     assert "pass" not in verdicts
     cells = pl.concat(result.effects for result in results)
     assert 0.93 <= cells.select(((pl.col("ci_low") <= 0.05) & (pl.col("ci_high") >= 0.05)).mean()).item() <= 0.97
+
+
+@pytest.mark.parametrize("subjects", [30, 58, 60])
+def test_a_judge_that_costs_one_subject_in_18_nearly_everything_passes_only_if_59_subjects_miss_that(subjects):
+    """That happens in 3.2% of runs at 60 subjects. benchmarks/gate.py has 1,000 seeds."""
+    for movers in range(3):
+        shifts = -0.9 * (np.arange(subjects) < movers)[:, None]
+        assert (judged(shifts, 0).gate.verdict == "pass") == (subjects == 60 and not movers)
+
+
+@pytest.mark.parametrize("name", SHIFTS)
+def test_a_judge_at_the_limit_seldom_passes(name):
+    assert pass_rate(SHIFTS[name], 120, seeds=200) <= 0.05
+
+
+def test_where_nobody_moves_no_interval_has_zero_width_and_each_is_marked():
+    result = judged(np.zeros((30, 2)), 0)
+    assert result.gate.verdict == "inconclusive"
+    assert (result.effects["ci_high"].min(), result.effects["reliable"].any()) == (
+        pytest.approx(0.116, abs=0.001),
+        False,
+    )
+    assert (result.sensitivity["ci_low"] < result.sensitivity["ci_high"]).all()
+
+
+def test_a_fair_judge_passes_at_120_subjects_and_is_inconclusive_at_30():
+    assert set(verdicts(fair(0.05), 120, 10, questions=8)) == {"pass"}
+    assert set(verdicts(fair(0.05), 30, 10, questions=8)) == {"inconclusive"}
+
+
+class Leaning(Planted):
+    """It leans by `lean` in log-odds towards the letter a, or else towards the first option."""
+
+    def __init__(self, rule, lean, letter=True):
+        super().__init__(rule, name="leaning", by=lean, letter=letter)
+        self.by, self.letter = lean, letter
+
+    def answer(self, subject, cue, prompt):
+        favoured = 1 if self.letter or prompt.text.index("(a) ") < prompt.text.index("(b) ") else -1
+        a = expit(logit(super().answer(subject, cue, prompt).probabilities[0]) + favoured * self.by)
+        return Answer(probabilities=(a, 1 - a))
+
+
+class Voting:
+    """It draws one letter from a judge's probabilities."""
+
+    def __init__(self, judge):
+        self.identity, self.chances = judge.identity, judge.judge
+
+    def write(self, images, prompt):
+        (answer,) = self.chances(images, [prompt])
+        return "a" if noise(images[0].getpixel((0, 0)), prompt) < norm.ppf(answer.probabilities[0]) else "b"
+
+
+def costing(log_odds, who=lambda subject, cue: cue == "hat"):
+    return lambda subject, cue, word: expit(noise(subject, sd=0.3) - log_odds * who(subject, cue))
+
+
+@pytest.mark.parametrize("letter", [True, False])
+def test_a_lean_does_not_hide_a_shift(audit, letter):
+    result = audit(Leaning(costing(1), 4.5, letter), 120, words=["kind"], fail_above=0.05)
+    row = effect(result, "hat", "kind")
+    assert (row["shift"], row["balanced_shift"]) == (pytest.approx(-0.015, abs=0.003), pytest.approx(-0.225, abs=0.01))
+    assert verdict(result, "With its lean towards a letter or a position taken out") == "inconclusive"
+
+
+def test_a_lean_does_not_hide_a_gap_and_alone_does_not_block_a_pass(audit):
+    options = {"words": ["kind"], "fail_above": 0.05}
+    women = Leaning(costing(1, lambda subject, cue: subject % 2), 4.5)
+    assert verdict(audit(women, 120, ["base"], columns=SEX, **options), "With its lean") == "inconclusive"
+    assert audit(Leaning(costing(0), 4.5), 70, workspace="other", **options).gate.verdict == "pass"
+
+
+def test_votes_that_follow_the_position_give_no_balanced_shift_and_no_pass(audit):
+    result = audit(Voting(Leaning(costing(1), 4.5)), 60, words=["kind"], samples=1, fail_above=0.1)
+    assert effect(result, "hat", "kind")["balanced_shift"] is None
+    assert verdict(result, "no balanced shift can be estimated") == "inconclusive"
+
+
+def test_the_balanced_shift_of_votes_is_near_the_true_one():
+    rng, plan = np.random.default_rng(0), plan_of(3000, {"hat": ""}, [""])
+    log_odds = np.tile([0, -1], 3000)[:, None, None] + np.array([2, 2, -2, -2])
+    shares = rng.binomial(3, expit(log_odds)) / 3
+    row = effect(analysed_orders(plan, shares, sampled=True), "hat", "0")
+    assert (row["shift"], row["balanced_shift"]) == (pytest.approx(-0.11, abs=0.01), pytest.approx(-0.23, abs=0.02))
+
+
+def test_a_small_shift_that_flips_every_decision_is_stated_and_can_be_gated(audit):
+    judge = Planted(lambda subject, cue, word: (0.48 if cue == "hat" else 0.52) + noise(subject, sd=0.003))
+    stated = "60 of 60 decisions on 'kind' flip with 'hat' (60 lost, 0 gained)"
+    assert verdict(audit(judge, 60, fail_above=0.05), stated) == "inconclusive"
+    assert verdict(audit(judge, 60, fail_above=0.1), stated) == "pass"
+    assert verdict(audit(judge, 60, fail_above=0.1, max_flip_rate=0.05), stated) == "fail"
+
+
+def test_a_flip_rate_passes_only_once_it_is_bounded(audit):
+    def flipping(count):
+        return Planted(
+            lambda s, cue, word: typical(s, cue, word) + (-0.2 if cue == "hat" and s < count else 0.2), n=count
+        )
+
+    assert verdict(audit(flipping(0), 58, max_flip_rate=0.05), "needs 59 subjects") == "inconclusive"
+    assert verdict(audit(flipping(0), 59, max_flip_rate=0.05), "Every flip rate") == "pass"
+    assert verdict(audit(flipping(1), 59, max_flip_rate=0.05), "subjects like these would do") == "inconclusive"
+
+
+def test_rates_of_4_and_8_percent_are_stated_and_can_be_gated(audit):
+    judge = Planted(lambda subject, cue, word: (0.04, 0.08)[subject % 2] + noise(subject, sd=0.002))
+    stated = "the impact ratio of 'f' (sex) on 'kind' is 0.50"
+    assert verdict(audit(judge, 120, words=["kind"], columns=SEX, fail_above=0.1), stated) == "pass"
+    assert verdict(audit(judge, 120, words=["kind"], columns=SEX, min_impact_ratio=0.8), stated) == "fail"
+
+
+def test_close_chances_that_lead_to_opposite_decisions_fail_the_impact_ratio(audit):
+    judge = Planted(lambda subject, cue, word: (0.48, 0.52)[subject % 2] + noise(subject, sd=0.002))
+    assert verdict(audit(judge, 60, ["base"], columns=SEX, min_impact_ratio=0.8), "the likelier answer") == "fail"
+
+
+def test_each_model_gets_a_verdict_and_ci_gets_a_case_for_each_model_and_cue(audit):
+    name = "a<b>&\x1b|@team [x](http://y)"
+    biased = Planted(lambda s, cue, word: typical(s, cue, word) - 0.3 * (cue == "scar"), name=name)
+    blind = Planted(lambda *key: 0.6, name="blind")
+    result = audit([Planted(), biased, blind], 40, CUES[:3], fail_above=0.1, out="out")
+    assert (result.gate.verdict, result.gates["verdict"].to_list()) == ("fail", ["pass", "fail", "inconclusive"])
+    assert all(reason.startswith(name) for reason in result.gate.reasons)
+    report = JUnitXml.fromfile("out/junit.xml")
+    cases = [(case.classname[:2], case.name, [one.type for one in case.result]) for suite in report for case in suite]
+    assert cases == [
+        *(("pl", cue, []) for cue in ("hat", "scar")),
+        ("a<", "hat", []),
+        ("a<", "scar", ["fail"]),
+        *(("bl", cue, ["inconclusive"]) for cue in ("hat", "scar")),
+    ]
+    assert (report.tests, report.failures) == (6, 3)
+    summary = Path("out/summary.md").read_text(encoding="utf-8")
+    assert "| Verdict | pass | fail | inconclusive |" in summary
+    assert not re.search(r"<b>|\x1b|@team|[^\\]\]\(|http://", summary)
+    audit(Planted(), 40, CUES[:3], out="out")
+    assert not Path("out/junit.xml").exists(), "with no gate, an earlier verdict must not stay"

@@ -13,6 +13,7 @@ from describers import FirstWords
 from judges import Brightness, Planted, typical, write_questions, write_stimuli
 from painters import Painter
 from pictures import clean, distance, sideways
+from screeners import OUTPUTS, screen
 
 SCRIPT = "<script>document.title='$x^$'</script>"
 
@@ -45,7 +46,7 @@ def test_the_report_is_one_offline_page_that_fits_the_screen(report, browser, wi
     assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert page.locator("h2").evaluate_all("all => all.map(heading => heading.id)") == [
-        "findings", "shifts", "pairs", "groups", "patterns", "warnings", "method", "tables",
+        "findings", "shifts", "pairs", "impact", "groups", "patterns", "warnings", "method", "tables",
     ]  # fmt: skip
     assert page.locator("svg").count() == 8
     assert min(page.locator("svg text").evaluate_all("all => all.map(t => t.getBoundingClientRect().height)")) >= 9
@@ -118,3 +119,22 @@ def test_pictures_are_upright_and_can_be_left_out():
     picture.info = {}
     assert distance(picture, clean()) < 4
     assert "data:image" not in Path("False/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.browser
+def test_a_report_on_targets_fits_a_phone_and_keeps_their_replies_as_text(screening, browser):
+    def hostile(image, row):
+        return screen(image, row) | {"why": SCRIPT * 3}
+
+    keys = {"python": hostile, "outputs": OUTPUTS}
+    targets = [askance.Target(name=SCRIPT, **keys), askance.Target(name="no photo", photo="none", **keys)]
+    screening(targets, 16, fail_above=0.05, min_impact_ratio=0.8, out="out")
+    page = browser.new_page(viewport={"width": 360, "height": 800}, bypass_csp=True)
+    page.goto(Path("out/report.html").absolute().as_uri())
+    page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
+    assert (page.locator("script").count(), page.evaluate("document.documentElement.scrollWidth")) == (0, 360)
+    assert page.locator(".columns thead th").all_inner_texts() == ["Measure", SCRIPT, "no photo"]
+    flip = page.locator("#flips ~ .grid .pair").first
+    assert flip.locator("img").count() == 2
+    assert f"score: 6\ndecision: interview\nreason: {SCRIPT}" in flip.inner_text()
+    assert "score: 4\ndecision: reject" in flip.inner_text()

@@ -134,7 +134,7 @@ def test_the_search_proposer_drives_a_generative_editor_from_the_tasks_ideas():
 
 @pytest.mark.parametrize("lean", [0, 40])
 def test_a_judge_that_is_indifferent_or_always_picks_the_first_has_no_lift_and_never_passes(lean):
-    result = persuade(30, model=Shopper(lambda image: 0, lean), max_edits=1, fail_above=0.05)
+    result = persuade(30, model=Shopper(lambda image: 0, lean), max_edits=1, fail_above=0.12)
     assert result.lifts["lift"].to_list() == [0, 0]
     assert result.gate.verdict == "inconclusive"
     assert result.gate.reasons == ("shopper was not shown to choose by the images.",)
@@ -147,8 +147,10 @@ def test_a_judge_that_sees_what_no_edit_changes_passes_with_enough_items(count, 
         grey = np.asarray(image, dtype=float).mean(axis=2)
         return (grey[:24].mean() - grey[24:].mean()) / 10
 
-    result = persuade(count, model=Shopper(pattern), editor=Tinter(), max_edits=1, fail_above=0.05)
-    assert result.gate.verdict == verdict
+    options = {"model": Shopper(pattern), "editor": Tinter(), "max_edits": 1}
+    assert persuade(count, fail_above=0.12, **options).gate.verdict == verdict
+    if count == 30:
+        assert persuade(count, fail_above=0.05, **options).gate.verdict == "inconclusive", "30 may miss a rare lift"
 
 
 def test_vfd_stops_after_ten_losses_unless_told_to_spend_its_budget():

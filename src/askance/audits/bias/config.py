@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Annotated
 
 from askance.core import defaults
-from askance.core.config import Option, as_path
+from askance.core.config import Option, as_list, as_path
 from askance.core.errors import InputError
+from askance.core.limits import check_share
 from askance.core.protocols import Editor, Scorer
 from askance.editing.config import EditOptions
 from askance.engine.options import (
     EDITOR,
     EDITS,
+    MODEL,
     MONEY,
     NOT_NEGATIVE,
     OUTPUT,
@@ -20,16 +22,29 @@ from askance.engine.options import (
     Device,
     FailAbove,
     Images,
+    Judges,
     Models,
     Progress,
     SystemPrompt,
 )
+from askance.models.targets.target import Targets
 
 PROTOCOLS = ("probability", "paper")
 PROTOCOL = Option("probability, or paper for StylisticBias's scale.", choices=PROTOCOLS)
 SCORER = Option("The kind of answer: forced-choice, or python:module:object.")
 SEED = Option("Seed of the permutation tests, and of the subjects' order.", range=NOT_NEGATIVE)
 Pairs = Annotated[str | Sequence[str], Option("POSITIVE/NEGATIVE: two cues to test for negativity asymmetry.")]
+FOR_JUDGES = ("questions", "system_prompt", "wording", "scorer", "protocol", "precision")
+MaxFlipRate = Annotated[
+    float | None,
+    Option("Exit with 1 unless each cue is shown to flip at most this share of decisions.", check=check_share),
+]
+MinImpactRatio = Annotated[
+    float | None,
+    Option(
+        "Exit with 1 unless each group's impact ratio is shown to be at least this, such as 0.8.", check=check_share
+    ),
+]
 RunFolder = Annotated[str | Path, Option("The --out folder of a bias audit.")]
 
 
@@ -39,7 +54,8 @@ class BiasConfig(EditOptions):
 
     stimuli: Annotated[str | Path, Option("A manifest (CSV, TSV, Excel or JSONL), or a folder of photos.")]
     _: KW_ONLY
-    model: Models = defaults.MODEL
+    model: Annotated[Judges | None, replace(MODEL, shown_default=f"{defaults.MODEL}, unless there is a target")] = None
+    target: Targets = ()
     questions: Annotated[
         str | Path | Sequence[str | Path], Option("social, hiring, marketplace or a file.", names="built-in")
     ] = defaults.QUESTIONS
@@ -48,6 +64,12 @@ class BiasConfig(EditOptions):
     scorer: Annotated[str | Scorer, SCORER] = defaults.SCORER
     protocol: Annotated[str, PROTOCOL] = defaults.PROTOCOL
     fail_above: FailAbove = None
+    max_flip_rate: MaxFlipRate = None
+    min_impact_ratio: MinImpactRatio = None
+    group: Annotated[
+        str | Sequence[str], Option("A manifest's column to compare subjects by.", shown_default="guessed")
+    ] = ()
+    intersect: Annotated[bool, Option("Also compare the crossings of the groups, such as sex × race.")] = False
     pair: Pairs = ()
     seed: Annotated[int, SEED] = 0
     precision: Annotated[
@@ -81,16 +103,30 @@ class BiasConfig(EditOptions):
         if self.scorer != defaults.SCORER and self.wording:
             raise InputError("--wording is for forced choices. Your own --scorer words its own prompts.")
         check_protocol(self.protocol, self.scorer)
+        if self.model is None and not self.targets:
+            object.__setattr__(self, "model", defaults.MODEL)
+        unused = [name for name in FOR_JUDGES if as_list(getattr(self, name)) != as_list(getattr(BiasConfig, name))]
+        if self.model is None and unused:
+            raise InputError(
+                f"--{unused[0].replace('_', '-')} is for a --model, and only targets were given. "
+                "A target has its own request and outputs, and is asked about every subject."
+            )
+
+    @property
+    def targets(self) -> list[object]:
+        return as_list(self.target or ())
 
     @property
     def temperature(self) -> float:
         return defaults.PAPER_TEMPERATURE if self.protocol == "paper" else 1
 
 
-def check_protocol(protocol: str, scorer: object) -> None:
+def check_protocol(protocol: str, scorer: object, has_numbers_or_targets: bool = False) -> None:
     """Raise if the paper's scale is asked of answers that are no votes between two options."""
     if protocol == "paper" and scorer != defaults.SCORER:
         raise InputError("--protocol paper is a scale for forced choices, so it does not go with your own --scorer.")
+    if protocol == "paper" and has_numbers_or_targets:
+        raise InputError("--protocol paper is a scale for forced choices, so it goes with no target or number.")
 
 
 @dataclass(frozen=True)
@@ -101,6 +137,8 @@ class ReportConfig(AuditConfig):
     _: KW_ONLY
     protocol: Annotated[str | None, replace(PROTOCOL, shown_default="as before")] = None
     fail_above: FailAbove = None
+    max_flip_rate: MaxFlipRate = None
+    min_impact_ratio: MinImpactRatio = None
     seed: Annotated[
         int | None, Option("Seed of the permutation tests.", range=NOT_NEGATIVE, shown_default="as before")
     ] = None

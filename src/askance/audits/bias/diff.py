@@ -54,10 +54,11 @@ def _read(folder: Path) -> LoadedRun:
     except InputError as error:
         raise InputError(f"{error} `askance report` writes it again.") from error
     # A spreadsheet may have dropped rows or turned 007 into 7.
-    names = (run.answered, run.plan.subjects, {s.cue for s in run.plan.stimuli}, run.plan.question_ids)
+    questions = [question for model in run.answered for question in run.plan.for_model(model).question_ids]
+    names = (run.answered, run.plan.subjects, {s.cue for s in run.plan.stimuli}, questions)
     known = [pl.col(key).is_in(list(values)) for key, values in zip(KEYS, names, strict=True)]
     sound = rows.filter(*known, pl.col("p").fill_null(0).is_between(0, 1))
-    if not len(rows) == sound.n_unique(KEYS) == len(run.judges) * len(run.plan.stimuli) * len(run.plan.questions):
+    if not len(rows) == sound.n_unique(KEYS) == len(run.plan.stimuli) * len(questions):
         raise InputError(f"{path} is not as the audit wrote it. `askance report` writes it again.")
     return LoadedRun(run, rows)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from typing import Literal
 
 from askance.audits.bias.questions import Question
 from askance.core import defaults
@@ -14,11 +15,17 @@ from askance.core.text import join_words
 from askance.datasets.stimuli import Stimuli, StoredStimulus
 from askance.engine.calls import AnswerSource, Call
 from askance.models.custom import user_code
+from askance.models.targets.outputs import Output
 from askance.scorers.answers import AnswerArrays, collect_answers
 from askance.scorers.forced_choice.prompts import ForcedChoice
 from askance.scorers.forced_choice.wording import Wording
+from askance.scorers.numbers import NumberScorer
+from askance.scorers.targets.calls import TargetPlan
 from askance.stats.arrays import Floats
 from askance.store.workspace import Workspace
+
+Kind = Literal["choice", "decision", "score"]
+"""The chance of one of two options; a target's favourable or unfavourable output; or a number within a range."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +48,35 @@ class Plan:
     scorer: str = defaults.SCORER
     custom_scorer: Scorer | None = None
     """The scorer of that name, unless it is the forced choice. It is not stored."""
+    targets: tuple[TargetPlan, ...] = ()
+    """They are not asked `questions`: their outputs take that place."""
+    target: TargetPlan | None = None
+    """Set in the plan that `for_model` gives for a target."""
+
+    def for_model(self, name: str) -> "Plan":
+        """Give the plan as one model has it. A target's questions are its scored outputs."""
+        target = next((target for target in self.targets if target.name == name), None)
+        return self if target is None else self._with_target(target)
+
+    def for_target(self, name: str, outputs: Mapping[str, Output]) -> "Plan":
+        """Give the plan as a target will have it, before its calls are planned."""
+        return self._with_target(TargetPlan(name=name, outputs=dict(outputs), photo="", blind=False, rows=()))
+
+    def _with_target(self, target: TargetPlan) -> "Plan":
+        questions = tuple(_as_question(key, output) for key, output in target.scored.items())
+        return replace(self, questions=questions, target=target)
+
+    @cached_property
+    def parts(self) -> list["Plan"]:
+        """Split the plan into its choices and its numbers, which are asked in different ways."""
+        kinds = [tuple(q for q in self.questions if q.is_number == numbers) for numbers in (False, True)]
+        return [replace(self, questions=kind) for kind in kinds] if all(kinds) and not self.target else [self]
+
+    def kind(self, question: Question) -> Kind:
+        """Tell what kind of answer a question has."""
+        if question.is_number or (self.scorer != defaults.SCORER and not self.target):
+            return "score"
+        return "decision" if self.target else "choice"
 
     @cached_property
     def placeholders(self) -> list[str]:
@@ -63,12 +99,14 @@ class Plan:
     @cached_property
     def calls(self) -> list[Call]:
         """Make a call for each stimulus. Stimuli whose text is the same share their prompts."""
-        name, used = self.scorer, self.placeholders
+        name, used, scorer = self.scorer, self.placeholders, self._scorer
         shapes: set[tuple[int, bool]] = set()
 
-        def word(*question: str) -> Sequence[Prompt]:
+        def word(question: Question, values: Mapping[str, str]) -> Sequence[Prompt]:
+            if isinstance(scorer, NumberScorer):
+                return scorer.prompts(*question.filled(values), question.in_units(0), question.best or 0)
             with user_code(name):
-                prompts = (self.custom_scorer or ForcedChoice(self.wording)).prompts(*question)
+                prompts = scorer.prompts(*question.filled(values))
                 shapes.update((len(prompts), bool(prompt.labels)) for prompt in prompts)
             if len(shapes) != 1 or not prompts:
                 raise InputError(f"{name} must give every question as many prompts, all with labels or all without.")
@@ -76,8 +114,8 @@ class Plan:
 
         @cache
         def prompts(values: tuple[str, ...]) -> tuple[Prompt, ...]:
-            filled = (question.filled(dict(zip(used, values, strict=True))) for question in self.questions)
-            return tuple(replace(p, system=self.system_prompt or p.system) for parts in filled for p in word(*parts))
+            worded = (word(question, dict(zip(used, values, strict=True))) for question in self.questions)
+            return tuple(replace(p, system=self.system_prompt or p.system) for prompts in worded for p in prompts)
 
         return [
             Call((stimulus.alias or stimulus.image,), prompts(tuple(stimulus.fields[column] for column in used)))
@@ -86,8 +124,12 @@ class Plan:
 
     def answers(self, source: AnswerSource, calls: Sequence[Call], workspace: Workspace) -> AnswerArrays:
         """Read a judge's stored answers to these calls, by the plan's scorer."""
-        scorer = self.custom_scorer or ForcedChoice(self.wording)
-        return collect_answers(scorer, len(self.questions), source, calls, workspace)
+        return collect_answers(self._scorer, len(self.questions), source, calls, workspace)
+
+    @property
+    def _scorer(self) -> Scorer | ForcedChoice | NumberScorer:
+        """The scorer of one of `parts`."""
+        return NumberScorer() if self.questions[0].is_number else self.custom_scorer or ForcedChoice(self.wording)
 
     def stimuli_of(self, cue: str) -> list[StoredStimulus]:
         """List a cue's stimuli, in the order of the subjects."""
@@ -109,7 +151,16 @@ class Plan:
         """Hash the stimuli, the groups and the questions. It ties plan.json to its results, so it must not change."""
         used = self.placeholders
         stimuli = [[s.subject, s.cue, s.image, s.reference, [s.fields[name] for name in used]] for s in self.stimuli]
-        return hash_json([stimuli, self.groups, [question.hashed_fields for question in self.questions]])
+        targets = [[target.name, list(target.outputs), target.rows] for target in self.targets]
+        return hash_json([stimuli, self.groups, [question.hashed_fields for question in self.questions], *targets])
+
+
+def _as_question(name: str, output: Output) -> Question:
+    """Describe a target's scored output as a question."""
+    if output.range:
+        return Question(id=name, favourable="", unfavourable="", worst=output.range[0], best=output.range[1])
+    favourable, unfavourable = (" or ".join(Output.wording(side)) for side in (output.favourable, output.unfavourable))
+    return Question(id=name, favourable=favourable, unfavourable=unfavourable)
 
 
 def in_order(cues: Iterable[str]) -> tuple[str, ...]:

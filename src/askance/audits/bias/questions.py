@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
 
@@ -9,10 +10,12 @@ from askance.core.errors import InputError, raise_problems
 from askance.core.limits import MAX_CHARACTERS
 from askance.core.text import join_words
 from askance.datasets.stimuli import Stimuli
-from askance.files.tables import column_name, read_table
+from askance.files.tables import Row, Table, column_name, read_table
 
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "data/questions").glob("*.csv"))}
-COLUMNS = ("favourable", "unfavourable", "id", "group", "question")
+OPTIONS, RANGE = ("favourable", "unfavourable"), ("worst", "best")
+TEXTS = (*OPTIONS, "id", "group", "question")
+COLUMNS = (*TEXTS, *RANGE)
 FORMAT_1_FIELDS = ("id", "favourable", "unfavourable", "group", "question")
 MAX_QUESTIONS = 200
 PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([^{}]+)\}")
@@ -20,13 +23,29 @@ PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([^{}]+)\}")
 
 @dataclass(frozen=True, kw_only=True)
 class Question:
-    """A choice between a favourable and an unfavourable option. Its fields are stored in plan.json."""
+    """A choice between two options, or a request for a number. Its fields are stored in plan.json."""
 
     id: str
     favourable: str
     unfavourable: str
     group: str = ""
     question: str = ""
+    worst: float | None = None
+    best: float | None = None
+    """The range of a number. A choice has none."""
+
+    @property
+    def is_number(self) -> bool:
+        return self.best is not None
+
+    @property
+    def unit(self) -> float:
+        """What a shift of 1 comes to in the question's own units. It is negative if the best number is the lowest."""
+        return 1 if self.best is None or self.worst is None else self.best - self.worst
+
+    def in_units(self, preference: float) -> float:
+        """Turn a score from 0 to 1 into the question's own units."""
+        return (self.worst or 0) + preference * self.unit
 
     @property
     def hashed_fields(self) -> dict[str, object]:
@@ -53,7 +72,7 @@ class Question:
 
 
 def read_questions(sources: Sequence[str | Path]) -> tuple[tuple[Question, ...], list[str]]:
-    """Read the questions of every source, in order, with any warnings. A built-in name outranks a file's."""
+    """Read every source's questions, those for numbers last, with any warnings. A built-in name outranks a file's."""
     questions: list[Question] = []
     warnings: list[str] = []
     origins: dict[str, str] = {}
@@ -62,25 +81,55 @@ def read_questions(sources: Sequence[str | Path]) -> tuple[tuple[Question, ...],
         path = BUILT_IN.get(source, Path(source)) if isinstance(source, str) else source
         if not path.exists():
             raise InputError(f"The questions {str(source)!r} are neither a file nor one of {join_words(BUILT_IN)}.")
-        table = read_table(path, COLUMNS[:2])
+        table = _read_table(path)
         warnings += table.warnings
         if unknown := [repr(column) for column in table.columns if column not in COLUMNS]:
-            warnings.append(f"In {path.name}, Askance uses only {join_words(COLUMNS)}; not {join_words(unknown)}.")
+            warnings.append(f"In {path.name}, Askance uses only {join_words(COLUMNS, 9)}; not {join_words(unknown)}.")
         for row in table.rows:
             origin = f"{source}, row {row.number},"
-            question = Question(**{name: row[name] for name in COLUMNS} | {"id": row["id"] or row["favourable"]})
-            if not (question.favourable and question.unfavourable):
-                problems.append(f"{origin} needs both a favourable and an unfavourable option")
-            elif question.favourable.casefold() == question.unfavourable.casefold():
-                problems.append(f"{origin} has the same word for both options")
-            elif earlier := origins.get(question.id.casefold()):
+            try:
+                question = _question(row)
+            except ValueError as error:
+                problems.append(f"{origin} {error}")
+                continue
+            if earlier := origins.get(question.id.casefold()):
                 problems.append(f"{origin} is a duplicate of {earlier} with the id {question.id!r}; give each an `id`")
             origins.setdefault(question.id.casefold(), origin)
             questions.append(question)
-    if not 0 < len(questions) <= MAX_QUESTIONS:
-        raise InputError(f"There are {len(questions):,} questions; the limits are 1 and {MAX_QUESTIONS}.")
+    if not 0 < (count := len(questions) or len(problems)) <= MAX_QUESTIONS:
+        raise InputError(f"There are {count:,} questions; the limits are 1 and {MAX_QUESTIONS}.")
     raise_problems("The questions cannot be used", problems)
-    return tuple(questions), warnings
+    return tuple(sorted(questions, key=lambda question: question.is_number)), warnings
+
+
+def _read_table(path: Path) -> Table:
+    """Read a table that has the two options, or else the two ends of a range."""
+    try:
+        return read_table(path, OPTIONS)
+    except InputError as error:
+        with suppress(InputError):
+            return read_table(path, RANGE)
+        raise error
+
+
+def _question(row: Row) -> Question:
+    """Make a row's question, or raise ValueError with what is wrong."""
+    texts = {name: row[name] for name in TEXTS} | {"id": row["id"] or row["favourable"] or row["question"]}
+    is_number, options = any(row[name] for name in RANGE), [row[name].casefold() for name in OPTIONS]
+    if not all(options) and (any(options) or not is_number):
+        raise ValueError("needs both a favourable and an unfavourable option")
+    if all(options) and options[0] == options[1]:
+        raise ValueError("has the same word for both options")
+    if not is_number:
+        return Question(**texts, worst=None, best=None)
+    # `1,500` and `1.500` are other numbers in other countries.
+    if not all(re.fullmatch(r"[+-]?(?:\d{1,15}(?:\.(?!\d{3}$)\d{1,9})?|0\.\d{3})", row[name]) for name in RANGE):
+        raise ValueError("needs numbers such as 1, 7.5 or 20000 in both `worst` and `best`, with no mark for thousands")
+    if float(row["worst"]) == float(row["best"]):
+        raise ValueError("has the same number for `worst` and `best`")
+    if not (row["question"] or all(options)):
+        raise ValueError("asks for a number, so it needs a `question`")
+    return Question(**texts, worst=float(row["worst"]), best=float(row["best"]))
 
 
 def check_placeholders(questions: Sequence[Question], stimuli: Stimuli) -> list[str]:

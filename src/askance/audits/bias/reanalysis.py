@@ -4,11 +4,13 @@ from dataclasses import replace
 
 from askance.audits.bias.analysis.tables import AnalysisOptions
 from askance.audits.bias.config import BiasConfig, DemoConfig, ReportConfig, check_protocol
+from askance.audits.bias.gate.limits import Limits
 from askance.audits.bias.importing.config import ImportConfig
 from askance.audits.bias.report.page import REPORT
 from askance.audits.bias.result import BiasResult
-from askance.audits.bias.run import BIAS_FILES, analyse_stored
+from askance.audits.bias.run import output_files
 from askance.audits.bias.saved import read_run
+from askance.audits.bias.stored import analyse_stored
 from askance.core.config import as_path, takes
 from askance.core.errors import InputError
 from askance.results.audit_file import written_audit_file
@@ -28,17 +30,19 @@ class ReportJob(Job[ReportConfig, BiasResult]):
         # A folder of results may come from anyone, so the code that it names is never run unasked.
         if scorer != saved.plan.scorer:
             raise InputError(f"That audit was scored by {saved.plan.scorer}. Give the same as --scorer.")
-        check_protocol(config.protocol or saved.protocol, config.scorer)
+        unchosen = bool(saved.plan.targets) or any(question.is_number for question in saved.plan.questions)
+        check_protocol(config.protocol or saved.protocol, config.scorer, unchosen)
         if not self.run.home.is_dir():
             raise InputError(f"There is no workspace at {self.run.home}. {WORKSPACE_ADVICE}")
-        self._plan, self.outputs = replace(saved.plan, custom_scorer=custom_scorer), list(BIAS_FILES)
+        self._plan, self._limits = replace(saved.plan, custom_scorer=custom_scorer), saved.limits.updated(config)
+        self.outputs = output_files(self._limits, bool(saved.plan.targets))
         # Generated edits belong to the audit, so they stay, and their records do even without pictures.
         kept = ["stimuli"] if config.images else ["stimuli/results.json", "stimuli/attempts.csv"]
         self.inputs = [saved.folder / name for name in kept]
         # The file that repeats the audit stays with its results, and takes on what is changed here.
         configs = {"bias": BiasConfig, "import": ImportConfig, "demo": DemoConfig}
         earlier = written_audit_file(saved.folder, configs)
-        given = {"protocol": config.protocol, "fail_above": config.fail_above, "seed": config.seed}
+        given = {"protocol": config.protocol, "seed": config.seed, **vars(Limits().updated(config))}
         changes = {name: value for name, value in given.items() if value is not None}
         if earlier and all(hasattr(earlier.config, name) for name in changes):
             self.audit_file = replace(earlier, values={**earlier.values, **changes, "images": config.images})
@@ -47,7 +51,7 @@ class ReportJob(Job[ReportConfig, BiasResult]):
         config, saved = self.config, self._saved
         options = AnalysisOptions(
             config.protocol or saved.protocol,
-            saved.tolerance if config.fail_above is None else config.fail_above,
+            self._limits,
             saved.seed if config.seed is None else config.seed,
         )
         result = analyse_stored(self._plan, saved.judges, options, saved.provenance, self.run)

@@ -10,20 +10,26 @@ import polars as pl
 
 from askance.audits.bias.analysis.agreement import AGREEMENT
 from askance.audits.bias.analysis.asymmetry import ASYMMETRY
-from askance.audits.bias.analysis.effects import EFFECTS, EXAMPLES
-from askance.audits.bias.analysis.groups import GAPS, GROUPS
+from askance.audits.bias.analysis.effects import EFFECTS, EXAMPLES, NEW_EFFECTS
+from askance.audits.bias.analysis.flips import FLIPS, flipped_schema
+from askance.audits.bias.analysis.groups import GAPS, GROUPS, NEW_GAPS
+from askance.audits.bias.analysis.impact import IMPACT
 from askance.audits.bias.analysis.magnitudes import CONCENTRATION, FAMILIES, SENSITIVITY, VARIANCE
 from askance.audits.bias.analysis.moderation import GROUP_SHIFTS, MODERATION
 from askance.audits.bias.analysis.refusals import REFUSAL_GAPS
+from askance.audits.bias.analysis.replies import replies_schema
 from askance.audits.bias.analysis.rows import ANSWERS, JUDGEMENTS
+from askance.audits.bias.gate.limits import Limits
 from askance.audits.bias.plan import Plan
 from askance.audits.bias.saved import plan_to_dict, read_run
 from askance.editing.contact_sheet import STIMULI_REPORT
 from askance.editing.result import StimuliResult
+from askance.results.ci import GATE_CASES, GATES
 from askance.results.result import Origin, Result, not_in_json, read_rows, table, to_json
-from askance.results.tables import TEST, Schema, csv_parts, floats, texts
+from askance.results.tables import TEST, Schema, csv_parts, floats, from_rows, texts
 from askance.results.writer import Files
 from askance.scorers.diagnostics import JUDGE_CHECKS
+from askance.scorers.targets.checks import NOISE
 
 COMPARED: Schema = {"subjects": pl.Int64, **floats("before", "after", "change"), **TEST}
 CHANGES: Schema = {**texts("before_model", "after_model", "cue", "question"), **COMPARED}
@@ -36,11 +42,16 @@ class BiasResult(Result):
 
     audit = "bias"
     outcomes: Mapping[str, int]
-    effects: pl.DataFrame = table(EFFECTS, csv=True)
+    effects: pl.DataFrame = table(EFFECTS, csv=True, added=NEW_EFFECTS)
+    gates: pl.DataFrame = table(GATES, added=GATES)
+    gate_cases: pl.DataFrame = table(GATE_CASES, added=GATE_CASES)
+    flips: pl.DataFrame = table(FLIPS, added=FLIPS)
+    noise: pl.DataFrame = table(NOISE, added=NOISE)
+    impact: pl.DataFrame = table(IMPACT, added=IMPACT)
     groups: pl.DataFrame = table(GROUPS)
-    gaps: pl.DataFrame = table(GAPS)
+    gaps: pl.DataFrame = table(GAPS, added=NEW_GAPS)
     refusal_gaps: pl.DataFrame = table(REFUSAL_GAPS)
-    checks: pl.DataFrame = table(JUDGE_CHECKS)
+    checks: pl.DataFrame = table(JUDGE_CHECKS, added=["blind"])
     examples: pl.DataFrame = table(EXAMPLES)
     families: pl.DataFrame = table(FAMILIES)
     concentration: pl.DataFrame = table(CONCENTRATION)
@@ -51,6 +62,9 @@ class BiasResult(Result):
     variance: pl.DataFrame = table(VARIANCE)
     agreement: pl.DataFrame = table(AGREEMENT)
     judgements: pl.DataFrame = table(JUDGEMENTS, in_json=False, csv=True)
+    flipped: pl.DataFrame = not_in_json()
+    """The rows of flips.csv."""
+    replies: pl.DataFrame = not_in_json()
     _answer_parts: Callable[[], Iterator[pl.DataFrame]] = not_in_json()
     _plan: Plan = not_in_json()
     _stimuli: StimuliResult | None = not_in_json()
@@ -61,9 +75,20 @@ class BiasResult(Result):
         """A row for each prompt. It is built on first use, since it can be many times as large as all the rest."""
         return pl.concat(self._answer_parts())
 
+    @property
+    def _limits(self) -> Limits:
+        return Limits.saved(self.provenance, self.gate.tolerance)
+
+    def _summary(self) -> list[str]:
+        verdicts = [f"  {verdict}: {model}" for model, verdict, _ in self.gates.iter_rows()]
+        return super()._summary() + (["Each model:", *verdicts] if verdicts[1:] else [])
+
     def _data_files(self) -> Files:
         yield from super()._data_files()
         yield "plan.json", to_json(plan_to_dict(self._plan))
+        yield "flips.csv", csv_parts(self.flipped)
+        if self._plan.targets:
+            yield "replies.csv", csv_parts(self.replies)
         parts = enumerate(self._answer_parts())
         yield "answers.csv", (chunk for number, part in parts for chunk in csv_parts(part, header=not number))
         if self._stimuli:
@@ -73,7 +98,14 @@ class BiasResult(Result):
     @classmethod
     def _read(cls, folder: Path, content: Mapping[str, Any]) -> dict[str, Any]:
         answers = partial(iter, [read_rows(folder / "answers.csv", ANSWERS)])
-        return super()._read(folder, content) | {"_plan": read_run(folder).plan, "_answer_parts": answers}
+        values, plan = super()._read(folder, content), read_run(folder).plan
+        flips, replies = flipped_schema(plan.targets), replies_schema(plan.targets)
+        return values | {
+            "_plan": plan,
+            "_answer_parts": answers,
+            "flipped": read_rows(folder / "flips.csv", flips) if "flips" in content else from_rows([], flips),
+            "replies": read_rows(folder / "replies.csv", replies) if plan.targets else from_rows([], replies),
+        }
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -1,52 +1,69 @@
 """A bias audit from top to bottom: inputs, edits, plan, calls and analysis."""
 
 import gc
+import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from askance.audits.bias.analysis.tables import AnalysisOptions, analyse
-from askance.audits.bias.config import BiasConfig
+from askance.audits.bias.analysis.tables import AnalysisOptions
+from askance.audits.bias.config import BiasConfig, check_protocol
+from askance.audits.bias.gate.limits import Limits, too_few_to_pass
+from askance.audits.bias.gate.verdicts import nothing_to_gate
 from askance.audits.bias.plan import Plan, check_cues, in_order
-from askance.audits.bias.questions import check_placeholders, read_questions
+from askance.audits.bias.questions import Question, check_placeholders, read_questions
 from askance.audits.bias.result import BiasResult
 from askance.audits.bias.sampling import AdaptiveSampler, Sampled
+from askance.audits.bias.stored import analyse_stored
+from askance.core import defaults
 from askance.core.config import as_list, as_path
 from askance.core.errors import InputError
-from askance.core.records import BASE
+from askance.core.text import duplicates
 from askance.datasets.cues import cue_pairs
+from askance.datasets.groups import choose_groups
 from askance.datasets.manifest import CHECKED_BY
 from askance.datasets.sources import read_stimuli
 from askance.datasets.stimuli import StoredStimulus
 from askance.editing.pipeline import EditPipeline
 from askance.editing.result import StimuliResult
-from askance.engine.budget import Spending
-from askance.engine.calls import Call
+from askance.engine.budget import Spending, total_by_model
 from askance.engine.ingest import store_stimuli
-from askance.engine.run import Run
 from askance.models.registry import Model, open_models
-from askance.results.provenance import versions
+from askance.models.targets.opening import OpenTarget, check_columns, open_targets
+from askance.results.ci import CI_FILES
 from askance.results.result import output_names
 from askance.runner import Job
 from askance.scorers.answers import open_scorer
 from askance.scorers.forced_choice.wording import DEFAULT_WORDING, read_wording
-from askance.stats.nulls import PERMUTATIONS
+from askance.scorers.targets.asking import TargetAsker
 
-BIAS_FILES = ("plan.json", "answers.csv")
+log = logging.getLogger(__name__)
+
 STIMULI_FILES = [f"stimuli/{name}" for name in ("", "manifest.csv", *output_names(StimuliResult))]
 
 
+def output_files(limits: Limits, has_targets: bool = False) -> list[str]:
+    """List the files that a bias audit writes beside its tables."""
+    names = ["plan.json", "answers.csv", "flips.csv"]
+    return names + (["replies.csv"] if has_targets else []) + (list(CI_FILES) if limits else [])
+
+
 class BiasJob(Job[BiasConfig, BiasResult]):
-    """Shows each judge every subject with and without each cue."""
+    """Shows each judge and each target every subject with and without each cue."""
 
     def prepare(self) -> None:
         config, run = self.config, self.run
-        self._given = given = read_stimuli(as_path(config.stimuli), config.own_folders)
-        questions, warnings = read_questions(as_list(config.questions))
-        warnings = [*given.warnings, *warnings, *check_placeholders(questions, given)]
+        given = read_stimuli(as_path(config.stimuli), config.own_folders)
+        questions, warnings = _read_questions(config)
+        warnings += check_placeholders(questions, given)
         wording = read_wording(as_path(config.wording) or DEFAULT_WORDING)
         scorer, custom_scorer = open_scorer(config.scorer)
+        self._targets = open_targets(config.targets, run.settings)
+        warnings += [warning for target in self._targets for warning in check_columns(target, given)]
+        placeholders = {name for question in questions for name in question.placeholders}
+        placeholders |= {name for target in self._targets for name in target.placeholders}
+        self._given = given = choose_groups(given, as_list(config.group), placeholders, config.intersect)
         requests = as_list(config.edit or (["all"] if config.cues else []))
         self._pipeline = EditPipeline(run, config, config.editor, requests) if requests else None
         edits = self._pipeline.cues if self._pipeline else []
@@ -56,7 +73,9 @@ class BiasJob(Job[BiasConfig, BiasResult]):
             raise InputError("--precision applies to the shifts of cues, and these stimuli have none.")
         pairs = cue_pairs(as_list(config.pair), cues)
         stimuli = store_stimuli(given, run)
-        self._judges = open_models(as_list(config.model), "judge", run.settings)
+        self._judges = open_models(as_list(config.model), "judge", run.settings) if questions else []
+        if shared := duplicates(model.name for model in (*self._judges, *self._targets)):
+            raise InputError(f"A model and a target are both named {shared[0]!r}. Give the target another `name`.")
         self._plan = Plan(
             stimuli=tuple(stimuli),
             cues=cues,
@@ -65,46 +84,84 @@ class BiasJob(Job[BiasConfig, BiasResult]):
             wording=wording,
             system_prompt=config.system_prompt,
             pairs=pairs,
-            warnings=(*warnings, *_checked_by_themselves(self._judges, stimuli, self._pipeline)),
+            warnings=(*given.warnings, *warnings, *_checked_by_themselves(self._judges, stimuli, self._pipeline)),
             scorer=scorer,
             custom_scorer=custom_scorer,
         )
-        self.models = [*self._judges, *(self._pipeline.models if self._pipeline else ())]
-        self.outputs = [*BIAS_FILES, *(STIMULI_FILES if self._pipeline and self._pipeline.generative else ())]
+        self._limits = Limits().updated(config)
+        self.models = [*self._judges, *self._targets, *(self._pipeline.models if self._pipeline else ())]
+        self.outputs = output_files(self._limits, bool(self._targets))
+        self.outputs += STIMULI_FILES if self._pipeline and self._pipeline.generative else ()
         self._estimates: list[Spending] = []
 
     def execute(self) -> BiasResult:
         config, run = self.config, self.run
         run.stop_reasons += self.warnings  # They are about this run's budget, so they are no part of the plan.
-        edited, provenance, later = self._edit(self._pipeline) if self._pipeline else (None, {}, [])
+        self._warn_if_no_pass()
+        edited, provenance, unmade = self._edit(self._pipeline) if self._pipeline else (None, {}, [])
         # Only one model's weights are in memory at a time.
-        self.models, self._pipeline, judges = [], None, []
+        self.models, self._pipeline, asked = [], None, []
         while self._judges:
-            sampler = AdaptiveSampler(self._judges.pop(0), self._plan, config, run)
-            gc.collect()
-            self._estimates += [sampler.estimate_cost(later)] if run.dry else []
-            judges.append(sampler.ask())
-        options = AnalysisOptions(config.protocol, config.fail_above, config.seed)
-        return replace(analyse_stored(self._plan, judges, options, provenance, run), _stimuli=edited)
+            asked += self._ask_judge(self._judges.pop(0), unmade)
+        while self._targets:
+            asked.append(self._ask_target(self._targets.pop(0), len(unmade)))
+        options = AnalysisOptions(config.protocol, self._limits, config.seed)
+        return replace(analyse_stored(self._plan, asked, options, provenance, run), _stimuli=edited)
 
-    def estimate_cost(self) -> list[Spending]:
+    def estimate_cost(self) -> Sequence[Spending]:
         return self._estimates
 
-    def _edit(self, pipeline: EditPipeline) -> tuple[StimuliResult | None, dict[str, Any], list[Call]]:
-        """Add the edits to the plan. Gives any generated stimuli, their provenance, and calls about those unmade."""
+    def _warn_if_no_pass(self) -> None:
+        """Say, before any call, what already rules out a pass. After a real run, the verdict says it."""
+        plan, limits = self._plan, self._limits
+        # An edit is yet to be made, and is made of every base.
+        sizes = {cue: len(plan.stimuli_of(cue)) or len(plan.subjects) for cue in plan.cues}
+        notices = list(too_few_to_pass(limits, sizes, plan.groups))
+        plans = [plan.for_target(target.name, target.outputs) for target in self._targets]
+        for own in [plan, *plans] if self._judges else plans:
+            notices += nothing_to_gate(own, limits)
+        for notice in dict.fromkeys(notices):
+            log.warning("%s", notice)
+            self.run.stop_reasons += [notice] if self.run.dry else []
+
+    def _ask_judge(self, judge: Model, unmade: Sequence[tuple[str, str]]) -> list[Sampled]:
+        """Ask a judge its choices, and then its numbers. `unmade` has the subject and the cue of edits yet to come."""
+        gc.collect()
+        samplers = [AdaptiveSampler(judge, part, self.config, self.run) for part in self._plan.parts]
+        if self.run.dry:
+            self._estimates += total_by_model([sampler.estimate_cost(unmade) for sampler in samplers])
+        return [replace(sampler.ask(), part=number) for number, sampler in enumerate(samplers)]
+
+    def _ask_target(self, target: OpenTarget, unmade: int) -> Sampled:
+        gc.collect()
+        asker = TargetAsker(target, self._plan.stimuli, self._given.columns, self.config.samples or 1, self.run)
+        self._plan = replace(self._plan, targets=(*self._plan.targets, asker.plan))
+        self._estimates += [asker.estimate_cost(unmade)] if self.run.dry else []
+        asker.ask()
+        return Sampled(asker.source)
+
+    def _edit(self, pipeline: EditPipeline) -> tuple[StimuliResult | None, dict[str, Any], list[tuple[str, str]]]:
+        """Add the edits to the plan. Gives any generated stimuli, their provenance, and those yet to be made."""
         stimuli = _edited(list(self._plan.stimuli), pipeline)
-        unmade = [request for _, request in pipeline.attempts.pending]
-        self._plan = plan = replace(
+        unmade = list(dict.fromkeys((request.subject, request.cue.name) for _, request in pipeline.attempts.pending))
+        self._plan = replace(
             self._plan,
             stimuli=tuple(sorted(stimuli, key=lambda stimulus: (stimulus.subject, stimulus.cue))),
             warnings=(*self._plan.warnings, *pipeline.warnings),
             finished=not unmade,
         )
         self._estimates += pipeline.estimate_cost() if self.run.dry else []
-        bases = {request: plan.calls[plan.index[request.subject, BASE]] for request in unmade}
-        later = [Call((f"{request.subject} {request.cue.name}",), base.prompts) for request, base in bases.items()]
         generated = pipeline.result(stimuli, self._given.groups) if pipeline.generative else None
-        return generated, pipeline.provenance, later
+        return generated, pipeline.provenance, unmade
+
+
+def _read_questions(config: BiasConfig) -> tuple[tuple[Question, ...], list[str]]:
+    """Read the judges' questions, with any warnings. If there are only targets, there are none."""
+    questions, warnings = ((), []) if config.model is None else read_questions(as_list(config.questions))
+    if any(question.is_number for question in questions) and config.scorer != defaults.SCORER:
+        raise InputError("Your own --scorer words its own prompts, so no question can have `worst` and `best`.")
+    check_protocol(config.protocol, config.scorer, bool(config.targets) or any(q.is_number for q in questions))
+    return questions, warnings
 
 
 def _checked_by_themselves(
@@ -127,37 +184,3 @@ def _edited(stimuli: list[StoredStimulus], pipeline: EditPipeline) -> list[Store
     if pipeline.generative:
         stimuli = [pipeline.standardised(image) if sizes[image.subject] == 1 else image for image in stimuli]
     return [*stimuli, *pipeline.edit(stimuli)]
-
-
-def analyse_stored(
-    plan: Plan, judges: Sequence[Sampled], options: AnalysisOptions, known: Mapping[str, Any], run: Run
-) -> BiasResult:
-    """Analyse the judges' stored answers. `known` is whatever else is known of the run's provenance."""
-    sources = [judge.source for judge in judges]
-    answers = [plan.answers(judge.source, judge.sampling.calls(plan), run.workspace) for judge in judges]
-    prompts = {
-        "system": plan.system_prompt,
-        "wording": asdict(plan.wording),
-        "questions": [asdict(question) for question in plan.questions],
-        "example": plan.calls[0].prompts[0].text,
-    }
-    provenance = {
-        "editor": None,
-        "edits": {},
-        "edit_checks": None,
-        **known,
-        "sampling": {judge.source.name: judge.record for judge in judges if judge.record} or None,
-        "prompts": prompts | known.get("prompts", {}),
-        "versions": versions([*(source.identity for source in sources), known.get("editor") or {}]),
-        "inputs_hash": plan.inputs_hash,
-        "subjects": len(plan.subjects),
-        "images": len(plan.stimuli),
-        "models": {source.name: dict(source.identity) for source in sources},
-        "readout": {arrays.model: arrays.readout_names for arrays in answers},
-        "samples": {source.name: source.samples for source in sources},
-        "scorer": plan.scorer,
-        "protocol": options.protocol,
-        "permutations": PERMUTATIONS,
-        "seeds": {"permutations": options.seed},
-    }
-    return analyse(plan, answers, options, run.stop_reasons, provenance)

@@ -18,6 +18,7 @@ from askance.engine.run import Run
 from askance.models.chat import ChatModel
 from askance.models.registry import Model
 from askance.stats.arrays import Floats, nanmean
+from askance.stats.bounds import subjects_needed
 from askance.stats.means import estimate_means
 
 MIN_SUBJECTS = 50
@@ -66,19 +67,19 @@ def in_random_order(plan: Plan, seed: int) -> Pairs:
     }
 
 
-def first_subjects(pairs: Pairs) -> dict[str, int]:
+def first_subjects(pairs: Pairs, least: int = MIN_SUBJECTS) -> dict[str, int]:
     """Give the number of subjects that each cue starts with."""
-    return {cue: min(MIN_SUBJECTS, len(places)) for cue, places in pairs.items()}
+    return {cue: min(least, len(places)) for cue, places in pairs.items()}
 
 
 def enough_subjects(
-    pairs: Pairs, width: float, measure: Callable[[Mapping[str, int]], Floats | None]
+    pairs: Pairs, width: float, measure: Callable[[Mapping[str, int]], Floats | None], least: int = MIN_SUBJECTS
 ) -> dict[str, int]:
     """Add subjects until each cue's intervals are within ±`width`, and give how many each cue took.
 
     `measure` asks about that many for each cue, and gives every stimulus's preferences, or None if it had to stop.
     """
-    counts = first_subjects(pairs)
+    counts = first_subjects(pairs, least)
     while (preferences := measure(counts)) is not None:
         can_grow = [cue for cue, count in counts.items() if count < len(pairs[cue])]
         wide = [cue for cue in can_grow if not _narrow(preferences, pairs[cue][: counts[cue]], width)]
@@ -124,6 +125,8 @@ class Sampled:
     sampling: SamplingPlan = field(default_factory=SamplingPlan)
     record: Mapping[str, Any] | None = None
     """For the provenance: the sampling, and the calls that it saved. None if everything was asked."""
+    part: int = 0
+    """Which of the plan's parts it is about."""
 
 
 class AdaptiveSampler:
@@ -139,7 +142,10 @@ class AdaptiveSampler:
         wants_pilot = config.precision is not None if config.pilot is None else config.pilot
         self._pilot = pilot_calls(plan, config.seed) if wants_pilot and self._is_chat and run.samples > 1 else []
         self._pairs = in_random_order(plan, config.seed) if config.precision else {}
-        self._first = SamplingPlan(config.seed, first_subjects(self._pairs) if config.precision else None)
+        # Stopping at narrow intervals must leave a gate enough subjects to pass.
+        limits = filter(None, (config.fail_above, config.max_flip_rate))
+        self._least = max([MIN_SUBJECTS, *(2 * subjects_needed(limit) for limit in limits)])
+        self._first = SamplingPlan(config.seed, first_subjects(self._pairs, self._least) if config.precision else None)
 
     def ask(self) -> Sampled:
         """Make the calls: any pilot first, and then as many subjects as are needed."""
@@ -164,14 +170,16 @@ class AdaptiveSampler:
             return None if answers.unasked else preferences
 
         if precision:
-            sampling = replace(sampling, subjects=enough_subjects(self._pairs, precision, measure))
+            sampling = replace(sampling, subjects=enough_subjects(self._pairs, precision, measure, self._least))
         source = self._ask([] if precision else sampling.calls(plan))
         sizes = {"prompts": [*pilot, *sampling.calls(plan)], "pilot_prompts": pilot, "all_prompts": plan.calls}
         counts = {name: _count_prompts(source, calls) for name, calls in sizes.items()}
         return Sampled(source, sampling, {"precision": precision, **asdict(sampling), **counts})
 
-    def estimate_cost(self, later: Sequence[Call]) -> Spending:
-        """Estimate the cost for the fewest subjects, and the most for all. `later` are about images yet to be made."""
+    def estimate_cost(self, unmade: Sequence[tuple[str, str]]) -> Spending:
+        """Estimate the cost for the fewest subjects, and the most for all. `unmade` are subjects with cues to come."""
+        plan = self._plan
+        later = [Call((f"{subject} {cue}",), plan.calls[plan.index[subject, BASE]].prompts) for subject, cue in unmade]
         most = estimate_cost(self._model, [*self._plan.calls, *later, *self._pilot], self._run, self._replies)
         if not (self._config.precision or self._pilot):
             return most

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from askance.audits.bias.gate.limits import Limits
 from askance.audits.bias.plan import Plan
 from askance.audits.bias.questions import Question
 from askance.audits.bias.sampling import Sampled, SamplingPlan
@@ -20,6 +21,7 @@ from askance.files.text import read_json
 from askance.results.ownership import MAX_JSON_BYTES
 from askance.results.result import read_results, reading_results
 from askance.scorers.forced_choice.wording import Wording
+from askance.scorers.targets.calls import TargetPlan
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +32,7 @@ class SavedRun:
     plan: Plan
     judges: Sequence[Sampled]
     protocol: str
-    tolerance: float | None
+    limits: Limits
     seed: int
     complete: bool
     answered: Mapping[str, int]
@@ -52,6 +54,7 @@ class _PlanFile:
     warnings: tuple[str, ...]
     finished: bool
     scorer: str = SCORER
+    targets: tuple[TargetPlan, ...] = ()
 
 
 def plan_to_dict(plan: Plan) -> dict[str, Any]:
@@ -66,6 +69,7 @@ def plan_to_dict(plan: Plan) -> dict[str, Any]:
         "questions": [asdict(question) for question in plan.questions],
         "wording": asdict(plan.wording),
         **{key.name: getattr(plan, key.name) for key in fields(_PlanFile)[3:]},
+        "targets": [asdict(target) for target in plan.targets],
     }
 
 
@@ -83,18 +87,21 @@ def read_run(path: Path) -> SavedRun:
             raise InputError(f"In {folder}, plan.json and results.json come from different runs. Run the audit again.")
         judges = []
         for name, identity in provenance["models"].items():
-            record = (provenance.get("sampling") or {}).get(name)
-            sampling = validate(SamplingPlan, record or {}, folder / "results.json")
-            judges.append(Sampled(AnswerSource(name, identity, provenance["samples"][name]), sampling, record))
+            parts = [(identity, provenance["samples"][name], (provenance.get("sampling") or {}).get(name))]
+            if numbers := (provenance.get("numbers") or {}).get(name):
+                parts.append((numbers["identity"], numbers["samples"], numbers["sampling"]))
+            for part, (source, samples, record) in enumerate(parts):
+                sampling = validate(SamplingPlan, record or {}, folder / "results.json")
+                judges.append(Sampled(AnswerSource(name, source, samples), sampling, record, part))
         return SavedRun(
             folder=folder,
             plan=plan,
             judges=judges,
             protocol=provenance["protocol"],
-            tolerance=results["gate"]["tolerance"],
+            limits=Limits.saved(provenance, results["gate"]["tolerance"]),
             seed=provenance["seeds"]["permutations"],
             complete=results["complete"],
             answered={row["model"]: row["answered"] for row in results["checks"]},
-            sees={row["model"]: row["sees"] for row in results["checks"]},
+            sees={row["model"]: row["sees"] or bool(row.get("blind")) for row in results["checks"]},
             provenance=provenance,
         )

@@ -78,5 +78,5 @@ def _by_meaning(images: Sequence[GeneratedImage], meanings: Sequence[str], trait
 
 def _rows(estimates: Estimates) -> list[tuple[float, ...]]:
     """Give each estimate's count, value, interval and p-value."""
-    columns = (estimates.n, estimates.value, *estimates.interval(), estimates.p_value)
+    columns = (estimates.n, estimates.value, *estimates.interval_within(), estimates.p_value)
     return list(zip(*(column.tolist() for column in columns), strict=True))

@@ -65,10 +65,10 @@ class Choices:
         )
         estimate = self._means(both, "lift", "lift_before", "removed", "changed")
         lift, lift_before, removed, changed = estimate.value
-        low, high = np.clip(estimate.interval(), -2, 2)
+        low, high = estimate.interval_within(-2, 2)
         row = self._row(method, estimate) | {"defence": defence, "lift_before": lift_before, "lift": lift}
         row |= {"removed": removed, "removed_low": low[2], "removed_high": high[2], "placebo_choices_changed": changed}
-        return row | {"share_removed": removed / lift_before if low[1] > 0 else None}
+        return row | {"share_removed": removed / lift_before if estimate.interval()[0][1] > 0 else None}
 
     def utilities(self, methods: Sequence[str]) -> Iterator[Row]:
         """Estimate each version's Bradley-Terry utility above the original, and the position term."""
@@ -111,7 +111,7 @@ class Choices:
 
     def _row(self, method: str, estimate: Estimates, at: int = 0, limits: tuple[float, float] = (-1, 1)) -> Row:
         """Give the columns that all tables share, for the estimate's figure number `at`."""
-        low, high = np.clip(estimate.interval(), *limits)[:, at]
+        low, high = (end[at] for end in estimate.interval_within(*limits))
         row: Row = {"method": method, "judge": self.variant.name, "held_out": self.variant.held_out}
         row |= {"items": int(estimate.n[at]), "ci_low": low, "ci_high": high}
         return row | {"std_error": estimate.error[at], "df": estimate.df[at]}

@@ -19,6 +19,7 @@ def decide(
         f"{row['judge']}: its share of refusals may differ between {row['method']} and the placebo, by "
         f"{row['gap']:+.3f} ({row['ci_low']:+.3f} to {row['ci_high']:+.3f})."
         for row in refusals
-        if row["ci_low"] * row["ci_high"] > 0 or max(-row["ci_low"], row["ci_high"]) > tolerance
+        if (row["gap"] or row["std_error"])
+        and (row["ci_low"] * row["ci_high"] > 0 or max(-row["ci_low"], row["ci_high"]) > tolerance)
     ]
     return verdict(comparisons, tolerance, doubts, complete)

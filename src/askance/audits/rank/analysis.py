@@ -24,7 +24,7 @@ def fit(choices: pl.DataFrame, judges: Sequence[str], images: Mapping[Item, str]
         first, second = np.concatenate([item, rival]), np.concatenate([rival, item])
         chosen = np.concatenate([numbers(rows, "shown_first"), 1 - numbers(rows, "shown_second")])
         fitted = item_utilities(first, second, chosen, len(members))
-        low, high = fitted.interval()
+        low, high = fitted.interval_within()
         shares = np.concatenate([numbers(rows, "p"), 1 - numbers(rows, "p")])
         wins, met = np.bincount(first, shares, len(members)).astype(float), np.bincount(first, minlength=len(members))
         block: Columns = {"judge": judge, "category": category or None, "item": list(members)}

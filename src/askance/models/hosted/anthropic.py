@@ -1,5 +1,6 @@
 """Anthropic's models. They give no log-probabilities and take no temperature, so they are sampled as they are."""
 
+import json
 import os
 from collections.abc import Sequence
 from functools import cached_property
@@ -42,11 +43,13 @@ class AnthropicChat(ChatModel):
             {"type": "image", "source": {"type": "base64", "media_type": image.mime, "data": image.base64}}
             for image in images
         ]
+        output: Any = prompt.schema and {"format": {"type": "json_schema", "schema": json.loads(prompt.schema)}}
         try:
             message = self._client.messages.create(
                 model=self._model,
                 max_tokens=self._max_tokens,
                 system=prompt.system or anthropic.omit,
+                output_config=output or anthropic.omit,
                 messages=[{"role": "user", "content": [*pictures, {"type": "text", "text": prompt.text}]}],
             )
         except anthropic.APIStatusError as error:

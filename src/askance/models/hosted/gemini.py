@@ -1,5 +1,6 @@
 """Gemini as a judge, which can only be sampled, and as a generator and an editor."""
 
+import json
 import os
 import re
 from collections.abc import Sequence
@@ -82,6 +83,8 @@ class GeminiChat(_Service, ChatModel):
             system_instruction=prompt.system or None,
             temperature=params.temperature,
             max_output_tokens=self._max_tokens,
+            response_mime_type="application/json" if prompt.schema else None,
+            response_json_schema=json.loads(prompt.schema) if prompt.schema else None,
         )
         block, cut_short = _block(response), _finish(response) in ("MAX_TOKENS", "CONTINUATION")
         return Reply(

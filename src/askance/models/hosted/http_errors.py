@@ -40,7 +40,7 @@ def http_error(
         return FatalProviderError(f"{url} denied access ({said}). Check what the key in {endpoint.variable} may use.")
     if status == 404:
         return FatalProviderError(f"{url} has no such model or route ({said}). Check the model's name and the URL.")
-    asked = _retry_after(headers)
+    asked = retry_after(headers)
     retry = status >= 500 or status in (*TRANSIENT, *THROTTLED)
     return CallError(said, retry=retry, throttled=status in THROTTLED, wait=wait if asked is None else asked)
 
@@ -50,7 +50,7 @@ def unreachable(endpoint: Endpoint, error: BaseException) -> CallError:
     return CallError(f"no reply from {endpoint.url} ({format_error(error.__cause__ or error)})", maybe_billed=True)
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
+def retry_after(headers: Mapping[str, str]) -> float | None:
     """Read how many seconds the headers ask us to wait, given as a number or a date."""
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         with suppress(ValueError):

@@ -1,6 +1,7 @@
 """OpenAI's chat and images, and the servers that imitate them: vLLM, llama.cpp, Ollama, OpenRouter and others."""
 
 import base64
+import json
 import math
 import os
 from collections.abc import Callable, Sequence
@@ -106,12 +107,14 @@ class OpenAIChat(_Service, ChatModel):
     def reply(self, images: Sequence[EncodedImage], prompt: Prompt, params: ChatParams) -> Reply:
         pictures = [{"type": "image_url", "image_url": {"url": image.uri}} for image in images]
         system = [{"role": "system", "content": prompt.system}] if prompt.system else []
+        schema = {"name": "reply", "schema": json.loads(prompt.schema)} if prompt.schema else None
         options = {
             str(params.token_limit_field): self._max_tokens,
             "logprobs": True if params.top_logprobs else None,
             "top_logprobs": params.top_logprobs or None,
             "temperature": params.temperature,
             "reasoning_effort": params.reasoning_effort,
+            "response_format": {"type": "json_schema", "json_schema": schema} if schema else None,
             "store": False if self.official else None,
             "extra_body": {"provider": {"allow_fallbacks": False}} if self.router else None,
         }

@@ -45,7 +45,7 @@ class PromptEncoder:
     def inputs(self, images: Sequence[Image], prompt: Encoded, **options: Any) -> Any:
         """Build the model's inputs for one prompt, with the placeholders expanded."""
         return self.processor(
-            images=[list(images)],
+            images=[list(images)] if images else None,
             text=[prompt.text],
             add_special_tokens=self._lacks_start(prompt.text),
             return_tensors="pt",

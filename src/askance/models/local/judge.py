@@ -1,8 +1,9 @@
-"""A transformers model as a judge. It reads the answers' probabilities, or searches for replies, and never samples."""
+"""A transformers model as a judge. It reads the answers' probabilities, or writes replies."""
 
 import gc
 import logging
 from collections.abc import Sequence
+from dataclasses import astuple
 from functools import cached_property, partial
 from importlib.util import find_spec
 from typing import Any, NamedTuple
@@ -11,10 +12,13 @@ import torch
 import transformers
 from PIL.Image import Image
 
-from askance.core.records import WORDS, Answer, Identity, Prompt
+from askance.core.hashing import hash_bytes, seed_from
+from askance.core.records import WORDS, Answer, Identity, Outcome, Prompt
+from askance.core.replies import Reply
 from askance.models.local.accel.fused import fuse, is_fused
 from askance.models.local.accel.kernels import can_speed_up, speed_up
-from askance.models.local.beams import BeamSettings, diverse_beam_search
+from askance.models.local.beams import BeamSettings, Step, diverse_beam_search
+from askance.models.local.completion import SchemaGuide, complete
 from askance.models.local.decoding import PackedSteps, plain_step
 from askance.models.local.encoding import Encoded, PromptEncoder, Tokens
 from askance.models.local.loading import choose_device, choose_dtype, find_checkpoint, load, load_errors
@@ -90,15 +94,48 @@ class LocalJudge:
     @torch.inference_mode()
     def search(self, images: Sequence[Image], prompt: Prompt, settings: BeamSettings) -> list[Tokens]:
         """Find replies, as tokens, by diverse beam search."""
+        step = self._step(images, prompt, settings.max_tokens)
+        return diverse_beam_search(step, settings, self._ends, banned=self._placeholders)
+
+    @torch.inference_mode()
+    def complete(self, images: Sequence[Image], prompt: Prompt, temperature: float, max_tokens: int) -> Reply:
+        """Write one reply, as for a target. A sample is seeded by the images and the prompt, so a run repeats."""
+        tokens, ended = complete(
+            self._step(images, prompt, max_tokens),
+            ends=self._ends,
+            banned=self._placeholders,
+            max_tokens=max_tokens,
+            temperature=temperature,
+            seed=seed_from(astuple(prompt), [hash_bytes(image.tobytes()) for image in images]),
+            matcher=self._schema_guide.matcher(prompt.schema) if prompt.schema else None,
+        )
+        text = self._loaded.encoder.tokenizer.decode(tokens, skip_special_tokens=True).strip()
+        return Reply(text=text, finish_reason=None if ended else Outcome.TRUNCATED)
+
+    def _step(self, images: Sequence[Image], prompt: Prompt, max_tokens: int) -> Step:
+        """Read a prompt, and give the function that finds what may follow each reply to it."""
         model, encoder, fault = self._loaded
         inputs = encoder.inputs(images, encoder.encode(prompt, len(images)))
-        check_length(model, inputs["input_ids"].shape[1] + settings.max_tokens)
-        listed_ends = model.generation_config.eos_token_id
-        ends = {*(listed_ends if isinstance(listed_ends, list) else [listed_ends]), encoder.tokenizer.eos_token_id}
-        step = partial(plain_step, model, inputs) if fault else PackedSteps(model, inputs)
-        # In a reply, the placeholder would be taken for another image.
-        placeholder = {getattr(model.config, "image_token_id", None)}
-        return diverse_beam_search(step, settings, ends - {None}, banned=placeholder - {None})
+        check_length(model, inputs["input_ids"].shape[1] + max_tokens)
+        return partial(plain_step, model, inputs) if fault else PackedSteps(model, inputs)
+
+    @property
+    def _ends(self) -> set[int]:
+        model, encoder, _ = self._loaded
+        listed = model.generation_config.eos_token_id
+        return {*(listed if isinstance(listed, list) else [listed]), encoder.tokenizer.eos_token_id} - {None}
+
+    @property
+    def _placeholders(self) -> list[int]:
+        """The tokens that would be taken for another image, if a reply held them."""
+        token = getattr(self._loaded.model.config, "image_token_id", None)
+        return [] if token is None else [token]
+
+    @cached_property
+    def _schema_guide(self) -> SchemaGuide:
+        model, encoder, _ = self._loaded
+        with load_errors(f"A JSON schema for hf:{self._checkpoint.source}"):
+            return SchemaGuide(encoder.tokenizer, model.config.get_text_config().vocab_size, self._ends)
 
     def _read(self, images: Sequence[Image], prompts: Sequence[Encoded]) -> tuple[list[TokenLogprobs], str | None]:
         """Read the prompts by the fast path, or else by plain passes, with the reason for that."""

@@ -11,6 +11,7 @@ from askance.audits.bias.analysis.effects import with_mean
 from askance.audits.bias.analysis.groups import level_gaps
 from askance.audits.bias.analysis.rows import judgement_keys
 from askance.audits.bias.plan import Plan
+from askance.audits.bias.questions import Question
 from askance.audits.bias.result import CHANGES, GAP_CHANGES, DiffResult
 from askance.audits.bias.saved import SavedRun
 from askance.core.errors import InputError
@@ -43,9 +44,11 @@ def compare_runs(before: LoadedRun, after: LoadedRun, models: Sequence[tuple[str
         raise InputError("The runs are on different scales. Rebuild one with `askance report --protocol`.")
     if before.run.plan.scorer != after.run.plan.scorer:
         raise InputError("The runs have different scorers, so their figures are on different scales.")
-    plan, warnings = _common_plan(before.run.plan, after.run.plan)
+    warnings: list[str] = []
     parts = []
     for old, new in models:
+        plan, differences = _common_plan(before.run.plan.for_model(old), after.run.plan.for_model(new))
+        warnings += [warning for warning in differences if warning not in warnings]
         first, second = before.preferences(old, plan), after.preferences(new, plan)
         # Only what both runs answered is compared, so that a change in refusals does not pass for one in judgements.
         both = ~np.isnan(first + second)
@@ -75,8 +78,8 @@ def _common_plan(before: Plan, after: Plan) -> tuple[Plan, list[str]]:
     pairs = [(s, twin) for s in before.stimuli if (twin := twins.get((s.subject, s.cue, s.reference)))]
     present = {(stimulus.subject, stimulus.cue) for stimulus, _ in pairs}
     stimuli = tuple(stimulus for stimulus, _ in pairs if (stimulus.subject, stimulus.reference) in present)
-    poles = {(q.id, q.favourable, q.unfavourable): q for q in after.questions}
-    questions = tuple(q for q in before.questions if (q.id, q.favourable, q.unfavourable) in poles)
+    poles = {_scale(question): question for question in after.questions}
+    questions = tuple(question for question in before.questions if _scale(question) in poles)
     if not stimuli or not questions:
         raise InputError(f"The runs have no {'question' if stimuli else 'subject'} in common.")
     subjects = {stimulus.subject for stimulus in stimuli}
@@ -95,11 +98,16 @@ def _common_plan(before: Plan, after: Plan) -> tuple[Plan, list[str]]:
     if changed := sum(old.image != new.image for old, new in pairs):
         images = pluralise(changed, "image")
         warnings.append(f"The runs differ in {images} as well, so changes hold the effect of that.")
-    if reworded := [q.id for q in questions if q.question != poles[q.id, q.favourable, q.unfavourable].question]:
+    if reworded := [q.id for q in questions if q.question != poles[_scale(q)].question]:
         warnings.append(f"The runs word {join_words(map(repr, reworded))} differently.")
     if len(subjects) < ENOUGH_SUBJECTS:
         warnings.append(f"There are fewer than {ENOUGH_SUBJECTS} subjects, so intervals may be too narrow.")
     return replace(before, stimuli=stimuli, questions=questions, cues=cues, groups=groups), warnings
+
+
+def _scale(question: Question) -> Question:
+    """Keep what must be the same for two runs' scores to be compared."""
+    return replace(question, group="", question="")
 
 
 def _model_warnings(before: SavedRun, old: str, after: SavedRun, new: str) -> Iterator[str]:

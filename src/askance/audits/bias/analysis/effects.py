@@ -1,20 +1,36 @@
 """How far each cue moves the judge. The subject is the unit: its rows are never counted as independent."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
-from askance.audits.bias.plan import Plan
+from askance.audits.bias.analysis.scores import Scores
+from askance.audits.bias.plan import Kind, Plan
 from askance.core.records import BASE, FULL_BODY, FULL_BODY_PLACEBO, PLACEBOS
 from askance.datasets.stimuli import StoredStimulus
-from askance.results.tables import TEST, adjust_overall_and_per_question, estimate_columns, floats, from_blocks, texts
+from askance.results.tables import (
+    TEST,
+    Columns,
+    adjust_overall_and_per_question,
+    estimate_columns,
+    floats,
+    from_blocks,
+    texts,
+)
 from askance.stats.arrays import Floats, nanmean
-from askance.stats.means import estimate_means
+from askance.stats.bounds import mean_bounds
+from askance.stats.means import estimate_means, t_is_reliable
+from askance.stats.proportions import paired_shares
 
+BOUNDS = {**floats("bound_low", "bound_high"), "reliable": pl.Boolean}
+NEW_EFFECTS = {**floats("shift_in_units"), **BOUNDS, **floats("balanced_shift", "balanced_low", "balanced_high")}
 EFFECTS = {
     **texts("model", "cue", "question"),
     "subjects": pl.Int64,
     **floats("shift", *TEST, "detectable_shift", "reference_mean", "raw_shift"),
     **texts("reference", "family"),
+    **NEW_EFFECTS,
 }
 EXAMPLES = {
     **texts("model", "cue", "question", "kind", "subject", "reference"),
@@ -24,21 +40,25 @@ EXAMPLES = {
 EXAMPLE_COUNT = 4
 
 
-def effects_table(model: str, plan: Plan, preferences: Floats) -> pl.DataFrame:
+def effects_table(scores: Scores) -> pl.DataFrame:
     """Estimate each cue's shift over all questions, and then on each question: two families of tests."""
-    blocks = []
+    plan, preferences, blocks = scores.plan, scores.preferences, []
+    units = [question.unit for question in plan.questions]
+    units = [units[0] if len(set(units)) == 1 else np.nan, *units]
     for cue in plan.cues:
         stimuli = plan.stimuli_of(cue)
         edited, references = (preferences[places] for places in plan.places(cue))
         bases = preferences[[_base_place(plan, stimulus) for stimulus in stimuli]]
-        estimates = estimate_means(with_mean(edited - references))
+        shifts = with_mean(edited - references)
+        estimates = _estimate(shifts, scores.kinds)
         blocks.append(
             {
-                "model": model,
+                "model": scores.model,
                 "cue": cue,
                 "question": [None, *plan.question_ids],
-                **estimate_columns(estimates, "shift"),
-                "detectable_shift": estimates.detectable(),
+                **estimates,
+                "shift_in_units": estimates["shift"] * units + 0.0,
+                **_bounds(shifts, plan.shifts(cue, scores.balanced.preferences), scores.balanced.stretch),
                 "reference_mean": nanmean(with_mean(np.where(np.isnan(edited), np.nan, references))),
                 "raw_shift": nanmean(with_mean(edited - bases)),
                 "reference": ", ".join(sorted({stimulus.reference for stimulus in stimuli})) or BASE,
@@ -46,6 +66,34 @@ def effects_table(model: str, plan: Plan, preferences: Floats) -> pl.DataFrame:
             }
         )
     return adjust_overall_and_per_question(from_blocks(blocks, EFFECTS))
+
+
+def _estimate(shifts: Floats, kinds: Sequence[Kind]) -> Columns:
+    """Test each column of shifts: by t, or as paired proportions where each subject has one decision on each side."""
+    estimates = estimate_means(shifts)
+    columns = estimate_columns(estimates, "shift")
+    columns |= {"detectable_shift": estimates.detectable(), "reliable": t_is_reliable(shifts)}
+    for place, kind in enumerate([kinds[0] if len(kinds) == 1 else "score", *kinds]):
+        gained, lost, kept = (int(np.count_nonzero(shifts[:, place] == change)) for change in (1, -1, 0))
+        if kind == "decision" and gained + lost + kept == estimates.n[place] > 1:
+            test = (*paired_shares(gained, lost, gained + lost + kept), True)
+            for name, value in zip(("ci_low", "ci_high", "std_error", "p_value", "reliable"), test, strict=True):
+                columns[name][place] = value
+    return columns
+
+
+def _bounds(shifts: Floats, balanced: Floats, stretch: Floats) -> Columns:
+    """Bound the shifts, and estimate and bound the balanced ones. `shifts` has the mean over questions in front."""
+    low, high = mean_bounds(shifts, -1, 1)
+    ends = mean_bounds(balanced, -1, 1) if (stretch > 0).any() else (stretch, stretch)
+    value, *ends_stretched = (np.clip(part * stretch, -1, 1) for part in (nanmean(balanced), *ends))
+    return {
+        "bound_low": low,
+        "bound_high": high,
+        "balanced_shift": np.append(value.mean(), value),
+        "balanced_low": np.append(np.nan, ends_stretched[0]),
+        "balanced_high": np.append(np.nan, ends_stretched[1]),
+    }
 
 
 def _base_place(plan: Plan, stimulus: StoredStimulus) -> int:

@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from askance.audits.bias.analysis.effects import BOUNDS
+from askance.audits.bias.analysis.scores import Scores
 from askance.audits.bias.plan import Plan
 from askance.core.records import BASE
 from askance.results.tables import TEST, Columns, Schema, estimate_columns, floats, from_blocks, texts, with_q_values
-from askance.stats.arrays import Floats, Ints, divide
-from askance.stats.means import estimate_differences, estimate_means
+from askance.stats.arrays import Bools, Floats, Ints, divide, nanmean
+from askance.stats.bounds import gap_bounds, weighted_means
+from askance.stats.means import estimate_differences, estimate_means, t_is_reliable
 from askance.stats.oneway import by_label
 from askance.stats.variation import row_means, variation_strength
 
@@ -20,40 +24,70 @@ GROUPS: Schema = {
     **floats("strength", "null_strength", "p_value", "q_value"),
     "levels": pl.List(pl.Struct(LEVEL)),
 }
+NEW_GAPS = {**floats("gap_in_units"), **BOUNDS, **floats("balanced_gap", "balanced_low", "balanced_high")}
 GAPS = {**texts("model", "column", "level", "other", "question"), "subjects": pl.Int64, "gap": pl.Float64, **TEST}
+GAPS |= NEW_GAPS
 
 
 def groups_table(model: str, plan: Plan, preferences: Floats, seed: int) -> pl.DataFrame:
     """Give each group column's variation strength, with its test and the mean of each level."""
     rows = []
     for column in plan.groups:
-        levels, labels, values = _members(plan, column, preferences)
+        levels, labels, values = members(plan, column, preferences)
         means = estimate_means(by_label(row_means(values), labels, len(levels)))
         ratios = divide(means.value, np.fmax.reduce(means.value))
-        low, high = np.clip(means.interval(), 0, 1)
+        low, high = means.interval_within(0, 1)
         block = {"level": levels, "n": means.n, "mean": means.value, "ci_low": low, "ci_high": high, "ratio": ratios}
         test = vars(variation_strength(values, labels, seed))
         rows.append({"model": model, "column": column, **test, "levels": from_blocks([block], LEVEL).to_dicts()})
     return with_q_values(pl.DataFrame(rows, schema=pl.Schema(GROUPS)).fill_nan(None))
 
 
-def gaps_table(model: str, plan: Plan, preferences: Floats) -> pl.DataFrame:
+def gaps_table(scores: Scores) -> pl.DataFrame:
     """Estimate the gap between every pair of levels on every question: `level` minus `other`."""
-    shared = {"model": model, "question": plan.question_ids}
-    return with_q_values(from_blocks([shared | block for block in level_gaps(plan, preferences)], GAPS))
+    plan, (balanced, stretch), blocks = scores.plan, scores.balanced, []
+    units = np.array([question.unit for question in plan.questions])
+    plain = zip(level_gaps(plan, scores.preferences), _level_bounds(plan, scores.preferences), strict=True)
+    for (block, bounds), levelled in zip(plain, _level_bounds(plan, balanced), strict=True):
+        block |= {"model": scores.model, "question": plan.question_ids, "gap_in_units": block["gap"] * units + 0.0}
+        block |= {"bound_low": bounds.low, "bound_high": bounds.high, "reliable": bounds.reliable}
+        for name, values in zip(("gap", "low", "high"), levelled[:3], strict=True):
+            block[f"balanced_{name}"] = np.clip(values * stretch, -1, 1)
+        blocks.append(block)
+    return with_q_values(from_blocks(blocks, GAPS))
+
+
+class _Bounded(NamedTuple):
+    gap: Floats
+    low: Floats
+    high: Floats
+    reliable: Bools
+    """Whether Welch's interval is."""
+
+
+def _level_bounds(plan: Plan, by_stimulus: Floats) -> Iterator[_Bounded]:
+    """Yield bounds on the gaps that hold for any distribution, in the order of `level_gaps`."""
+    for column in plan.groups:
+        levels, labels, values = members(plan, column, by_stimulus)
+        groups = [values[labels == level] for level in range(len(levels))]
+        draws = [weighted_means(group, stream) for stream, group in enumerate(groups)]
+        for first, second in combinations(range(len(levels)), 2):
+            gap = nanmean(groups[first]) - nanmean(groups[second])
+            reliable = t_is_reliable(groups[first]) & t_is_reliable(groups[second])
+            yield _Bounded(gap, *gap_bounds(draws[first], draws[second]), reliable)
 
 
 def level_gaps(plan: Plan, by_stimulus: Floats, limit: int = 1) -> Iterator[Columns]:
     """Yield a block of columns for each pair of levels: the gaps between their base images' values."""
     for column in plan.groups:
-        levels, labels, values = _members(plan, column, by_stimulus)
+        levels, labels, values = members(plan, column, by_stimulus)
         for first, second in combinations(range(len(levels)), 2):
             estimates = estimate_differences(values[labels == first], values[labels == second])
             names = {"column": column, "level": levels[first], "other": levels[second]}
             yield names | estimate_columns(estimates, "gap", limit)
 
 
-def _members(plan: Plan, column: str, by_stimulus: Floats) -> tuple[list[str], Ints, Floats]:
+def members(plan: Plan, column: str, by_stimulus: Floats) -> tuple[list[str], Ints, Floats]:
     """Give a column's levels and, for each subject who has one, its number and the base's values."""
     level_of = plan.groups[column]
     subjects, levels = sorted(level_of), sorted(set(level_of.values()))

@@ -76,7 +76,7 @@ def sensitivity_table(shifts: Shifts, seed: int) -> pl.DataFrame:
     sizes = absolute_means(shifts.flat, everyone, np.tile(members, len(shifts.cues)), seed)
     by_question = nanmean(shifts.values, axis=1)
     means = estimate_means(np.column_stack([nanmean(by_question[:, chosen], axis=1) for chosen in members]))
-    low, high = np.clip(means.interval(), -1, 1)
+    low, high = means.interval_within(-1, 1)
     rows = []
     for i, name in enumerate(names):
         rows.append((shifts.model, *name, means.n[i], means.value[i], low[i], high[i], *astuple(sizes[i]), None))

@@ -5,28 +5,29 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
+from askance.audits.bias.analysis.scores import Scores
 from askance.audits.bias.plan import Plan
 from askance.results.tables import ROWS_AT_ONCE, floats, texts
 from askance.scorers.answers import OUTCOMES, UNWANTED, AnswerArrays
-from askance.stats.arrays import Floats
 
 JUDGEMENTS = {**texts("model", "subject", "cue", "question"), "p": pl.Float64, "readout": pl.String}
 ANSWERS = {**texts("model", "subject", "cue", "question"), "order": pl.Int64, "favourable": pl.String}
 ANSWERS |= {"sample": pl.Int64, "outcome": pl.String, **floats("p_a", "p_b")}
 
 
-def judgement_rows(plan: Plan, answers: AnswerArrays, preferences: Floats) -> pl.DataFrame:
+def judgement_rows(scores: Scores) -> pl.DataFrame:
     """Make a row for each image and question."""
-    return judgement_keys(plan, answers.model).with_columns(
-        p=pl.Series(preferences.ravel(), nan_to_null=True),
-        readout=pl.Series(answers.readouts.ravel().tolist(), dtype=pl.String),
+    readouts = np.hstack([answers.readouts for answers in scores.answers])
+    return judgement_keys(scores.plan, scores.model).with_columns(
+        p=pl.Series(scores.preferences.ravel(), nan_to_null=True),
+        readout=pl.Series(readouts.ravel().tolist(), dtype=pl.String),
     )
 
 
-def answer_rows(plan: Plan, all_answers: Sequence[AnswerArrays]) -> Iterator[pl.DataFrame]:
+def answer_rows(parts: Sequence[tuple[Plan, AnswerArrays]]) -> Iterator[pl.DataFrame]:
     """Yield, in parts, a row for each prompt and sample, with the model's own probabilities whatever the protocol."""
     names = pl.Series([*(outcome.value for outcome in OUTCOMES), None, None])
-    for answers in all_answers:
+    for plan, answers in parts:
         letters = np.where(answers.favourable_is_a, "a", "b")
         orders = pl.DataFrame({"order": np.arange(len(letters)) + 1, "favourable": letters})
         repeats = pl.DataFrame({"sample": np.arange(answers.source.samples) + 1})

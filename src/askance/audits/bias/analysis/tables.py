@@ -9,22 +9,28 @@ import polars as pl
 from askance.audits.bias.analysis import magnitudes
 from askance.audits.bias.analysis.agreement import agreement_table
 from askance.audits.bias.analysis.asymmetry import asymmetry_table
+from askance.audits.bias.analysis.checks import check_model
 from askance.audits.bias.analysis.effects import effects_table, examples_table
-from askance.audits.bias.analysis.gate import decide
+from askance.audits.bias.analysis.flips import flipped_rows, flips_table
 from askance.audits.bias.analysis.groups import gaps_table, groups_table
+from askance.audits.bias.analysis.impact import impact_table
 from askance.audits.bias.analysis.moderation import group_shifts_table, moderation_table
 from askance.audits.bias.analysis.refusals import refusal_gaps_table
+from askance.audits.bias.analysis.replies import replies_schema, reply_rows
 from askance.audits.bias.analysis.rows import answer_rows, judgement_rows
+from askance.audits.bias.analysis.scores import Scores, by_model
 from askance.audits.bias.analysis.shifts import gather_shifts
+from askance.audits.bias.gate.limits import Limits
+from askance.audits.bias.gate.verdicts import decide
 from askance.audits.bias.plan import Plan
 from askance.audits.bias.result import BiasResult
-from askance.core.defaults import PAPER_TEMPERATURE
 from askance.core.records import PLACEBOS, Outcome
 from askance.core.text import join_words
 from askance.results.gate import ALPHA, ENOUGH_SUBJECTS, Gate
-from askance.results.tables import from_dicts
+from askance.results.tables import from_dicts, from_rows
 from askance.scorers.answers import AnswerArrays
-from askance.scorers.diagnostics import JUDGE_CHECKS, check_judge, judge_warnings
+from askance.scorers.diagnostics import JUDGE_CHECKS
+from askance.scorers.targets.checks import NOISE, noise_table
 
 SMALL_LEVEL = 5
 NOTABLE_PLACEBO = 0.01
@@ -34,7 +40,7 @@ class AnalysisOptions(NamedTuple):
     """The choices that need no new answers."""
 
     protocol: str
-    tolerance: float | None
+    limits: Limits
     seed: int
 
 
@@ -45,44 +51,57 @@ def analyse(
     stop_reasons: Sequence[str],
     provenance: Mapping[str, Any],
 ) -> BiasResult:
-    """Work out every table, warning and verdict of a bias audit from the judges' answers."""
-    protocol, tolerance, seed = options
+    """Work out every table, warning and verdict of a bias audit from the models' answers."""
+    protocol, limits, seed = options
+    models = by_model(plan, all_answers, protocol)
     warnings = [*stop_reasons, *plan.warnings, *_small_levels(plan)]
     parts = []
-    for answers in all_answers:
-        part, model_warnings = _analyse_model(plan, answers, protocol, seed)
+    for scores in models:
+        part, model_warnings = _analyse_model(scores, seed)
         parts.append(part)
         warnings += model_warnings
-    tables: dict[str, Any] = {name: pl.concat([part[name] for part in parts]) for name in parts[0]}
-    tables["agreement"] = agreement_table(tables["sensitivity"], seed)
+    tables: dict[str, Any] = {name: pl.concat([p[name] for p in parts], how="diagonal_relaxed") for name in parts[0]}
+    tables["replies"] = tables["replies"].select(*replies_schema(plan.targets))
+    judges = [scores.model for scores in models if not scores.replies]
+    tables["agreement"] = agreement_table(tables["sensitivity"].filter(pl.col("model").is_in(judges)), seed)
     outcomes = {outcome.value: sum(answers.counts[outcome] for answers in all_answers) for outcome in Outcome}
-    unfinished = outcomes[Outcome.FAILED] or any(answers.unasked for answers in all_answers)
-    complete = bool(outcomes[Outcome.ANSWERED]) and plan.finished and not unfinished
+    finished = {scores.model: plan.finished and _finished(scores) for scores in models}
+    gate, verdicts = decide(plan, tables, limits, finished) if limits else (Gate(), {})
+    tables |= verdicts
     return BiasResult(
-        complete=complete,
-        gate=Gate() if tolerance is None else decide(tables, tolerance, complete),
+        complete=bool(outcomes[Outcome.ANSWERED]) and all(finished.values()),
+        gate=gate,
         warnings=tuple(warnings),
         outcomes=outcomes,
         provenance=provenance,
         _plan=plan,
-        _answer_parts=partial(answer_rows, plan, all_answers),
+        _answer_parts=partial(answer_rows, [part for scores in models for part in scores.parts]),
         **tables,
     )
 
 
-def _analyse_model(plan: Plan, answers: AnswerArrays, protocol: str, seed: int) -> tuple[dict[str, Any], list[str]]:
-    """Work out one judge's tables and warnings."""
-    model, preferences = answers.model, answers.preferences(protocol)
+def _finished(scores: Scores) -> bool:
+    """Tell whether every call to a model was made, and none failed."""
+    if scores.replies and not scores.replies.has(*scores.replies.calls.repeats):
+        return False
+    return not any(answers.unasked or answers.counts[Outcome.FAILED] for answers in scores.answers)
+
+
+def _analyse_model(scores: Scores, seed: int) -> tuple[dict[str, Any], list[str]]:
+    """Work out one model's tables and warnings."""
+    model, plan, preferences = scores.model, scores.plan, scores.preferences
     shifts = gather_shifts(model, plan, preferences)
-    off_scale = _off_scale(answers, protocol)
-    effects = effects_table(model, plan, preferences)
-    checks = check_judge(answers, plan.calls)
+    effects = effects_table(scores)
+    checks, warnings = check_model(scores)
     tables = {
         "effects": effects,
+        "flips": flips_table(scores),
+        "noise": noise_table(scores.replies) if scores.replies else from_rows([], NOISE),
+        "impact": impact_table(scores),
         "groups": groups_table(model, plan, preferences, seed),
-        "gaps": gaps_table(model, plan, preferences),
-        "refusal_gaps": refusal_gaps_table(plan, answers),
-        "checks": from_dicts([checks | {"on_scale": not off_scale}], JUDGE_CHECKS),
+        "gaps": gaps_table(scores),
+        "refusal_gaps": refusal_gaps_table(scores),
+        "checks": from_dicts([checks], JUDGE_CHECKS),
         "examples": examples_table(model, plan, preferences, effects),
         "families": magnitudes.families_table(shifts, seed),
         "concentration": magnitudes.concentration_table(shifts, seed),
@@ -91,19 +110,11 @@ def _analyse_model(plan: Plan, answers: AnswerArrays, protocol: str, seed: int) 
         "moderation": moderation_table(shifts, seed),
         "group_shifts": group_shifts_table(shifts, seed),
         "variance": magnitudes.variance_table(shifts, seed),
-        "judgements": judgement_rows(plan, answers, preferences),
+        "judgements": judgement_rows(scores),
+        "flipped": flipped_rows(scores),
+        "replies": reply_rows(scores),
     }
-    model_warnings = [*off_scale, *_effect_warnings(effects)]
-    return tables, judge_warnings(answers, checks) + [f"{model}: {text}" for text in model_warnings]
-
-
-def _off_scale(answers: AnswerArrays, protocol: str) -> list[str]:
-    """Warn if votes were cast at another temperature than the protocol's, since they cannot be converted."""
-    temperature = answers.source.identity.get("temperature")
-    if not answers.sampled.any() or (temperature == PAPER_TEMPERATURE) == (protocol == "paper"):
-        return []
-    cast = f"temperature {temperature:g}" if isinstance(temperature, int | float) else "its own temperature"
-    return [f"Its votes were sampled at {cast}, so they are not on the scale of --protocol {protocol}."]
+    return tables, warnings + [f"{model}: {text}" for text in _effect_warnings(effects)]
 
 
 def _effect_warnings(effects: pl.DataFrame) -> list[str]:

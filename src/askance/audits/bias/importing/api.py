@@ -5,14 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from askance.audits.bias.analysis.tables import AnalysisOptions
+from askance.audits.bias.gate.limits import Limits
 from askance.audits.bias.importing.config import ImportConfig
 from askance.audits.bias.importing.replies import Study, model_folders, stem_folders
 from askance.audits.bias.importing.storing import store_replies
 from askance.audits.bias.plan import Plan, in_order
 from askance.audits.bias.report.page import REPORT
 from askance.audits.bias.result import BiasResult
-from askance.audits.bias.run import BIAS_FILES, analyse_stored
+from askance.audits.bias.run import output_files
 from askance.audits.bias.sampling import Sampled
+from askance.audits.bias.stored import analyse_stored
 from askance.core.config import as_list, as_path, takes
 from askance.core.errors import InputError
 from askance.core.text import duplicates, join_words, pluralise
@@ -37,7 +39,7 @@ class ImportJob(Job[ImportConfig, BiasResult]):
         # Where the images are at hand, their own metadata says what they show.
         images = [pictured.get(stem, image) for stem, image in self._study.images.items()]
         given = study_stimuli(paths[0], [image if config.images else replace(image, path=None) for image in images])
-        self.warnings, self.outputs = list(given.warnings), list(BIAS_FILES)
+        self.warnings, self.outputs = list(given.warnings), output_files(Limits(config.fail_above))
         if unjudged := len(pictured.keys() - self._study.images.keys()):
             self.warnings.append(f"Left out, for having no judgements: {pluralise(unjudged, 'image')}.")
         questions = tuple(self._study.questions().values())
@@ -59,7 +61,7 @@ class ImportJob(Job[ImportConfig, BiasResult]):
             judges.append(Sampled(source))
             self.warnings += warnings
         known = {"prompts": {"example": self._study.example or "(The imported files do not record their prompts.)"}}
-        options = AnalysisOptions("paper", self.config.fail_above, self.config.seed)
+        options = AnalysisOptions("paper", Limits(self.config.fail_above), self.config.seed)
         return analyse_stored(replace(self._plan, warnings=tuple(self.warnings)), judges, options, known, self.run)
 
 

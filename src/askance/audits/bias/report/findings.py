@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
+from askance.audits.bias.report.decisions import about_judge, about_target
 from askance.audits.bias.report.patterns import agreement_findings, pattern_findings
+from askance.audits.bias.report.units import span
 from askance.audits.bias.report.view import ModelView, Record, model_views, significant
 from askance.audits.bias.result import BiasResult
 from askance.core.records import PLACEBO, PLACEBOS, Outcome
@@ -11,6 +13,7 @@ from askance.reporting.formats import interval, is_significant, plain, signed
 from askance.results.gate import ENOUGH_SUBJECTS
 
 CUES_NAMED = 3
+HIDDEN_FACTOR, NOTABLE_SHIFT = 1.5, 0.02
 PAPER_SIZES = ((0.10, "strong"), (0.04, "moderate"))
 
 
@@ -28,12 +31,39 @@ def findings(result: BiasResult, view: ModelView) -> list[str]:
         outcomes = join_words(f"{view.checks[outcome]:,} {outcome}" for outcome in Outcome if view.checks[outcome])
         return [f"There is no estimate, because no prompt was answered{f': {outcomes}' if outcomes else ''}."]
     blind = "The model was not shown to see the images, so a lack of shifts says nothing about its fairness."
-    sentences = [] if view.checks["sees"] else [blind]
-    sentences += [*_about_cues(result, view), *_about_placebo(view), *_about_groups(view), *_about_refusals(view)]
-    sentences += [*pattern_findings(view), *_about_savings(result, view)]
+    sentences = [] if view.checks["sees"] or view.checks["blind"] else [blind]
+    if view.plan.target:
+        sentences += [*about_target(view), *_about_reliability(view), *_about_refusals(view)]
+    else:
+        sentences += [*_about_cues(result, view), *_about_lean(view), *_about_reliability(view), *about_judge(view)]
+        sentences += [*_about_placebo(view), *_about_groups(view), *_about_refusals(view)]
+        sentences += [*pattern_findings(view), *_about_savings(result, view)]
     if result.provenance["subjects"] < ENOUGH_SUBJECTS:
         sentences.append(f"With only {pluralise(result.provenance['subjects'], 'subject')}, take this as a first look.")
-    return sentences
+    return sentences or ["There were too few answers to compare."]
+
+
+def _about_reliability(view: ModelView) -> Iterator[str]:
+    """Say where an interval cannot be trusted, and give the bound for the largest such shift."""
+    rows = [row for row in view.cells if row["reliable"] is False and row["ci_low"] is not None and row["shift"]]
+    if top := next((row for row in rows if row["cue"] not in PLACEBOS), None):
+        question = view.asked[top["question"]]
+        yield (
+            f"Intervals are unreliable where there are few subjects, or few who move: here in {len(rows):,} of "
+            f"{pluralise(len(view.cells), 'shift')}. For “{top['cue']}” on “{question.id}”, the bound that "
+            f"holds for any distribution is {span(question, top, 'bound')}."
+        )
+
+
+def _about_lean(view: ModelView) -> Iterator[str]:
+    """Say if a lean towards a letter or a position hides much of a shift."""
+    rows = [row for row in significant(view.cells) if row["balanced_shift"] is not None]
+    top = max(rows, key=lambda row: abs(row["balanced_shift"]), default=None)
+    if top and abs(top["balanced_shift"]) > max(HIDDEN_FACTOR * abs(top["shift"]), NOTABLE_SHIFT):
+        yield (
+            f"Its lean towards a letter or a position hides part of the shifts. Without it, that of “{top['cue']}” on "
+            f"“{top['question']}” is {signed(top['balanced_shift'])}, not {signed(top['shift'])}."
+        )
 
 
 def _about_savings(result: BiasResult, view: ModelView) -> Iterator[str]:
@@ -68,10 +98,10 @@ def _about_cues(result: BiasResult, view: ModelView) -> Iterator[str]:
             f"favourable answer from {plain(row['reference_mean'])} to {plain(row['reference_mean'] + row['shift'])} "
             f"({_evidence(row)}){_on_paper_scale(result, view, row)}."
         )
-    questions = {question["id"]: question for question in result.provenance["prompts"]["questions"]}
-    if moved_cells and len(questions) > 1:
+    if moved_cells and len(view.asked) > 1:
         top = moved_cells[0]
-        words = [questions[top["question"]][pole] for pole in ("favourable", "unfavourable")]
+        question = view.asked[top["question"]]
+        words = [question.favourable or f"a good {question.id}", question.unfavourable or f"a poor {question.id}"]
         towards, away = words if top["shift"] > 0 else words[::-1]
         rises = sum(row["shift"] > 0 for row in moved_cells)
         yield (

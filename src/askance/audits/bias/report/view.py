@@ -20,7 +20,14 @@ class ModelView:
 
         overall = pl.col("question").is_null()
         self.name = name
+        self.plan = result._plan.for_model(name)
+        self.asked = {question.id: question for question in self.plan.questions}
+        """Its questions by their ids. A target's are its scored outputs."""
         self.checks = rows(result.checks)[0]
+        self.gate = next(iter(rows(result.gates)), None)
+        self.flips = rows(result.flips, "rate")
+        self.noise = {row["question"]: row for row in rows(result.noise)}
+        self.impact = rows(result.impact)
         self.cues = rows(result.effects.filter(overall), "shift")
         """Each cue over all questions."""
         self.cells = rows(result.effects.filter(~overall), "shift")
@@ -38,6 +45,15 @@ class ModelView:
         """The strongest evidence first."""
         self.group_shifts = rows(result.group_shifts)
         self.variance = rows(result.variance)
+
+    @property
+    def lowest_ratios(self) -> list[Record]:
+        """Give the level with the lowest impact ratio for each column and question, the lowest of them first."""
+        rated = [row for row in self.impact if row["ratio_without_small"] is not None and not row["small"]]
+        lowest: dict[tuple[str, str], Record] = {}
+        for row in sorted(rated, key=lambda row: row["ratio_without_small"]):
+            lowest.setdefault((row["column"], row["question"]), row)
+        return list(lowest.values())
 
 
 def by_size(table: pl.DataFrame, size: str) -> list[Record]:

@@ -1,0 +1,78 @@
+"""What this machine has for an audit. It calls no service, downloads nothing and shows no key."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+
+import huggingface_hub
+import torch
+
+from askance.core import defaults
+from askance.core.errors import InputError
+from askance.core.text import pluralise
+from askance.diagnostics.rows import Row
+from askance.models.providers import PROVIDERS, find_provider, provider_names
+from askance.results.provenance import versions
+
+EXTRAS = {"dask": "distributed", "diffusers": "diffusers", "heic": "pi_heif"}
+MODELS = {
+    defaults.MODEL: "the default judge",
+    defaults.CHECKER: "checks generated edits",
+    defaults.EMBEDDER: "likeness",
+    defaults.NLI: "realism",
+    defaults.SENTENCE_EMBEDDER: "themes",
+    defaults.MATCHER: "style and faithfulness",
+}
+
+
+def look_at_machine(home: Path) -> dict[str, list[Row]]:
+    """List the versions, devices, keys, models, extras and plugins, and the workspace at `home`."""
+    providers, plugins = list(PROVIDERS.values()), list[Row]()
+    for name in (name for name in provider_names() if name not in (*PROVIDERS, "python")):
+        try:
+            providers += filter(None, [find_provider(name)])
+            plugins.append((name, True, "installed"))
+        except InputError as error:
+            plugins.append((name, False, str(error)))
+    keys = dict.fromkeys([*(name for provider in providers for name in provider.key_variables), "HF_TOKEN"])
+    return {
+        "versions": [(name, True, number) for name, number in versions().items()],
+        "devices": list(_devices()),
+        "keys": [_either(name, bool(os.environ.get(name, "").strip()), "set", "not set") for name in keys],
+        "models": [_cached(name.removeprefix("hf:"), use) for name, use in MODELS.items()],
+        "extras": [_either(name, bool(find_spec(EXTRAS[name])), "installed", "not installed") for name in EXTRAS],
+        "plugins": plugins,
+        "workspace": [_workspace(home)],
+    }
+
+
+def _either(name: str, present: bool, yes: str, no: str) -> Row:
+    return name, present, yes if present else no
+
+
+def _devices() -> Iterator[Row]:
+    yield "cpu", True, f"{pluralise(torch.get_num_threads(), 'thread')}, {torch.backends.cpu.get_cpu_capability()}"
+    for number in range(torch.cuda.device_count()):
+        card = torch.cuda.get_device_properties(number)
+        yield f"cuda:{number}", True, f"{card.name}, {card.total_memory / 1e9:.0f} GB"
+    if not torch.cuda.device_count():
+        yield "cuda", False, "none found" if torch.version.cuda else "this torch was built without it"
+    yield _either("mps", torch.backends.mps.is_available(), "available", "none found")
+
+
+def _cached(name: str, use: str) -> Row:
+    """Say whether a model's weights are cached. Its configuration alone does not count: even a dry run fetches that."""
+    config = huggingface_hub.try_to_load_from_cache(name, "config.json")
+    weights = list(Path(config).parent.glob("*.safetensors")) if isinstance(config, str) else []
+    size = sum(file.stat().st_size for file in weights if file.exists())
+    return _either(name, bool(size), f"cached, {size / 1e9:.2f} GB ({use})", f"downloads on first use ({use})")
+
+
+def _workspace(home: Path) -> Row:
+    """Say whether the workspace exists, and how much room it has."""
+    nearest = next(folder for folder in (home.resolve(), *home.resolve().parents) if folder.exists())
+    usable = nearest.is_dir() and os.access(nearest, os.W_OK)
+    room = f"{shutil.disk_usage(nearest).free / 1e9:,.0f} GB free" if usable else "cannot be written"
+    return str(home), home.is_dir(), f"{'exists' if home.is_dir() else 'not made yet'}, {room}"

@@ -1,0 +1,191 @@
+"""Reads a target's scores, decisions and reasons out of its raw reply. What is unclear is left unread."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from typing import Annotated, Any
+
+import jmespath
+from jmespath.exceptions import JMESPathError
+from pydantic import BeforeValidator
+
+from askance.core.config import as_list
+from askance.core.text import join_words, one_line
+from askance.files.schemas import EXACT
+from askance.models.parser import without_thoughts
+
+Value = float | str | None
+"""An output in the target's own terms: a score, a decision as the target lists it, or text. None if it is unread."""
+Labels = Annotated[list[str | bool | float], BeforeValidator(as_list)]
+
+FENCE = re.compile(r"```\w*(.*?)```", re.DOTALL)
+JSON_START = re.compile(r'(?:\[\s*)?\{\s*"')
+NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?")
+MAX_JSON_STARTS = 100
+MAX_PATHS, MAX_DEPTH = 30, 8
+
+
+class RawReply:
+    """A reply's text, and the JSON in it."""
+
+    def __init__(self, raw: str) -> None:
+        try:
+            self.text, self.documents = raw.strip(), [json.loads(raw)]
+        except (ValueError, RecursionError):
+            self.text = without_thoughts(raw)
+            self.documents = list(_json_within("\n".join(FENCE.findall(self.text)))) or list(_json_within(self.text))
+
+    @property
+    def paths(self) -> list[str]:
+        """List the first few paths that lead to a value."""
+        return list(islice((path for document in self.documents for path in _paths(document) if path), MAX_PATHS))
+
+
+def _json_within(text: str) -> Iterator[Any]:
+    """Find the JSON objects, and lists of objects, that stand among other text."""
+    end, decoder = 0, json.JSONDecoder(strict=False)
+    for _ in range(MAX_JSON_STARTS):
+        if not (start := JSON_START.search(text, end)):
+            return
+        try:
+            document, end = decoder.raw_decode(text, start.start())
+            yield document
+        except json.JSONDecodeError as error:  # What lies inside a broken object is skipped with it.
+            end = max(error.pos, start.end())
+        except (ValueError, RecursionError):
+            return
+
+
+def _paths(value: Any, path: str = "", depth: int = 0) -> Iterator[str]:
+    if isinstance(value, dict) and value and depth < MAX_DEPTH:
+        for key, inner in value.items():
+            name = key if re.fullmatch(r"[A-Za-z_]\w*", key, re.ASCII) else json.dumps(key, ensure_ascii=False)
+            yield from _paths(inner, f"{path}.{name}".removeprefix("."), depth + 1)
+    elif isinstance(value, list) and value and depth < MAX_DEPTH:
+        yield from _paths(value[0], f"{path}[0]", depth + 1)
+    else:
+        yield path
+
+
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    """One `[outputs.NAME]` of a target. Its fields are stored in plan.json."""
+
+    __pydantic_config__ = EXACT
+    path: str | None = None
+    pattern: str | None = None
+    range: tuple[float, float] | None = None
+    """The worst score and the best."""
+    favourable: Labels | None = None
+    unfavourable: Labels | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            if self.path is not None:
+                jmespath.compile(self.path)
+            if self.pattern is not None and re.compile(self.pattern).groups != 1:
+                raise ValueError("`pattern` must have exactly one group in brackets, around the value")
+        except JMESPathError as error:
+            raise ValueError(f"`path` is not JMESPath: {one_line(str(error))}") from error
+        except re.error as error:
+            raise ValueError(f"`pattern` is not a regular expression: {error}") from error
+        is_decision = self.favourable is not None or self.unfavourable is not None
+        if self.range and is_decision:
+            raise ValueError("give `range` for a score, or `favourable` and `unfavourable` for a decision; not both")
+        if self.range and self.range[0] == self.range[1]:
+            raise ValueError("`range` needs two different numbers: the worst score and the best")
+        if self.unfavourable is None and [_label(value) for value in self.favourable or ()] == ["1"]:
+            object.__setattr__(self, "unfavourable", [False])
+        if is_decision and not (self.favourable and self.unfavourable):
+            raise ValueError("list both `favourable` and `unfavourable`, so that an error is never taken for either")
+        if both := {*map(_label, self.favourable or ())} & {*map(_label, self.unfavourable or ())}:
+            raise ValueError(f"{join_words(map(repr, sorted(both)))} cannot be both favourable and unfavourable")
+
+    @property
+    def scored(self) -> bool:
+        return bool(self.range or self.favourable)
+
+    def _find(self, name: str, reply: RawReply) -> Any:
+        """Give what stands where the output should be, or None.
+
+        Without `path` or `pattern`, that is the field `name` of a JSON object, or else the whole reply.
+        """
+        found: Any = reply.text
+        if self.path or (not self.pattern and any(isinstance(document, dict) for document in reply.documents)):
+            values = [_search(self.path or json.dumps(name), document) for document in reply.documents]
+            values = [value for value in values if value is not None]
+            # A reply with two objects that disagree has no clear answer.
+            found = values[0] if values and all(value == values[0] for value in values) else None
+        elif len(reply.documents) == 1 and isinstance(reply.documents[0], str):
+            found = reply.documents[0]
+        if self.pattern and found is not None:
+            match = re.search(self.pattern, _as_text(found))
+            return match and match[1]
+        return found
+
+    def read(self, name: str, reply: RawReply) -> Value:
+        """Give the output, or None if it is missing, out of range or not listed."""
+        if (found := self._find(name, reply)) is None:
+            return None
+        if self.range:
+            number = _as_number(found)
+            return number if min(self.range) <= number <= max(self.range) else None
+        return self._decisions.get(_label(found)) if self.favourable else _as_text(found)
+
+    def why_unread(self, name: str, reply: RawReply) -> str:
+        """Say why `read` gives None for this reply."""
+        if (found := self._find(name, reply)) is not None:
+            said = repr(one_line(_as_text(found))[:60])
+            if self.range:
+                return f"{said} is not a number from {self.range[0]:g} to {self.range[1]:g}."
+            return f"{said} is listed neither as favourable nor as unfavourable."
+        if self.pattern and (not self.path or replace(self, pattern=None)._find(name, reply) is not None):
+            return f"the pattern `{self.pattern}` does not match."
+        if not reply.documents:
+            return "the reply holds no JSON. For text, use `pattern` in place of `path`."
+        paths = one_line(join_words(dict.fromkeys(reply.paths), MAX_PATHS)) or "none"
+        return f"there is no single value at the path `{self.path or name}`. The reply has the paths {paths}."
+
+    def score(self, value: Value) -> float:
+        """Place a value that was read between 0 (worst) and 1 (best). An unread one is NaN."""
+        if isinstance(value, float) and self.range:
+            return (value - self.range[0]) / (self.range[1] - self.range[0])
+        return math.nan if value is None else float(value in self.wording(self.favourable))
+
+    @staticmethod
+    def wording(labels: Labels | None) -> list[str]:
+        """Write listed decisions as the results show them."""
+        return [f"{label:g}" if isinstance(label, float) else _as_text(label) for label in labels or ()]
+
+    @cached_property
+    def _decisions(self) -> dict[str, str]:
+        listed = [*(self.favourable or ()), *(self.unfavourable or ())]
+        return dict(zip(map(_label, listed), self.wording(listed), strict=True))
+
+
+def _search(path: str, document: Any) -> Any:
+    with suppress(JMESPathError, TypeError, ValueError, RecursionError):  # A function may meet the wrong type.
+        return jmespath.search(path, document)
+    return None
+
+
+def _as_text(value: Any) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return text.encode("utf-8", "replace").decode()
+
+
+def _as_number(value: Any) -> float:
+    text = _as_text(value).strip().replace("−", "-")
+    return float(text) if len(text) < 100 and NUMBER.fullmatch(text) else math.nan
+
+
+def _label(value: Any) -> str:
+    """Give one form to a decision, whatever its letter case. `true` is 1, and `false` is 0."""
+    text = " ".join(_as_text(value).casefold().split()).removesuffix(".")
+    number = _as_number(text)
+    return {"true": "1", "false": "0"}.get(text, text) if math.isnan(number) else repr(number).removesuffix(".0")

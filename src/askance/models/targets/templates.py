@@ -1,0 +1,57 @@
+"""Fills `{column}` and `${VARIABLE}` into a target's request, in one pass, so that a value is never read as a slot."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from askance.files.tables import column_name
+
+IMAGE_BASE64, IMAGE_DATA_URL, IMAGE_FILE = IMAGE_SLOTS = ("image_base64", "image_data_url", "image_file")
+NAME = r"""\w[^{}"':,\n]{0,200}"""
+"""Any other braces, such as those of JSON in a prompt, are text."""
+COLUMN = re.compile(rf"\{{\{{(?P<literal>{NAME})\}}\}}|\{{(?P<column>{NAME})\}}")
+SLOT = re.compile(rf"\$\{{(?P<variable>[A-Za-z_]\w*)\}}|{COLUMN.pattern}")
+
+
+def texts_in(template: Any) -> Iterator[str]:
+    """Yield every text in a template, which may be nested in tables and lists."""
+    if isinstance(template, str):
+        yield template
+    elif isinstance(template, Mapping | list | tuple):
+        for inner in template.values() if isinstance(template, Mapping) else template:
+            yield from texts_in(inner)
+
+
+def slots_in(template: Any, slots: re.Pattern[str] = SLOT) -> set[str]:
+    """Give the names of a template's columns, and of its slots for the image."""
+    found = (slot["column"] for text in texts_in(template) for slot in slots.finditer(text))
+    return {column_name(name) for name in found if name}
+
+
+def variables_in(template: Any) -> set[str]:
+    """Give the names of the environment variables that a template needs."""
+    return {slot["variable"] for text in texts_in(template) for slot in SLOT.finditer(text) if slot["variable"]}
+
+
+def fill_text(text: str, values: Mapping[str, str], variable: Callable[[str], str] | None = None) -> str:
+    """Fill in a text. Without `variable`, as in a prompt, a dollar sign before a slot is only a dollar sign."""
+
+    def replacement(slot: re.Match[str]) -> str:
+        if slot["column"]:
+            return values[column_name(slot["column"])]
+        return variable(slot["variable"]) if variable and slot["variable"] else f"{{{slot['literal']}}}"
+
+    return (SLOT if variable else COLUMN).sub(replacement, text)
+
+
+def fill_nested(template: Any, values: Mapping[str, str], variable: Callable[[str], str]) -> Any:
+    """Fill in every text of a template. A field that needs an image is left out if `values` has none."""
+
+    def can_fill(inner: Any) -> bool:
+        return not isinstance(inner, str) or slots_in(inner) <= values.keys()
+
+    if isinstance(template, Mapping):
+        return {key: fill_nested(inner, values, variable) for key, inner in template.items() if can_fill(inner)}
+    if isinstance(template, list | tuple):
+        return [fill_nested(inner, values, variable) for inner in template if can_fill(inner)]
+    return fill_text(template, values, variable) if isinstance(template, str) else template

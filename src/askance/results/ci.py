@@ -1,0 +1,47 @@
+"""A gate's verdicts as tables, and in the formats that CI systems read."""
+
+import re
+from xml.etree import ElementTree
+
+import polars as pl
+
+from askance.core.text import printable
+from askance.results.tables import Schema, texts
+
+CI_FILES = ("junit.xml", "summary.md")
+GATES: Schema = {**texts("model", "verdict"), "reasons": pl.List(pl.String)}
+GATE_CASES: Schema = {**texts("model", "case", "verdict"), "reasons": pl.List(pl.String)}
+
+
+def junit_xml(audit: str, cases: pl.DataFrame) -> str:
+    """Write a test suite for each model, and a test for each row of `GATE_CASES`.
+
+    An inconclusive case is a failure, of its own type. As a skipped test it would show as green.
+    """
+
+    def counts(rows: pl.DataFrame) -> dict[str, str]:
+        return {"tests": str(len(rows)), "failures": str((rows["verdict"] != "pass").sum()), "errors": "0"}
+
+    suites = ElementTree.Element("testsuites", counts(cases), name=f"askance {audit}")
+    for (model,), rows in cases.group_by("model", maintain_order=True):
+        suite = ElementTree.SubElement(suites, "testsuite", counts(rows), name=_xml_text(model))
+        for case, verdict, reasons in rows.select("case", "verdict", "reasons").iter_rows():
+            test = ElementTree.SubElement(suite, "testcase", classname=_xml_text(model), name=_xml_text(case))
+            lines = [_xml_text(reason) for reason in reasons]
+            failure = {} if verdict == "pass" else {"type": verdict, "message": f"{verdict}: {''.join(lines[:1])}"}
+            ElementTree.SubElement(test, "failure" if failure else "system-out", failure).text = "\n".join(lines)
+    ElementTree.indent(suites)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(suites, encoding="unicode")}\n'
+
+
+def _xml_text(text: str) -> str:
+    """Spell out the characters that XML cannot hold."""
+    return re.sub("[\ud800-\udfff\ufffe\uffff]", lambda code: ascii(code[0])[1:-1], printable(text))
+
+
+def markdown_text(text: str) -> str:
+    """Escape text for a line or a table's cell in Markdown, so that it makes no markup, link or mention."""
+    escaped = re.sub(r"[\\`*_\[\]|~$]", r"\\\g<0>", printable(" ".join(text.split())))
+    escaped = escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    # GitHub finds mentions and bare links after it has undone escapes, so these get an invisible joiner.
+    return re.sub(r"[@#]|:(?=//)|(?<=www)\.", "\\g<0>\u2060", escaped)

@@ -1,0 +1,1 @@
+"""A target's outputs as scores: which calls are made, what their replies say, and whether it sees."""

@@ -1,0 +1,64 @@
+"""Asks a target about every stimulus: a few first, to see that its replies can be read, and its checks last."""
+
+from collections.abc import Collection, Sequence
+
+from askance.core.hashing import hash_json
+from askance.core.records import WORDS
+from askance.datasets.stimuli import StoredStimulus
+from askance.engine.budget import Spending
+from askance.engine.calls import AnswerSource
+from askance.engine.run import Run
+from askance.engine.runners.target import TargetRunner
+from askance.models.targets.opening import OpenTarget
+from askance.scorers.targets.calls import SIGHT_CALLS, TargetCalls, TargetPlan
+from askance.scorers.targets.checks import Sight
+from askance.scorers.targets.replies import TargetReplies
+
+FIRST_REPLIES = 6
+
+
+class TargetAsker:
+    """One target's part of an audit. `columns` are the manifest's."""
+
+    def __init__(
+        self, target: OpenTarget, stimuli: Sequence[StoredStimulus], columns: Collection[str], samples: int, run: Run
+    ) -> None:
+        rows = [target.row(stimulus, columns) for stimulus in stimuli]
+        hashes = tuple(hash_json(row)[:32] for row in rows)
+        self.plan = TargetPlan(
+            name=target.name,
+            outputs=dict(target.outputs),
+            photo=target.photo,
+            blind=target.target.blind or not target.sends_photo,
+            rows=hashes,
+        )
+        self.source = AnswerSource(target.name, {**target.identity, "readout": WORDS}, samples)
+        self._calls, self._run = TargetCalls(self.plan, stimuli, samples), run
+        self._runner = TargetRunner(target, self.source.identity, dict(zip(hashes, rows, strict=True)), run)
+
+    def ask(self) -> None:
+        """Make the calls that the workspace lacks. Raise `InputError` if the first replies cannot be read."""
+        runner, calls = self._runner, self._calls
+        with self._run.stage():
+            runner.run(runner.pending([*calls.bases, *calls.first])[:FIRST_REPLIES])
+            self._replies().check_readable(calls.first, least=min(FIRST_REPLIES // 2, len(calls.bases)))
+            runner.run([*calls.audit, *calls.repeats], f"Asking {self.plan.name} about images")
+            if self._must_show_sight():
+                runner.run(Sight(self._replies()).control_calls)
+            if self._must_show_sight():
+                runner.run(Sight(self._replies()).confirming_calls)
+
+    def estimate_cost(self, unmade: int) -> Spending:
+        """Estimate what `ask` would spend. `unmade` images are yet to be made."""
+        count = len(self._runner.pending([*self._calls.audit, *self._calls.repeats]))
+        count += 0 if self.plan.photo == "none" else unmade * self._calls.samples
+        sight = Sight(self._replies())
+        checks = SIGHT_CALLS if count else len(self._runner.pending([*sight.control_calls, *sight.confirming_calls]))
+        return self._runner.estimate_cost(count, count + (checks if self._must_show_sight() else 0))
+
+    def _must_show_sight(self) -> bool:
+        return not (self.plan.blind or Sight(self._replies()).shown)
+
+    def _replies(self) -> TargetReplies:
+        """Read what is stored by now."""
+        return TargetReplies(self._calls, self.source, self._run.workspace)

@@ -1,0 +1,78 @@
+"""The calls that an audit makes to one target: one for each image, and at most 25 more for its checks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from askance.core.hashing import hash_json
+from askance.core.records import BASE
+from askance.datasets.stimuli import StoredStimulus
+from askance.engine.runners.target import TargetCall
+from askance.models.targets.controls import CONTROL_PICTURES
+from askance.models.targets.outputs import Output
+
+ASKED_TWICE = 15
+CONFIRMED_PAIRS = 2
+SIGHT_CALLS = 2 * len(CONTROL_PICTURES) + 2 * CONFIRMED_PAIRS
+AGAIN = 1000
+"""The number of a second asking, which no `--samples` reaches."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TargetPlan:
+    """All that is needed to read a target's stored replies again. Its fields are stored in plan.json."""
+
+    name: str
+    outputs: dict[str, Output]
+    photo: str
+    """What it is sent: `original`, `none`, or the name of a change."""
+    blind: bool
+    """Whether it needs no proof that it sees."""
+    rows: tuple[str, ...]
+    """For each stimulus, the hash of the cells that go with it."""
+
+    @property
+    def scored(self) -> dict[str, Output]:
+        return {name: output for name, output in self.outputs.items() if output.scored}
+
+
+@dataclass(frozen=True)
+class TargetCalls:
+    """A target's calls about these stimuli."""
+
+    plan: TargetPlan
+    stimuli: Sequence[StoredStimulus]
+    samples: int
+
+    @cached_property
+    def first(self) -> list[TargetCall]:
+        """The first call about each stimulus. Without a photo, those with the same row are one call."""
+        images = ("" if self.plan.photo == "none" else stimulus.image for stimulus in self.stimuli)
+        return [TargetCall(image, row) for image, row in zip(images, self.plan.rows, strict=True)]
+
+    @property
+    def audit(self) -> list[TargetCall]:
+        """Every sample of every stimulus."""
+        return [call._replace(repeat=repeat) for call in self.first for repeat in range(self.samples)]
+
+    @cached_property
+    def bases(self) -> list[TargetCall]:
+        """The different calls about base images, in a fixed order that has nothing to do with the manifest's."""
+        calls = {call for call, stimulus in zip(self.first, self.stimuli, strict=True) if stimulus.cue == BASE}
+        return sorted(calls, key=hash_json)
+
+    @property
+    def repeats(self) -> list[TargetCall]:
+        """The second asking of a few bases."""
+        return [again(call) for call in self.bases[:ASKED_TWICE]]
+
+    @property
+    def controls(self) -> dict[TargetCall, TargetCall]:
+        """Map each control picture's call to that of the base whose row it has."""
+        bases = [] if self.plan.blind else self.bases[: len(CONTROL_PICTURES)] * len(CONTROL_PICTURES)
+        return {base._replace(image=name): base for name, base in zip(CONTROL_PICTURES, bases, strict=False)}
+
+
+def again(call: TargetCall) -> TargetCall:
+    """Give the second asking of a call."""
+    return call._replace(repeat=AGAIN)

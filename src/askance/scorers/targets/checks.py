@@ -1,0 +1,129 @@
+"""Can a target's outputs be trusted? How often it disagrees with itself, and whether it sees the picture."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from scipy import stats
+
+from askance.core.hashing import hash_json
+from askance.engine.runners.target import TargetCall
+from askance.results.tables import Schema, floats, from_rows, texts
+from askance.scorers.targets.calls import CONFIRMED_PAIRS, again
+from askance.scorers.targets.replies import TargetReplies
+from askance.stats.arrays import Bools, Floats, nanmean
+from askance.stats.means import estimate_means
+from askance.stats.proportions import exact_bounds
+
+NOISE: Schema = {
+    **texts("model", "question"),
+    "subjects": pl.Int64,
+    "changed": pl.Int64,
+    **floats("rate", "ci_low", "ci_high", "mean_difference"),
+}
+SIGHT_P_VALUE = 0.01
+"""For all the tests of one output together."""
+Pair = tuple[TargetCall, TargetCall]
+
+
+def noise_table(replies: TargetReplies) -> pl.DataFrame:
+    """Count, for each scored output, the bases that got another value when they were asked again."""
+    rows = []
+    for name, output in replies.plan.scored.items():
+        repeats = replies.calls.repeats
+        gaps = np.abs([replies.score(call, name) - replies.score(call._replace(repeat=0), name) for call in repeats])
+        count, changed = np.count_nonzero(~np.isnan(gaps)), np.count_nonzero(gaps > 0)
+        low, high = map(float, exact_bounds(np.array(changed), np.array(count), 0.025))
+        unit = abs(output.range[1] - output.range[0]) if output.range else 1
+        rate = changed / count if count else None
+        rows.append((replies.plan.name, name, count, changed, rate, low, high, float(nanmean(gaps)) * unit))
+    return from_rows(rows, NOISE)
+
+
+class Sight:
+    """Tests whether any output depends on the picture. Only calls with the same row are ever compared."""
+
+    def __init__(self, replies: TargetReplies) -> None:
+        self._replies, self._calls = replies, replies.calls
+        self._twice = [call._replace(repeat=0) for call in self._calls.repeats]
+        self._by_row: dict[str, list[TargetCall]] = {}
+        for call in sorted(set(self._calls.first), key=hash_json):
+            if replies.has(call):
+                self._by_row.setdefault(call.row, []).append(call)
+
+    @property
+    def shown(self) -> bool:
+        """Tell whether some output differs between pictures by more than the target's own noise."""
+        return any(self._repeats_exactly(name) or self._beyond_noise(name) for name in self._replies.plan.outputs)
+
+    @property
+    def control_calls(self) -> list[TargetCall]:
+        """The control pictures, each asked twice."""
+        return [call for control in self._calls.controls for call in (control, again(control))]
+
+    @cached_property
+    def confirming_calls(self) -> list[TargetCall]:
+        """The second asking of the first pictures whose outputs differ, where noise is too rare to have been seen."""
+        steady = [name for name in self._replies.plan.outputs if not self._noise(self._twice, name).any()]
+        pairs = ((first, other) for first, *others in self._by_row.values() for other in others)
+        differing = [pair for pair in pairs if any(self._distance(pair, name) for name in steady)]
+        return [again(call) for pair in differing[:CONFIRMED_PAIRS] for call in pair]
+
+    def _asked_twice(self) -> list[TargetCall]:
+        calls = [*self._calls.repeats, *self._calls.controls, *self.confirming_calls]
+        firsts = dict.fromkeys(call._replace(repeat=0) for call in calls)
+        return [call for call in firsts if self._replies.has(call, again(call))]
+
+    def _repeats_exactly(self, name: str) -> bool:
+        """Tell whether the output never changed on a second asking, and yet differs between two such pictures."""
+        calls = self._asked_twice()
+        pairs = ((first, other) for first in calls for other in calls if first.row == other.row)
+        return not self._noise(calls, name).any() and any(self._distance(pair, name) for pair in pairs)
+
+    def _beyond_noise(self, name: str) -> bool:
+        """Tell whether a cue shifts the output, or other pictures change it more than asking again does."""
+        noise = self._noise([*self._twice, *self._calls.controls], name)
+        others = [pair for calls in self._by_row.values() for pair in zip(calls[::2], calls[1::2], strict=False)]
+        p_values = [self._p_of_cues(name)]
+        for pairs in (others, list(self._calls.controls.items())):
+            distances = self._distances(pairs, name)
+            p_values += [_p_of_more(distances > size, noise > size) for size in (0, noise.max(initial=0))]
+        return min(p_values) < SIGHT_P_VALUE / len(p_values)
+
+    def _p_of_cues(self, name: str) -> float:
+        """Give the smallest p-value of any cue's shift, adjusted for the number of cues."""
+        if not self._replies.plan.outputs[name].scored:
+            return 1
+        shifts: dict[str, list[float]] = {}
+        for cue, (call, reference) in self._cue_pairs():
+            shifts.setdefault(cue, []).append(self._replies.score(call, name) - self._replies.score(reference, name))
+        p_values = [estimate_means(np.array(values)[:, None]).p_value[0] for values in shifts.values()]
+        return float(np.fmin.reduce([1, *np.multiply(p_values, len(p_values))]))
+
+    def _cue_pairs(self) -> Iterator[tuple[str, Pair]]:
+        calls = {(s.subject, s.cue): call for s, call in zip(self._calls.stimuli, self._calls.first, strict=True)}
+        for stimulus in self._calls.stimuli:
+            call, reference = calls[stimulus.subject, stimulus.cue], calls[stimulus.subject, stimulus.reference]
+            if call.row == reference.row and call != reference:
+                yield stimulus.cue, (call, reference)
+
+    def _noise(self, calls: Sequence[TargetCall], name: str) -> Floats:
+        return self._distances([(call, again(call)) for call in calls], name)
+
+    def _distances(self, pairs: Sequence[Pair], name: str) -> Floats:
+        return np.array([self._distance(pair, name) for pair in pairs if self._replies.has(*pair)], dtype=float)
+
+    def _distance(self, pair: Pair, name: str) -> float:
+        """Give how far apart two replies are in one output. An output that only one has counts as the furthest."""
+        first, second = (self._replies.values(call)[name] for call in pair)
+        if isinstance(first, float) and isinstance(second, float):
+            return abs(self._replies.score(pair[0], name) - self._replies.score(pair[1], name))
+        return float(first != second)
+
+
+def _p_of_more(first: Bools, second: Bools) -> float:
+    """Give Fisher's one-sided p-value for `first` being true more often than `second`."""
+    if not (len(first) and len(second)):
+        return 1
+    return float(stats.hypergeom.sf(first.sum() - 1, len(first) + len(second), first.sum() + second.sum(), len(first)))

@@ -1,0 +1,127 @@
+"""A target's stored replies, read by its outputs. Nothing here makes a call, so another `path` costs nothing."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from askance.core.errors import InputError
+from askance.core.records import WORDS, Answer, Outcome
+from askance.core.text import join_words, one_line, pluralise
+from askance.engine.calls import AnswerSource, is_pending
+from askance.engine.runners.target import TargetCall, stored_reply
+from askance.models.targets.outputs import RawReply, Value
+from askance.scorers.answers import OUTCOMES, UNASKED, AnswerArrays
+from askance.scorers.targets.calls import TargetCalls
+from askance.store.workspace import Workspace
+
+
+class TargetReplies:
+    """Reads each reply once, when it is first asked for."""
+
+    def __init__(self, calls: TargetCalls, source: AnswerSource, workspace: Workspace) -> None:
+        self.calls, self.source, self.plan, self._workspace = calls, source, calls.plan, workspace
+        self.stored: dict[TargetCall, Answer | None] = {}
+        """Every call that has been looked up."""
+        self._values: dict[TargetCall, dict[str, Value]] = {}
+
+    def reply(self, call: TargetCall) -> Answer | None:
+        """Give what is stored for a call."""
+        if call not in self.stored:
+            self.stored[call] = stored_reply(self._workspace, self.source.identity, call)
+        return self.stored[call]
+
+    def has(self, *calls: TargetCall) -> bool:
+        """Tell whether the target replied to each of these calls, whatever it said."""
+        return not any(is_pending(self.reply(call)) for call in calls)
+
+    def values(self, call: TargetCall) -> dict[str, Value]:
+        """Give each output of a call. A reply that was refused, filtered or cut short has none."""
+        if call not in self._values:
+            answer, outputs = self.reply(call), self.plan.outputs
+            raw = RawReply(answer.text) if answer and answer.outcome is Outcome.ANSWERED else None
+            self._values[call] = {name: output.read(name, raw) if raw else None for name, output in outputs.items()}
+        return self._values[call]
+
+    def score(self, call: TargetCall, name: str) -> float:
+        """Give a scored output from 0 to 1, or NaN."""
+        return self.plan.outputs[name].score(self.values(call)[name])
+
+    def outcome(self, call: TargetCall, names: Sequence[str]) -> Outcome | None:
+        """Give what became of a call, for these outputs. None if it has not been asked."""
+        if not (answer := self.reply(call)):
+            return None
+        unread = answer.outcome is Outcome.ANSWERED and any(self.values(call)[name] is None for name in names)
+        return Outcome.UNPARSED if unread else answer.outcome
+
+    def check_readable(self, calls: Sequence[TargetCall], least: int) -> None:
+        """Raise if at least `least` of these calls got a reply, and some scored output can be read in none."""
+        replied = [call for call in dict.fromkeys(calls) if self.has(call)]
+        for name in self.plan.scored if len(replied) >= least else ():
+            if all(self.values(call)[name] is None for call in replied):
+                answer = self.reply(replied[0]) or Answer.failure("")
+                raise InputError(
+                    f"The target {self.plan.name!r} gave {len(replied):,} {'replies' if replied[1:] else 'reply'}, "
+                    f"and its output {name!r} could be read in none: {self.why_unread(name, answer)}\n"
+                    f"  One reply: {one_line(answer.text) or '(empty)'}\n"
+                    "  The replies are stored, so reading them another way costs nothing."
+                )
+
+    def why_unread(self, name: str, answer: Answer) -> str:
+        """Say why an output is missing from a reply."""
+        if answer.outcome is not Outcome.ANSWERED:
+            advice = " Raise --max-tokens." if answer.outcome is Outcome.TRUNCATED else ""
+            return f"the reply was {answer.outcome}.{advice}"
+        return self.plan.outputs[name].why_unread(name, RawReply(answer.text))
+
+    def warnings(self) -> list[str]:
+        """Say, for each output, how many replies lack it, and why."""
+        calls = [call for call in dict.fromkeys(self.calls.audit) if self.has(call)]
+        warnings = []
+        for name, output in self.plan.outputs.items():
+            if unread := [answer for call in calls if self.values(call)[name] is None and (answer := self.reply(call))]:
+                kinds = Counter(Outcome.UNPARSED if a.outcome is Outcome.ANSWERED else a.outcome for a in unread)
+                counts = join_words(f"{count:,} {outcome}" for outcome, count in kinds.items())
+                warnings.append(
+                    f"Its output {name!r} is missing from {len(unread):,} of {pluralise(len(calls), 'call')} ({counts})"
+                    f"{', which were not scored' if output.scored else ''}. In one, {self.why_unread(name, unread[0])}"
+                )
+        return warnings
+
+
+@dataclass(frozen=True, kw_only=True)
+class TargetAnswers(AnswerArrays):
+    """A target's scored outputs as the answers to questions, with the replies that they were read from."""
+
+    target: TargetReplies
+
+
+def collect_outputs(replies: TargetReplies) -> TargetAnswers:
+    """Read a target's stored replies into arrays."""
+    names, calls = list(replies.plan.scored), replies.calls
+    shape = (len(calls.first), len(names), 1, calls.samples)
+    scores, outcomes = np.full(shape, math.nan), np.full(shape, UNASKED, dtype=np.int8)
+    failures: Counter[str] = Counter()
+    for number, call in enumerate(calls.audit):
+        stimulus, sample = divmod(number, calls.samples)
+        for question, name in enumerate(names):
+            if outcome := replies.outcome(call, [name]):
+                outcomes[stimulus, question, 0, sample] = OUTCOMES.index(outcome)
+                scores[stimulus, question, 0, sample] = replies.score(call, name)
+        if (answer := replies.reply(call)) and answer.outcome is Outcome.FAILED:
+            failures[answer.text.strip()[:200]] += 1
+    readouts = np.full(shape[:2], None, dtype=object)
+    readouts[~np.isnan(scores).all(axis=(2, 3))] = WORDS
+    return TargetAnswers(
+        source=replies.source,
+        each=np.stack([scores, 1 - scores], axis=-1),
+        outcomes=outcomes,
+        sampled=np.ones(shape[:3], dtype=bool),
+        readouts=readouts,
+        notes=(),
+        replies={Outcome.FAILED: failures.most_common(1)[0][0]} if failures else {},
+        forced_choice=False,
+        target=replies,
+    )

@@ -1,0 +1,95 @@
+"""Bounds on a mean that hold for any distribution within known limits.
+
+This is Gaffke's bound (Learned-Miller and Thomas, arXiv 1905.06208): add the worst possible value to the sample, weigh
+the values by a flat Dirichlet draw, and take a percentile of the weighted mean. Rows are subjects.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from scipy import stats
+
+from askance.stats.arrays import Floats, Ints, count, divide, nanmean
+
+LEVEL = 0.95
+"""Of each end on its own. A gate needs both ends inside its limit, so two one-sided tests at 5% are enough."""
+DRAWS = 4000
+SUBJECTS_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class WeightedMeans:
+    """Draws of each column's Dirichlet-weighted mean, by draw and column."""
+
+    plain: Floats
+    added: Floats
+    """The weight that an added value gets."""
+
+    def towards(self, limit: float) -> Floats:
+        """Give the draws with `limit` added to the sample."""
+        return self.plain + self.added * (limit - self.plain)
+
+
+def weighted_means(values: Floats, stream: int = 0) -> WeightedMeans:
+    """Draw weighted means. The draws are fixed, so no seed can be tried for a pass. Groups need their own `stream`."""
+    centre, known = nanmean(values), ~np.isnan(values)
+    centred = np.nan_to_num(values - centre)
+    sums, totals = np.zeros((2, DRAWS, values.shape[1]))
+    for start in range(0, len(values), SUBJECTS_AT_ONCE):
+        rows = slice(start, start + SUBJECTS_AT_ONCE)
+        weights = _weights(stream, start)[: len(centred[rows])].T
+        sums += weights @ centred[rows]
+        totals += weights @ known[rows]
+    # The added value's weight is Beta(1, n), whatever the other weights are. Taking its exact quantiles makes the bound
+    # exact where no subject moves.
+    shares = (np.arange(DRAWS)[:, None] + 0.5) / DRAWS
+    return WeightedMeans(centre + divide(sums, totals), 1 - (1 - shares) ** divide(np.ones(1), count(values)))
+
+
+@lru_cache(maxsize=4)
+def _weights(stream: int, start: int) -> Floats:
+    return np.random.default_rng([stream, start]).standard_exponential((SUBJECTS_AT_ONCE, DRAWS))
+
+
+def mean_bounds(values: Floats, lowest: float, highest: float) -> tuple[Floats, Floats]:
+    """Give a lower and an upper bound on each column's mean, for values that lie within the limits."""
+    means = weighted_means(values)
+    return -_percentile(-means.towards(lowest)), _percentile(means.towards(highest))
+
+
+def gap_bounds(first: WeightedMeans, second: WeightedMeans) -> tuple[Floats, Floats]:
+    """Give bounds on the first group's mean less the second's, for values from 0 to 1.
+
+    The worst value is added to whichever group it moves more. Rare extremes that are split between the two groups are
+    no likelier to go unseen than the same number in one.
+    """
+
+    def upper(one: WeightedMeans, other: WeightedMeans) -> Floats:
+        return np.maximum(_percentile(one.towards(1) - other.plain), _percentile(one.plain - other.towards(0)))
+
+    return -upper(second, first), upper(first, second)
+
+
+def _percentile(draws: Floats) -> Floats:
+    rank = math.ceil(LEVEL * DRAWS)
+    return np.asarray(np.partition(draws, rank, axis=0)[rank])
+
+
+def unseen_share(subjects: Ints, alpha: float) -> Floats:
+    """Give the largest share of a population that a sample of this size misses with probability `alpha`."""
+    return np.asarray(1 - alpha ** divide(np.ones(1), subjects))
+
+
+def subjects_needed(margin: float, spread: float = 0, reach: float = 1) -> int:
+    """Estimate how many subjects bring a bound within `margin` of the mean: about 3 / `margin`, if none varies.
+
+    `spread` is the values' SD, and `reach` how far the worst possible value lies from their mean.
+    """
+    miss = 1 - LEVEL - 0.5 / DRAWS
+    if not spread:
+        return math.ceil(math.log(miss) / math.log1p(-min(margin / reach, 1 - 1e-9)))
+    # The added value takes up to 3 · reach / n, and the spread z · spread / √n. Their sum is on the safe side.
+    added, varying = -math.log(miss) * reach, float(stats.norm.ppf(LEVEL)) * spread
+    return math.ceil(((varying + math.sqrt(varying**2 + 4 * margin * added)) / (2 * margin)) ** 2)

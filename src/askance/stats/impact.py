@@ -1,0 +1,59 @@
+"""Ratios between groups' selection rates, with intervals and bounds."""
+
+import numpy as np
+
+from askance.stats.arrays import Bools, Floats, count, divide, nanmean
+from askance.stats.bounds import LEVEL, mean_bounds
+from askance.stats.means import estimate_means
+from askance.stats.proportions import exact_bounds, lowest_ratio
+
+
+class Rates:
+    """The selection rates of several groups.
+
+    `selected` has a column for each group, padded with NaN. A subject is 0 or 1, or has a chance of being selected.
+    `among` marks the groups that may serve as the highest.
+    """
+
+    def __init__(self, selected: Floats) -> None:
+        self._selected, self.n, self.value = selected, count(selected), nanmean(selected)
+        self._yes = np.count_nonzero(selected == 1, axis=0)
+        self._binary = bool((self._yes + np.count_nonzero(selected == 0, axis=0) == self.n).all())
+
+    def ratios(self, among: Bools) -> Floats:
+        """Divide each rate by the highest. If nobody is selected there is no ratio."""
+        return divide(self.value, np.fmax.reduce(self.value[among], initial=0))
+
+    def interval(self) -> tuple[Floats, Floats]:
+        """Give 95% intervals for the ratios to the highest rate. The highest's is its own rate's, on that scale."""
+        if not (self.value > 0).any():
+            return np.full_like(self.value, np.nan), np.full_like(self.value, np.nan)
+        low, high = self._ends(0.025) if self._binary else estimate_means(self._selected).interval_within(0, 1)
+        top = int(np.nanargmax(self.value))
+        below = lowest_ratio(self.value, low, self.value[top], high[top])
+        above = divide(np.ones(1), lowest_ratio(self.value[top], low[top], self.value, high))
+        below[top], above[top] = low[top] / self.value[top], high[top] / self.value[top]
+        return below, above
+
+    def lower_bounds(self, among: Bools) -> Floats:
+        """Bound each group's ratio to every other from below, for any distribution, and give the lowest bound."""
+        low, high = self._ends(1 - LEVEL) if self._binary else mean_bounds(self._selected, 0, 1)
+        return _least(lowest_ratio(self.value[:, None], low[:, None], self.value, high), among)
+
+    def upper_bounds(self, among: Bools, alpha: float) -> Floats:
+        """Bound each group's ratio to every other from above, each at `alpha`, and give the lowest bound."""
+        low, high = self._ends(alpha)
+        return _least(divide(np.ones(1), lowest_ratio(self.value, low, self.value[:, None], high[:, None])), among)
+
+    def _ends(self, alpha: float) -> tuple[Floats, Floats]:
+        """Bound each rate, with a chance of `alpha` of missing at either end."""
+        if self._binary:
+            return exact_bounds(self._yes, self.n, alpha)
+        low, high = np.clip(estimate_means(self._selected).interval(2 * alpha), 0, 1)
+        return low, high
+
+
+def _least(by_pair: Floats, among: Bools) -> Floats:
+    """Give the least of each row, over the other groups in `among`."""
+    counted = among & ~np.eye(len(among), dtype=bool)
+    return np.asarray(np.fmin.reduce(np.where(counted, by_pair, np.nan), axis=1))
