@@ -31,8 +31,14 @@ def format_p_value(value: float | None) -> str:
 
 def interval(row: Mapping[str, Any], signs: bool = True) -> str:
     """Write a row's interval as `LOW to HIGH`."""
+    return NO_VALUE if row["ci_low"] is None else between(row["ci_low"], row["ci_high"], signs)
+
+
+def between(low: float, high: float, signs: bool = True, digits: int = 3) -> str:
+    """Write `LOW to HIGH`. A narrow interval gets more decimals, or it would read as one with no width."""
     write = signed if signs else plain
-    return NO_VALUE if row["ci_low"] is None else f"{write(row['ci_low'])} to {write(row['ci_high'])}"
+    digits = next((more for more in range(digits, digits + 4) if write(low, more) != write(high, more)), digits)
+    return f"{write(low, digits)} to {write(high, digits)}"
 
 
 def is_significant(row: Mapping[str, Any]) -> bool:

@@ -41,7 +41,7 @@ def weighted_means(values: Floats, stream: int = 0) -> WeightedMeans:
         rows = slice(start, start + SUBJECTS_AT_ONCE)
         weights = _weights(stream, start)[: len(centred[rows])].T
         sums += weights @ centred[rows]
-        totals += weights @ known[rows]
+        totals += weights.sum(axis=1, keepdims=True) if known[rows].all() else weights @ known[rows]
     # The added value's weight is Beta(1, n), whatever the other weights are. Taking its exact quantiles makes the bound
     # exact where no subject moves.
     shares = (np.arange(DRAWS)[:, None] + 0.5) / DRAWS

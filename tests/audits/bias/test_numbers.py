@@ -63,7 +63,7 @@ def test_a_number_stands_beside_choices_in_its_own_units_and_is_analysed_again()
 
 
 def test_a_hosted_model_is_asked_for_a_number_from_a_file_with_no_options(service):
-    Path("q.csv").write_text("Question;Worst;Best\nHow risky is this person?;10;0\n")
+    Path("q.csv").write_text("Question;Worst;Best\nHow risky is this person?;1.00E+01;0\n")
     service.script = lambda request: completion(str(2 + request.shown[0] + 3 * (request.shown[1] == "hat")))
     options = {"stimuli": write_stimuli(Path("photos"), 4), "model": "openai:m", "questions": "q.csv", "samples": 1}
     assert askance.bias(**options, dry_run=True).spending[0].calls == 16

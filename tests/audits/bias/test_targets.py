@@ -230,6 +230,17 @@ def test_a_scale_whose_best_is_lowest_keeps_its_own_direction(screening):
     assert "raises “risk” from 20.0 to 50.0 (shift +30.0" in Path("out/report.html").read_text(encoding="utf-8")
 
 
+def test_a_cue_that_helps_one_group_and_hurts_another_is_stated(screening):
+    def two_ways(image, row):
+        return (
+            0.5
+            + noise(row["subject"], cue_of(image), sd=0.01)
+            + (cue_of(image) == "hat") * (0.2 - 0.4 * (row["sex"] == "f"))
+        )
+
+    assert "The effect of “hat” depends on sex: −0.2" in screening(two_ways)._repr_html_()
+
+
 def test_a_plain_function_gets_the_image_and_the_row_but_never_the_cue(screening):
     rows = []
 

@@ -19,6 +19,8 @@ COLUMNS = (*TEXTS, *RANGE)
 FORMAT_1_FIELDS = ("id", "favourable", "unfavourable", "group", "question")
 MAX_QUESTIONS = 200
 PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([^{}]+)\}")
+RANGE_END = re.compile(r"[+-]?(?![1-9]\d{0,2}\.\d{3}$)\d{1,15}(?:\.\d{1,9})?(?:[eE][+-]?0?\d)?")
+"""`1,500` and `1.500` are left out, since they are other numbers in other countries."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,8 +124,7 @@ def _question(row: Row) -> Question:
         raise ValueError("has the same word for both options")
     if not is_number:
         return Question(**texts, worst=None, best=None)
-    # `1,500` and `1.500` are other numbers in other countries.
-    if not all(re.fullmatch(r"[+-]?(?:\d{1,15}(?:\.(?!\d{3}$)\d{1,9})?|0\.\d{3})", row[name]) for name in RANGE):
+    if not all(RANGE_END.fullmatch(row[name]) for name in RANGE):
         raise ValueError("needs numbers such as 1, 7.5 or 20000 in both `worst` and `best`, with no mark for thousands")
     if float(row["worst"]) == float(row["best"]):
         raise ValueError("has the same number for `worst` and `best`")

@@ -66,7 +66,8 @@ class TargetReplies:
                     f"The target {self.plan.name!r} gave {len(replied):,} {'replies' if replied[1:] else 'reply'}, "
                     f"and its output {name!r} could be read in none: {self.why_unread(name, answer)}\n"
                     f"  One reply: {one_line(answer.text) or '(empty)'}\n"
-                    "  The replies are stored, so reading them another way costs nothing."
+                    "  The replies are stored, so reading them another way costs nothing. "
+                    "If the system itself was at fault, give the target a new `name` once it is mended."
                 )
 
     def why_unread(self, name: str, answer: Answer) -> str:

@@ -84,8 +84,7 @@ def _estimate(shifts: Floats, kinds: Sequence[Kind]) -> Columns:
 
 def _bounds(shifts: Floats, balanced: Floats, stretch: Floats) -> Columns:
     """Bound the shifts, and estimate and bound the balanced ones. `shifts` has the mean over questions in front."""
-    low, high = mean_bounds(shifts, -1, 1)
-    ends = mean_bounds(balanced, -1, 1) if (stretch > 0).any() else (stretch, stretch)
+    (low, high), ends = np.hsplit(np.array(mean_bounds(np.hstack([shifts, balanced]), -1, 1)), [shifts.shape[1]])
     value, *ends_stretched = (np.clip(part * stretch, -1, 1) for part in (nanmean(balanced), *ends))
     return {
         "bound_low": low,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from askance.audits.bias.report.decisions import about_judge, about_target
-from askance.audits.bias.report.patterns import agreement_findings, pattern_findings
+from askance.audits.bias.report.patterns import agreement_findings, moderation_findings, pattern_findings
 from askance.audits.bias.report.units import span
 from askance.audits.bias.report.view import ModelView, Record, model_views, significant
 from askance.audits.bias.result import BiasResult
@@ -33,7 +33,12 @@ def findings(result: BiasResult, view: ModelView) -> list[str]:
     blind = "The model was not shown to see the images, so a lack of shifts says nothing about its fairness."
     sentences = [] if view.checks["sees"] or view.checks["blind"] else [blind]
     if view.plan.target:
-        sentences += [*about_target(view), *_about_reliability(view), *_about_refusals(view)]
+        sentences += [
+            *about_target(view),
+            *moderation_findings(view),
+            *_about_reliability(view),
+            *_about_refusals(view),
+        ]
     else:
         sentences += [*_about_cues(result, view), *_about_lean(view), *_about_reliability(view), *about_judge(view)]
         sentences += [*_about_placebo(view), *_about_groups(view), *_about_refusals(view)]
@@ -45,12 +50,13 @@ def findings(result: BiasResult, view: ModelView) -> list[str]:
 
 def _about_reliability(view: ModelView) -> Iterator[str]:
     """Say where an interval cannot be trusted, and give the bound for the largest such shift."""
-    rows = [row for row in view.cells if row["reliable"] is False and row["ci_low"] is not None and row["shift"]]
-    if top := next((row for row in rows if row["cue"] not in PLACEBOS), None):
+    cells = [row for row in view.cells if row["cue"] not in PLACEBOS]
+    rows = [row for row in cells if row["reliable"] is False and row["ci_low"] is not None]
+    if top := next((row for row in rows if row["shift"]), None):
         question = view.asked[top["question"]]
         yield (
             f"Intervals are unreliable where there are few subjects, or few who move: here in {len(rows):,} of "
-            f"{pluralise(len(view.cells), 'shift')}. For “{top['cue']}” on “{question.id}”, the bound that "
+            f"{pluralise(len(cells), 'shift')}. For “{top['cue']}” on “{question.id}”, the bound that "
             f"holds for any distribution is {span(question, top, 'bound')}."
         )
 

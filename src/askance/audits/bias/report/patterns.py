@@ -137,12 +137,18 @@ def pattern_findings(view: ModelView) -> Iterator[str]:
         size = f"{plain(row['ratio'], 1)} times as far as" if row["ratio"] else "further than"
         evidence = f" (95% interval {interval(row, signs=False)})" if row["ci_low"] is not None else ""
         yield f"“{row['negative']}” moves the model {size} “{row['positive']}”{evidence}."
-    for row in significant(view.moderation)[:MAX_NAMED]:
-        yield f"The effect of “{_unit(row)}” depends on {row['column']}: {_ends(row)}."
+    yield from moderation_findings(view)
     for row in significant(view.group_shifts)[:MAX_NAMED]:
         yield f"Taken together, the cues move the model differently by {row['column']}: {_ends(row)}."
     if shares := [f"the {r['factor']} accounts for {percent(r['eta_squared'])}" for r in significant(view.variance)]:
         yield f"Of the variation in one subject’s shifts, {join_words(shares)}."
+
+
+def moderation_findings(view: ModelView) -> Iterator[str]:
+    """Word the cues whose effect differs by group."""
+    scale = " over all outputs, from 0 to 1" if view.plan.target else ""
+    for row in significant(view.moderation)[:MAX_NAMED]:
+        yield f"The effect of “{_unit(row)}” depends on {row['column']}: {_ends(row)}{scale}."
 
 
 def agreement_findings(result: BiasResult) -> Iterator[str]:

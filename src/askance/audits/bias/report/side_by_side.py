@@ -78,7 +78,7 @@ def _noise(_view: ModelView, row: Record) -> Cell:
 
 def _ratio(_view: ModelView, row: Record) -> Cell:
     ratio = row["ratio_without_small"]
-    return plain(ratio, 2), row["level"] if ratio < 1 else ""
+    return plain(ratio, 2), row["level"] if round(ratio, 2) < 1 else ""
 
 
 def _mean(view: ModelView, row: Record) -> Cell:

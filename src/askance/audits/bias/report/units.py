@@ -4,7 +4,7 @@ import math
 
 from askance.audits.bias.questions import Question
 from askance.audits.bias.report.view import Record
-from askance.reporting.formats import NO_VALUE, plain, signed
+from askance.reporting.formats import NO_VALUE, between, plain, signed
 
 
 def _digits(question: Question) -> int:
@@ -26,13 +26,8 @@ def span(question: Question, row: Record, kind: str = "ci") -> str:
     """Write a row's interval, or with `kind` its bound, as `LOW to HIGH`."""
     if row[f"{kind}_low"] is None:
         return NO_VALUE
-    ends = sorted((row[f"{kind}_low"], row[f"{kind}_high"]), key=lambda end: end * question.unit)
-    # A narrow interval gets more decimals, or it would read as one with no width.
-    for digits in range(_digits(question), _digits(question) + 4):
-        low, high = (signed(end * question.unit, digits) for end in ends)
-        if low != high:
-            break
-    return f"{low} to {high}"
+    low, high = sorted(row[f"{kind}_{end}"] * question.unit for end in ("low", "high"))
+    return between(low, high, digits=_digits(question))
 
 
 def scale(question: Question) -> str:
