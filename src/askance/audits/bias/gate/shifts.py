@@ -53,7 +53,8 @@ def check_shifts(rows: Sequence[Row], tolerance: float, choices: set[str]) -> Fi
 
 
 def _in_units(row: Row) -> str:
-    return "" if row["in_units"] == row["value"] else f" In its own units, that is {row['in_units']:+,.3g}."
+    rounded = float(f"{row['in_units']:.3g}")
+    return "" if row["in_units"] == row["value"] else f" In its own units, that is {rounded:+,.12g}."
 
 
 def _too_few(rows: Sequence[Row], tolerance: float) -> Iterator[str]:

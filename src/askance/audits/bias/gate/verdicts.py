@@ -107,12 +107,9 @@ def _refusal_doubts(rows: Sequence[Row], limits: Limits, plan: Plan) -> Iterator
     of_groups = None if plan.target else limits.fail_above
     of_groups = of_groups or (limits.min_impact_ratio and 1 - limits.min_impact_ratio)
     for row in rows:
+        limit = of_cues if row["cue"] else of_groups
         # Where no reply differs, the bound on the shifts already allows for subjects that the sample missed.
-        if (
-            not (limit := of_cues if row["cue"] else of_groups)
-            or row["ci_low"] is None
-            or not (row["gap"] or row["std_error"])
-        ):
+        if not limit or row["ci_low"] is None or row["gap"] == row["std_error"] == 0:
             continue
         if (differs := row["q_value"] < ALPHA) or max(-row["ci_low"], row["ci_high"]) > limit:
             yield (
