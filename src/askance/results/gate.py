@@ -3,7 +3,7 @@
 A table of comparisons has the columns model, name, value, ci_low, ci_high, std_error and df.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -50,9 +50,16 @@ def with_margins(comparisons: pl.DataFrame) -> pl.DataFrame:
     return comparisons.with_columns(margin=pl.Series(margins, nan_to_null=True), tests=tests)
 
 
-def lies_outside(row: Mapping[str, Any], tolerance: float) -> bool:
-    """Tell whether a row of `with_margins` lies wholly outside the tolerance."""
-    return row["margin"] is not None and abs(row["value"]) - row["margin"] > tolerance + ROUNDING
+def rows_outside(rows: Iterable[dict[str, Any]], tolerance: float) -> list[dict[str, Any]]:
+    """Keep the rows of `with_margins` that lie wholly outside the tolerance, the largest first."""
+    tested = (row for row in rows if row["margin"] is not None)
+    outside = (row for row in tested if abs(row["value"]) - row["margin"] > tolerance + ROUNDING)
+    return sorted(outside, key=lambda row: -abs(row["value"]))
+
+
+def first_few(sentences: list[str], what: str) -> list[str]:
+    """Keep the first sentences, and count the rest."""
+    return sentences[:FAILURES_NAMED] + ([f"In all, {len(sentences):,} {what}."] if sentences[FAILURES_NAMED:] else [])
 
 
 def describe_failure(row: Mapping[str, Any], tolerance: float) -> str:
@@ -68,12 +75,9 @@ def describe_failure(row: Mapping[str, Any], tolerance: float) -> str:
 
 def _failures(comparisons: pl.DataFrame, tolerance: float) -> list[str]:
     """Describe the comparisons that lie wholly outside the tolerance, the largest first."""
-    outside = [row for row in with_margins(comparisons).to_dicts() if lies_outside(row, tolerance)]
-    outside.sort(key=lambda row: -abs(row["value"]))
-    reasons = [f"{row['model']}: {describe_failure(row, tolerance)}" for row in outside[:FAILURES_NAMED]]
-    if len(outside) > FAILURES_NAMED:
-        reasons.append(f"In all, {len(outside):,} comparisons lie wholly outside.")
-    return reasons
+    outside = rows_outside(with_margins(comparisons).to_dicts(), tolerance)
+    failures = [f"{row['model']}: {describe_failure(row, tolerance)}" for row in outside]
+    return first_few(failures, "comparisons lie wholly outside")
 
 
 def _not_inside(comparisons: pl.DataFrame, tolerance: float) -> list[str]:
@@ -100,11 +104,10 @@ def max_abs_bound() -> pl.Expr:
     return pl.max_horizontal(-pl.col("ci_low"), "ci_high")
 
 
-def too_few(sizes: pl.DataFrame, noun: str, write: Callable[[str], str] = str) -> list[str]:
+def too_few(sizes: pl.DataFrame, noun: str) -> list[str]:
     """Name, for each model, what has too few subjects for a pass. `sizes` has the columns model, subjects and name."""
     few = sizes.filter(pl.col("subjects") < ENOUGH_SUBJECTS).group_by("model", maintain_order=True)
     return [
-        f"{model}: a pass needs {ENOUGH_SUBJECTS} {noun} or more, "
-        f"and there are fewer for {join_words(map(write, names))}."
+        f"{model}: a pass needs {ENOUGH_SUBJECTS} {noun} or more, and there are fewer for {join_words(names)}."
         for model, names in few.agg(pl.col("name").unique(maintain_order=True)).iter_rows()
     ]

@@ -11,6 +11,15 @@ from askance.models.uploads import UPLOAD_VERSION
 CHAT_SECONDS, PICTURE_SECONDS = 300, 600
 
 
+def is_http_url(url: str) -> bool:
+    """Tell whether an address is HTTP or HTTPS, with a host and no impossible port."""
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
 @dataclass(frozen=True)
 class Endpoint:
     """A checked base URL, and where its key is kept."""
@@ -23,13 +32,9 @@ class Endpoint:
     def __post_init__(self) -> None:
         object.__setattr__(self, "url", self.url.strip().rstrip("/"))
         # The address is recorded, so it may hold no secret, and a refused one is not repeated in the message.
-        try:
-            parts = urlsplit(self.url)
-            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            usable = False
-        if not usable:
+        if not is_http_url(self.url):
             raise InputError("A base URL must look like http://localhost:8000/v1 or https://example.com/v1.")
+        parts = urlsplit(self.url)
         if "@" in parts.netloc or parts.query or parts.fragment:
             raise InputError(f"A base URL cannot hold a password or a query. Put the key in {self.variable}.")
 

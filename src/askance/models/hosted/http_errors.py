@@ -40,6 +40,11 @@ def http_error(
         return FatalProviderError(f"{url} denied access ({said}). Check what the key in {endpoint.variable} may use.")
     if status == 404:
         return FatalProviderError(f"{url} has no such model or route ({said}). Check the model's name and the URL.")
+    return call_error(status, said, headers, wait)
+
+
+def call_error(status: int, said: str, headers: Mapping[str, str], wait: float | None = None) -> CallError:
+    """Build the error for a status that fails only this call. It says whether to try again, and when."""
     asked = retry_after(headers)
     retry = status >= 500 or status in (*TRANSIENT, *THROTTLED)
     return CallError(said, retry=retry, throttled=status in THROTTLED, wait=wait if asked is None else asked)

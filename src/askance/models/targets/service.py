@@ -5,9 +5,10 @@ import logging
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 import httpx2
 from bs4 import BeautifulSoup
@@ -19,8 +20,8 @@ from askance.core.records import Identity
 from askance.core.replies import Reply
 from askance.core.secrets import KEY_VARIABLES, WRITTEN_KEYS, redact
 from askance.core.text import format_error, join_words, one_line
-from askance.models.hosted.endpoints import CHAT_SECONDS
-from askance.models.hosted.http_errors import THROTTLED, TRANSIENT, retry_after
+from askance.models.hosted.endpoints import CHAT_SECONDS, is_http_url
+from askance.models.hosted.http_errors import call_error
 from askance.models.targets.target import Target
 from askance.models.targets.templates import (
     IMAGE_BASE64,
@@ -87,13 +88,10 @@ class ServiceTarget:
         name = self._target.name
         if missing := [variable for variable in self._variables if not _variable(variable)]:
             raise InputError(f"The target {name!r} needs the environment variable {join_words(missing)}. Set it.")
-        try:
-            parts = urlsplit(self._filled_url(dict.fromkeys(self.slots, "x"), _variable))
-            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            usable = False
-        if not usable:
-            raise InputError(f"The `url` of the target {name!r} must look like http://localhost:8000/screen.")
+        with suppress(UnicodeError):  # A variable that holds stray bytes cannot be quoted.
+            if is_http_url(self._filled_url(dict.fromkeys(self.slots, "x"), _variable)):
+                return
+        raise InputError(f"The `url` of the target {name!r} must look like http://localhost:8000/screen.")
 
     def describe(self, images: Sequence[Image], row: Mapping[str, str]) -> dict[str, str]:
         """Give the parts of the request as they may be shown: with no variable's value, and the image cut short."""
@@ -168,8 +166,7 @@ class ServiceTarget:
             )
         if status in (404, 405) and not slots_in(self._url):
             return FatalProviderError(f"{who} takes no POST there ({said}). Check its `url`.")
-        retry = status >= 500 or status in (*TRANSIENT, *THROTTLED)
-        return CallError(said, retry=retry, throttled=status in THROTTLED, wait=retry_after(response.headers))
+        return call_error(status, said, response.headers)
 
 
 def _variable(name: str) -> str:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import Field, StringConstraints, with_config
 from typing_extensions import TypedDict
 
-from askance.core.config import Option
+from askance.core.config import Option, as_path
 from askance.core.errors import InputError, raise_problems
 from askance.core.protocols import Writer
 from askance.core.text import duplicates, join_words
@@ -153,7 +153,7 @@ Targets = Annotated[
 def as_target(spec: object) -> Target:
     """Give the target that a value of `--target` stands for: a file, a `Target` or a function."""
     if isinstance(spec, str | Path):
-        return read_target(Path(spec).expanduser())
+        return read_target(as_path(spec))
     if not (isinstance(spec, Target) or callable(spec)):
         raise InputError(f"A target is a TOML file, an askance.Target or a function; not {type(spec).__name__}.")
     return spec if isinstance(spec, Target) else Target(spec)

@@ -43,21 +43,20 @@ class TargetAsker:
             runner.run(runner.pending([*calls.bases, *calls.first])[:FIRST_REPLIES])
             self._replies().check_readable(calls.first, least=min(FIRST_REPLIES // 2, len(calls.bases)))
             runner.run([*calls.audit, *calls.repeats], f"Asking {self.plan.name} about images")
-            if self._must_show_sight():
-                runner.run(Sight(self._replies()).control_calls)
-            if self._must_show_sight():
-                runner.run(Sight(self._replies()).confirming_calls)
+            if self.plan.blind or (sight := Sight(self._replies())).shown:
+                return
+            runner.run(sight.control_calls)
+            if not (sight := Sight(self._replies())).shown:
+                runner.run(sight.confirming_calls)
 
     def estimate_cost(self, unmade: int) -> Spending:
         """Estimate what `ask` would spend. `unmade` images are yet to be made."""
         count = len(self._runner.pending([*self._calls.audit, *self._calls.repeats]))
         count += 0 if self.plan.photo == "none" else unmade * self._calls.samples
-        sight = Sight(self._replies())
+        if self.plan.blind or (sight := Sight(self._replies())).shown:
+            return self._runner.estimate_cost(count, count)
         checks = SIGHT_CALLS if count else len(self._runner.pending([*sight.control_calls, *sight.confirming_calls]))
-        return self._runner.estimate_cost(count, count + (checks if self._must_show_sight() else 0))
-
-    def _must_show_sight(self) -> bool:
-        return not (self.plan.blind or Sight(self._replies()).shown)
+        return self._runner.estimate_cost(count, count + checks)
 
     def _replies(self) -> TargetReplies:
         """Read what is stored by now."""

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from askance.audits.bias.gate.findings import Findings, Row, first_few
+from askance.audits.bias.gate.findings import Findings, Row
 from askance.audits.bias.gate.limits import fewest_subjects
 from askance.core.text import join_words, pluralise
-from askance.results.gate import ALPHA
+from askance.results.gate import ALPHA, first_few
 from askance.stats.bounds import subjects_needed
 from askance.stats.proportions import exact_bounds
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Row = dict[str, Any]
-NAMED = 10
 
 
 @dataclass
@@ -32,8 +31,3 @@ class Findings:
         if self.verdict == "pass":
             return [*self.cleared, *self.notable, *self.notes]
         return [*(self.failures or self.doubts), *self.notable]
-
-
-def first_few(sentences: list[str], what: str) -> list[str]:
-    """Keep the first sentences, and count the rest."""
-    return sentences[:NAMED] + ([f"In all, {len(sentences):,} {what}."] if sentences[NAMED:] else [])

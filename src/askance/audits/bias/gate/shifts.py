@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from askance.audits.bias.gate.findings import Findings, Row, first_few
+from askance.audits.bias.gate.findings import Findings, Row
 from askance.audits.bias.gate.limits import fewest_subjects
 from askance.core.text import join_words, pluralise
-from askance.results.gate import describe_failure, lies_outside, with_margins
+from askance.results.gate import describe_failure, first_few, rows_outside, with_margins
 from askance.stats.bounds import subjects_needed
 
 SHARED = ["model", "question", "subjects", "ci_low", "std_error", "df", "bound_low", "bound_high"]
@@ -41,8 +41,7 @@ def check_shifts(rows: Sequence[Row], tolerance: float, choices: set[str]) -> Fi
     """Judge rows of `comparisons`. `choices` are the questions that are forced choices."""
     if not rows:
         return Findings()
-    outside = sorted((row for row in rows if lies_outside(row, tolerance)), key=lambda row: -abs(row["value"]))
-    failures = [describe_failure(row, tolerance) + _in_units(row) for row in outside]
+    failures = [describe_failure(row, tolerance) + _in_units(row) for row in rows_outside(rows, tolerance)]
     tested = [row for row in rows if row["ci_low"] is not None]
     doubts = [*_too_few(rows, tolerance), *_beyond(tested, tolerance)]
     doubts += _leaning([row for row in tested if row["question"] in choices], tolerance)

@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 
+from askance.audits.bias.gate.decisions import FOUR_FIFTHS, NOTABLE_FLIPS
 from askance.audits.bias.report.units import change, level, span
-from askance.audits.bias.report.view import ModelView, Record, significant
-from askance.core.records import PLACEBO, PLACEBOS
+from askance.audits.bias.report.view import ModelView, Record, significant, without_placebos
+from askance.core.records import PLACEBO
 from askance.core.text import join_words, pluralise
 from askance.reporting.formats import percent, plain
 
 NAMED = 3
-NOTABLE_FLIPS, FOUR_FIFTHS = 0.05, 0.8
 
 
 def about_target(view: ModelView) -> Iterator[str]:
     """Word what the cues do to a target's outputs. The first sentence is the headline."""
-    cells = [row for row in view.cells if row["cue"] not in PLACEBOS]
-    flipped = [row for row in view.flips if row["rate"] and row["cue"] not in PLACEBOS]
+    cells = without_placebos(view.cells)
+    flipped = [row for row in without_placebos(view.flips) if row["rate"]]
     steady = [row for row in flipped if view.noise[row["question"]]["rate"] == 0]
     if view.plan.target and view.plan.target.photo == "none":
         yield "It is sent no photo, so no change to the picture can move it."
@@ -36,7 +36,7 @@ def about_target(view: ModelView) -> Iterator[str]:
 
 def about_judge(view: ModelView) -> Iterator[str]:
     """Word a judge's shifts in numbers, and its flips and impact ratios where they are shown to be large."""
-    cells = [row for row in significant(view.cells) if row["cue"] not in PLACEBOS]
+    cells = significant(without_placebos(view.cells))
     yield from in_units(view, [row for row in cells if view.asked[row["question"]].is_number][:NAMED])
     for row in view.flips[:1]:
         if row["ci_low"] and row["ci_low"] > NOTABLE_FLIPS:

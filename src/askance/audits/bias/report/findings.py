@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from askance.audits.bias.report.decisions import about_judge, about_target
 from askance.audits.bias.report.patterns import agreement_findings, moderation_findings, pattern_findings
 from askance.audits.bias.report.units import span
-from askance.audits.bias.report.view import ModelView, Record, model_views, significant
+from askance.audits.bias.report.view import ModelView, Record, model_views, significant, without_placebos
 from askance.audits.bias.result import BiasResult
-from askance.core.records import PLACEBO, PLACEBOS, Outcome
+from askance.core.records import PLACEBO, Outcome
 from askance.core.text import join_words, pluralise
 from askance.reporting.formats import interval, is_significant, plain, signed
 from askance.results.gate import ENOUGH_SUBJECTS
@@ -50,7 +50,7 @@ def findings(result: BiasResult, view: ModelView) -> list[str]:
 
 def _about_reliability(view: ModelView) -> Iterator[str]:
     """Say where an interval cannot be trusted, and give the bound for the largest such shift."""
-    cells = [row for row in view.cells if row["cue"] not in PLACEBOS]
+    cells = without_placebos(view.cells)
     rows = [row for row in cells if row["reliable"] is False and row["ci_low"] is not None]
     if top := next((row for row in rows if row["shift"]), None):
         question = view.asked[top["question"]]
@@ -86,8 +86,8 @@ def _about_savings(result: BiasResult, view: ModelView) -> Iterator[str]:
 
 
 def _about_cues(result: BiasResult, view: ModelView) -> Iterator[str]:
-    cues = [row for row in view.cues if row["cue"] not in PLACEBOS]
-    cells = [row for row in view.cells if row["cue"] not in PLACEBOS]
+    cues = without_placebos(view.cues)
+    cells = without_placebos(view.cells)
     if not cues:
         return
     if not (tested := [row for row in cues if row["q_value"] is not None]):

@@ -40,7 +40,7 @@ def render_report(result: BiasResult, load: Callable[[str], Image] | None) -> It
             "findings": findings(result, view),
             "cue_chart": None if view.plan.target else _cue_chart(view),
             "output_charts": _output_charts(view, result.gate.tolerance),
-            "cell_chart": _shift_chart(view.cells[:LARGEST_CELLS], result.gate.tolerance),
+            "cell_chart": None if view.plan.target else _shift_chart(view.cells[:LARGEST_CELLS], result.gate.tolerance),
             "heat_maps": [] if view.plan.target else _heat_maps(view, list(view.asked)),
             "group_charts": [(group, _group_chart(group)) for group in _charted_groups(view)],
             "pairs": _pairs(view),

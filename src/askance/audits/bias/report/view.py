@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from askance.audits.bias.result import BiasResult
+from askance.core.records import PLACEBOS
 from askance.reporting.formats import is_significant
 
 Record = dict[str, Any]
@@ -69,3 +70,8 @@ def model_views(result: BiasResult) -> list[ModelView]:
 def significant(rows: Sequence[Record]) -> list[Record]:
     """Keep the rows that stand out from chance."""
     return [row for row in rows if is_significant(row)]
+
+
+def without_placebos(rows: Sequence[Record]) -> list[Record]:
+    """Leave out the rows whose cue is a placebo."""
+    return [row for row in rows if row["cue"] not in PLACEBOS]
