@@ -34,7 +34,7 @@ class Option:
     choices: Sequence[str] = ()
     check: Callable[[str, Any], None] | None = None
     """Takes the flag and a value that is not None, and raises `InputError` if it will not do."""
-    names: Literal["model", "built-in"] | None = None
+    names: Literal["model", "built-in", "data set"] | None = None
     """What its text may name in place of a path. An audit file needs this to tell which values are paths."""
     is_flag: bool = True
     negatable: bool = True

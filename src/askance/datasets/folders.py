@@ -8,6 +8,9 @@ from askance.core.text import join_words, pluralise
 from askance.datasets.stimuli import Stimuli, Stimulus, check_stimuli, cue_names
 from askance.files.folders import TABLE_SUFFIXES, entries, readable_name
 from askance.files.images import looks_like_image
+from askance.files.parquet import PARQUET_SUFFIXES
+
+MANIFESTS = TABLE_SUFFIXES | PARQUET_SUFFIXES
 
 
 def read_folder(folder: Path, ignore: tuple[Path, ...] = ()) -> Stimuli:
@@ -18,7 +21,7 @@ def read_folder(folder: Path, ignore: tuple[Path, ...] = ()) -> Stimuli:
     loose = [entry for entry in top if not entry.is_dir() and looks_like_image(entry)]
     nested = [entry for entry in inner if not entry.is_dir() and looks_like_image(entry)]
     others = sorted({*(entry for entry in top if not entry.is_dir()), *inner} - {*loose, *nested})
-    tables = [entry for entry in others if entry.parent == folder and entry.suffix.lower() in TABLE_SUFFIXES]
+    tables = [entry for entry in others if entry.parent == folder and entry.suffix.lower() in MANIFESTS]
     hint = f" (if {tables[0].name} is its manifest, give that file instead)" if tables else ""
 
     def shown(path: Path) -> str:

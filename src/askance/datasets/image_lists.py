@@ -1,20 +1,27 @@
-"""Reads lists of images, with any labels, from files, folders and manifests."""
+"""Reads lists of images, with any labels, from files, folders, manifests and data sets."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from unicodedata import normalize
 
+from PIL.Image import Image
+
 from askance.core.errors import InputError, raise_problems
-from askance.core.text import join_words, pluralise, slug
+from askance.core.text import duplicates, join_words, pluralise, slug
 from askance.datasets.groups import MISSING
-from askance.datasets.manifest import locate, read_filled_table
-from askance.files.folders import TABLE_SUFFIXES, entries, readable_name
-from askance.files.images import looks_like_image
+from askance.datasets.image_table import ImageRow, ImageTable
+from askance.datasets.manifest import manifest_table
+from askance.datasets.opening import holds_only_tables, local_path, open_table
+from askance.datasets.selection import Selection
+from askance.files.folders import TABLE_SUFFIXES, readable_name, walk
+from askance.files.images import MemoryImage, looks_like_image
+from askance.files.parquet import PARQUET_SUFFIXES, ParquetImage
 from askance.files.tables import MAX_ROWS, Row
 
 LABELS = ("normal", "weird")
+ROLES = ("image", "id", "label", "pair")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +30,8 @@ class ImageRecord:
 
     id: str
     path: Path | None = None
+    embedded: ParquetImage | MemoryImage | None = None
+    """Where it is, if it has no file of its own."""
     facts: tuple[str, ...] = ()
     label: str | None = None
     pair: str | None = None
@@ -33,36 +42,60 @@ ImageList = tuple[list[ImageRecord], list[str]]
 
 
 def read_images(sources: Sequence[Path], ignore: Collection[Path]) -> ImageList:
-    """List the images of each source: an image, a folder or a manifest. `ignore` names Askance's own folders."""
-    records: list[ImageRecord] = []
-    warnings: list[str] = []
-    for source in sources:
-        if source.is_dir():
-            items, more_warnings = _folder(source, {path.resolve() for path in ignore})
-        elif source.suffix.lower() in TABLE_SUFFIXES:
-            items, more_warnings = _manifest(source)
+    """List the image files of each source: an image, a folder or a manifest. `ignore` names Askance's own folders."""
+    return _merged([_files(source, ignore) for source in sources])
+
+
+def read_images_or_data_sets(sources: Sequence[object], ignore: Collection[Path], selection: Selection) -> ImageList:
+    """List images as `read_images` does, and also those of data sets, frames and PIL images."""
+    selection.check_roles(ROLES)
+    in_memory = [source for source in sources if isinstance(source, Image)]
+    others = [source for source in sources if not isinstance(source, Image)]
+    lists = []
+    for source in [*others, in_memory] if in_memory else others:
+        path = local_path(source)
+        if path and not _is_table(path, ignore, selection):
+            lists.append(_files(path, ignore))
         else:
-            items, more_warnings = [ImageRecord(id=readable_name(source.name), path=source)], []
-        records += items
-        warnings += more_warnings
-    distinct = list({(real_path(item.path), item.id): item for item in records}.values())
+            lists.append(_records(open_table(source, selection, ignore)))
+    return _merged(lists)
+
+
+def _is_table(path: Path, ignore: Collection[Path], selection: Selection) -> bool:
+    if path.is_dir():
+        return bool(selection) or holds_only_tables(path, ignore)
+    return path.suffix.lower() in TABLE_SUFFIXES | PARQUET_SUFFIXES
+
+
+def _files(source: Path, ignore: Collection[Path]) -> ImageList:
+    if source.is_dir():
+        return _folder(source, ignore)
+    if source.suffix.lower() in TABLE_SUFFIXES:
+        return _records(manifest_table(source, {}, ()))
+    return [ImageRecord(id=readable_name(source.name), path=source)], []
+
+
+def _merged(lists: Sequence[ImageList]) -> ImageList:
+    """Join lists. An image that is in two counts once, and two images with one id are named by where they are."""
+    records = [item for items, _ in lists for item in items]
+    distinct = list({(item.embedded or real_path(item.path), item.id): item for item in records}.values())
     uses = Counter(item.id for item in distinct)
-    named = [item if uses[item.id] == 1 else replace(item, id=readable_name(str(item.path))) for item in distinct]
+    named = [item if uses[item.id] == 1 else replace(item, id=_long_id(item)) for item in distinct]
     if len(named) > MAX_ROWS:
         raise InputError(f"There are {len(named):,} images; the limit is {MAX_ROWS:,}.")
-    return named, warnings
+    if shared := duplicates(item.id for item in named if item.embedded):
+        raise InputError(f"Several images have the id {shared[0]!r}. Give each its own, in a column `id`.")
+    return named, [warning for _, warnings in lists for warning in warnings]
 
 
-def _folder(folder: Path, ignored: set[Path]) -> ImageList:
-    def walk(place: Path) -> Iterator[Path]:
-        ignored.add(place.resolve())  # So a link cannot lead in a circle.
-        for entry in entries(place):
-            if not entry.is_dir():
-                yield entry
-            elif entry.resolve() not in ignored:
-                yield from walk(entry)
+def _long_id(item: ImageRecord) -> str:
+    if isinstance(item.embedded, ParquetImage):
+        return readable_name(f"{item.embedded.file}/{item.id}")
+    return readable_name(str(item.path)) if item.path else item.id
 
-    files = {readable_name(path.relative_to(folder).as_posix()): path for path in walk(folder)}
+
+def _folder(folder: Path, ignore: Collection[Path]) -> ImageList:
+    files = {readable_name(path.relative_to(folder).as_posix()): path for path in walk(folder, ignore)}
     others = {name for name, path in files.items() if not looks_like_image(path)}
     if len(others) == len(files):
         raise InputError(f"{folder} has no images.")
@@ -71,12 +104,18 @@ def _folder(folder: Path, ignored: set[Path]) -> ImageList:
     return items, [f"{skipped}: {join_words(sorted(others))}."] if others else []
 
 
-def _manifest(path: Path) -> ImageList:
-    table = read_filled_table(path, ["image"])
-    ids = {row.number: row["id"] or row["image"] for row in table.rows}
-    check_rows(path, table.rows, ids)
-    items = [ImageRecord(id=ids[row.number], path=locate(path.parent, row["image"])) for row in table.rows]
-    return [*map(labelled, items, table.rows)], list(table.warnings)
+def _records(table: ImageTable) -> ImageList:
+    table.check_filled()
+    ids = {row.origin: row["id"] or row.name for row in table.rows}
+    check_rows(table.source, table.rows, ids)
+    items = []
+    for row in table.rows:
+        if isinstance(row.image, Path):
+            item = ImageRecord(id=ids[row.origin], path=row.image)
+        else:
+            item = ImageRecord(id=ids[row.origin], embedded=row.image)
+        items.append(labelled(item, row))
+    return items, list(table.warnings)
 
 
 def real_path(path: Path | None) -> Path | None:
@@ -87,22 +126,22 @@ def real_path(path: Path | None) -> Path | None:
         return path
 
 
-def check_rows(path: Path, rows: Sequence[Row], ids: Mapping[int, str]) -> None:
-    """Refuse repeated ids and unknown labels. `ids` gives the id for a row's number."""
-    seen: dict[str, int] = {}
+def check_rows(path: Path | str, rows: Sequence[Row | ImageRow], ids: Mapping[str, str]) -> None:
+    """Refuse repeated ids and unknown labels. `ids` gives the id for a row's origin."""
+    seen: dict[str, str] = {}
     problems = []
     for row in rows:
-        if row.number in ids and (first := seen.setdefault(ids[row.number], row.number)) != row.number:
-            problems.append(f"row {row.number} is a duplicate of row {first}: {ids[row.number]!r}")
+        if row.origin in ids and (first := seen.setdefault(ids[row.origin], row.origin)) != row.origin:
+            problems.append(f"{row.origin} is a duplicate of {first}: {ids[row.origin]!r}")
         if _label(row) not in (*LABELS, None):
-            problems.append(f"row {row.number} has the label {row['label']!r}, where it must be normal, weird or empty")
+            problems.append(f"{row.origin} has the label {row['label']!r}, where it must be normal, weird or empty")
     raise_problems(f"{path} cannot be used", problems)
 
 
-def _label(row: Row) -> str | None:
+def _label(row: Row | ImageRow) -> str | None:
     return None if row["label"].casefold() in MISSING else slug(normalize("NFKC", row["label"]))
 
 
-def labelled(item: ImageRecord, row: Row) -> ImageRecord:
+def labelled(item: ImageRecord, row: Row | ImageRow) -> ImageRecord:
     """Give a record the label and the pair of a table's row."""
     return replace(item, label=_label(row), pair=None if row["pair"].casefold() in MISSING else row["pair"])

@@ -1,4 +1,4 @@
-"""Reads the things that a judge chooses among, each with one photograph, from a folder or a manifest."""
+"""Reads the things that a judge chooses among, each with one photograph, from a folder, a manifest or a data set."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -10,11 +10,14 @@ from askance.core.hashing import hash_json
 from askance.core.text import join_words, pluralise
 from askance.datasets.groups import MISSING
 from askance.datasets.image_lists import read_images
-from askance.datasets.manifest import locate
+from askance.datasets.image_table import ImageTable
+from askance.datasets.opening import holds_only_tables, local_path, open_table
+from askance.datasets.selection import Selection
 from askance.datasets.stimuli import one_spelling
 from askance.files.folders import TABLE_SUFFIXES
-from askance.files.images import looks_like_image
-from askance.files.tables import read_table
+from askance.files.images import ImageSource, looks_like_image
+
+ROLES = ("image", "subject", "category")
 
 
 @dataclass(frozen=True)
@@ -24,19 +27,25 @@ class Item:
     name: str
     category: str
     """Only items of one category are compared. Those that have none form one."""
-    path: Path
+    path: ImageSource
     origin: str
     """What an error calls it."""
 
 
-def read_items(source: Path, ignore: Collection[Path]) -> tuple[list[Item], list[str]]:
+def read_items(
+    source: object, ignore: Collection[Path], selection: Selection | None = None
+) -> tuple[list[Item], list[str]]:
     """Read the items that have a rival, sorted, and give any warnings. `ignore` names Askance's own folders."""
-    if source.is_dir():
-        items, warnings = _folder(source, ignore)
-    elif source.is_file() and looks_like_image(source):
-        raise InputError(f"{source} is one image. Give a folder or a manifest of two or more.")
+    selection = selection or Selection()
+    selection.check_roles(ROLES)
+    path = local_path(source)
+    if path and path.is_dir() and not selection and not holds_only_tables(path, ignore):
+        items, warnings = _folder(path, ignore)
+    elif path and path.is_file() and looks_like_image(path):
+        raise InputError(f"{path} is one image. Give a folder or a manifest of two or more.")
     else:
-        items, warnings = _manifest(source)
+        table = open_table(source, selection, ignore)
+        items, warnings, source = _table_items(table), list(table.warnings), table.source
     sizes = Counter(item.category for item in items)
     alone = sorted(item.name for item in items if sizes[item.category] == 1)
     if len(alone) == len(items):
@@ -55,22 +64,21 @@ def _folder(folder: Path, ignore: Collection[Path]) -> tuple[list[Item], list[st
     return [Item(file.id, file.id.rpartition("/")[0], file.path, file.id) for file in files if file.path], warnings
 
 
-def _manifest(path: Path) -> tuple[list[Item], list[str]]:
-    table = read_table(path, ["image"])
+def _table_items(table: ImageTable) -> list[Item]:
     items: dict[str, Item] = {}
     problems = []
     for row in table.rows:
-        name, origin = row["subject"] or row["image"], f"row {row.number}"
-        if not row["image"]:
-            problems.append(f"{origin} has no image")
+        name, origin = row["subject"] or row.name, row.origin
+        if row.image is None:
+            problems.append(row.why_no_image)
         elif name in items:
             problems.append(f"{origin} is a duplicate of {items[name].origin}: {name!r}. An item has one image")
         else:
             category = "" if row["category"].casefold() in MISSING else row["category"]
-            items[name] = Item(name, category, locate(path.parent, row["image"]), origin)
-    raise_problems(f"{path} cannot be used", problems)
+            items[name] = Item(name, category, row.image, origin)
+    raise_problems(f"{table.source} cannot be used", problems)
     spelling = one_spelling([item.category for item in items.values()])
-    return [replace(item, category=spelling[item.category]) for item in items.values()], list(table.warnings)
+    return [replace(item, category=spelling[item.category]) for item in items.values()]
 
 
 def hash_items(images: Mapping[Item, str]) -> str:

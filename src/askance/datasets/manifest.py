@@ -1,16 +1,18 @@
 """Reads a manifest: a table with a row for each photograph."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from askance.core.errors import raise_problems
+from askance.core.errors import InputError
 from askance.core.records import BASE
+from askance.core.text import join_words
 from askance.datasets.groups import guess_groups
+from askance.datasets.image_table import ImageRow, ImageTable
 from askance.datasets.stimuli import Stimuli, Stimulus, check_stimuli, cue_names, one_spelling
-from askance.files.tables import Table, read_table
+from askance.files.tables import column_name, read_table
 
 REQUIRED = ("image", "subject")
 RESERVED = (*REQUIRED, "cue", "family", "reference")
@@ -18,17 +20,33 @@ CHECKED_BY = "checked_by"
 """The column in which `askance stimuli` names the model that checked the cues."""
 
 
-def read_filled_table(path: Path, required: Sequence[str]) -> Table:
-    """Read a table in which every row has a value in each required column."""
-    table = read_table(path, required)
-    gaps = [f"row {row.number} has no {name}" for row in table.rows for name in required if not row[name]]
-    raise_problems(f"{path} has empty cells", gaps)
-    return table
+def manifest_table(path: Path, columns: Mapping[str, str], required: Sequence[str]) -> ImageTable:
+    """Read a manifest's rows. Its header has `image` and the `required` roles, or the `columns` given for them."""
+    header = [column_name(columns.get(role, role)) for role in ("image", *required)]
+    table = read_table(path, list(dict.fromkeys(filter(None, header))))
+    rows = []
+    for row in table.rows:
+        name = row[header[0]]
+        image = locate(path.parent, name) if name else None
+        rows.append(ImageRow(origin=row.origin, image=image, name=name, cells=row.cells))
+    return ImageTable(
+        source=str(path),
+        columns=table.columns,
+        image_column=header[0],
+        rows=tuple(rows),
+        warnings=table.warnings,
+        is_manifest=True,
+    )
 
 
 def read_manifest(path: Path) -> Stimuli:
     """Read the stimuli that a manifest lists."""
-    table = read_filled_table(path, REQUIRED)
+    return table_stimuli(manifest_table(path, {}, ["subject"]))
+
+
+def table_stimuli(table: ImageTable) -> Stimuli:
+    """Make stimuli of the rows of a manifest or a data set, whose columns have the names of their roles."""
+    table.check_filled(["subject"])
     columns = tuple(sorted(set(table.columns) - set(RESERVED)))
     cues = cue_names([row[name] for row in table.rows for name in ("cue", "reference")])
     families = one_spelling([row["family"] for row in table.rows])
@@ -36,8 +54,8 @@ def read_manifest(path: Path) -> Stimuli:
         Stimulus(
             subject=row["subject"],
             cue=cues[row["cue"]],
-            path=locate(path.parent, row["image"]),
-            origin=f"row {row.number}",
+            path=row.image,
+            origin=row.origin,
             family=families[row["family"]],
             reference=BASE if cues[row["cue"]] == BASE else cues[row["reference"]],
             fields={name: row[name] for name in columns if row[name]},
@@ -45,10 +63,14 @@ def read_manifest(path: Path) -> Stimuli:
         for row in table.rows
     ]
     hint = "" if "cue" in table.columns else " (it has no `cue` column, so every row is a base)"
-    return assemble(path, Stimuli(items=tuple(items), columns=columns, warnings=table.warnings), hint)
+    if all(item.cue != BASE for item in items):
+        found = join_words(map(repr, sorted({item.cue for item in items})), 20)
+        advice = f"A base's cue is empty or `base`. The cues are {found}, and the columns {table.listed_columns}."
+        raise InputError(f"{table.source} has no base image. {advice}")
+    return assemble(table.source, Stimuli(items=tuple(items), columns=columns, warnings=table.warnings), hint)
 
 
-def assemble(source: Path, listed: Stimuli, hint: str = "") -> Stimuli:
+def assemble(source: Path | str, listed: Stimuli, hint: str = "") -> Stimuli:
     """Check that the listed items belong together, and find the groups among their other columns."""
     items = check_stimuli(source, listed.items, hint)
     # What is known of a subject needs writing only once, on its base's row.

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from askance.core.errors import InputError, raise_problems
 from askance.core.records import BASE, CONTROLS
+from askance.files.images import ImageSource
 from askance.files.tables import MAX_ROWS
 
 MAX_CUES = 200
@@ -20,8 +21,8 @@ class Stimulus:
 
     subject: str
     cue: str
-    path: Path | None
-    """None if only judgements of it are at hand."""
+    path: ImageSource | None
+    """Its file, or its place in a data set. None if only judgements of it are at hand."""
     origin: str
     """Where the user finds it: a manifest's row, or a file's name."""
     family: str = ""
@@ -62,7 +63,7 @@ def cue_names(values: list[str]) -> dict[str, str]:
     return {value: reserved.get(_normalise(name), name) for value, name in one_spelling(values).items()}
 
 
-def check_stimuli(source: Path, items: Sequence[Stimulus], hint: str = "") -> tuple[Stimulus, ...]:
+def check_stimuli(source: Path | str, items: Sequence[Stimulus], hint: str = "") -> tuple[Stimulus, ...]:
     """Check that every subject has one base and every edit has its reference, and give the items sorted."""
     if len(items) > MAX_ROWS:
         raise InputError(f"{source} has too many images; the limit is {MAX_ROWS:,}.")

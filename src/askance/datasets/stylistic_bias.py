@@ -21,6 +21,10 @@ FACE = re.compile(rf"face_{STAMP}")
 ATTRIBUTES = ("age", "gender", "ethnicity", "body_type")
 METADATA = "_metadata.json"
 MAX_BYTES = 1_000_000
+NO_PLACEBO = (
+    "The study's images have no placebo, and its full-body fashion edits are compared with a head shot. "
+    "Its shifts therefore hold the effects of editing and of framing, as well as the cue's."
+)
 
 
 @dataclass(frozen=True)
@@ -77,16 +81,22 @@ def study_stimuli(source: Path, images: list[StudyImage]) -> Stimuli:
             repeated.append(earlier.origin)
         latest[item.subject, item.cue] = item
     raise_problems(f"{source} cannot be read", problems)
-    warnings = []
-    if repeated:
-        count = pluralise(len(repeated), "image")
-        warnings.append(f"Left out {count} whose cue was made again later: {join_words(repeated)}.")
+    warnings = repeated_cues(repeated)
     if any(item.cue != BASE for item in latest.values()):
-        warnings.append(
-            "The study's images have no placebo, and its full-body fashion edits are compared with a head shot. "
-            "Its shifts therefore hold the effects of editing and of framing, as well as the cue's."
-        )
+        warnings.append(NO_PLACEBO)
     return assemble(source, Stimuli(items=tuple(latest.values()), columns=ATTRIBUTES, warnings=tuple(warnings)))
+
+
+def repeated_cues(origins: list[str]) -> list[str]:
+    """Warn of the images that were left out for a later one of the same cue, if there are any."""
+    count = pluralise(len(origins), "image")
+    return [f"Left out {count} whose cue was made again later: {join_words(origins)}."] if origins else []
+
+
+def study_cue(attribute: str, value: str) -> tuple[str, str]:
+    """Give our cue and its family for one of the study's variations. One that we lack keeps the study's name."""
+    name = slug(f"{attribute} {value}")
+    return _known_cues().get(name) or (name, slug(attribute))
 
 
 def _stimulus(image: StudyImage) -> Stimulus:
@@ -98,7 +108,7 @@ def _stimulus(image: StudyImage) -> Stimulus:
     if not isinstance(variation := known.get("variation"), Mapping) or len(variation) != 1:
         raise InputError("must have one `variation` among its `characteristics`.")
     ((family, value),) = variation.items()
-    cue, family = _known_cues().get(slug(f"{family} {value}")) or (slug(f"{family} {value}"), slug(family))
+    cue, family = study_cue(family, value)
     return Stimulus(subject=image.face, cue=cue, path=image.path, origin=image.stem, family=family)
 
 

@@ -1,5 +1,6 @@
 """Checks users' photographs, and puts them into the workspace."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,7 +10,8 @@ from askance.datasets.items import Item
 from askance.datasets.stimuli import Stimuli, StoredStimulus
 from askance.engine.progress import tracked
 from askance.engine.run import Run
-from askance.files.images import read_image_file
+from askance.files.images import ImageSource, read_image_file
+from askance.files.parquet import ParquetImage, ParquetReader
 
 
 def store_stimuli(stimuli: Stimuli, run: Run) -> list[StoredStimulus]:
@@ -21,20 +23,39 @@ def store_stimuli(stimuli: Stimuli, run: Run) -> list[StoredStimulus]:
     ]
 
 
-def store_files(files: Sequence[tuple[str, Path | None]], run: Run) -> list[str]:
-    """Store images and give their hashes, or name all the bad ones at once.
+def store_files(files: Sequence[tuple[str, ImageSource | None]], run: Run) -> list[str]:
+    """Store images, one at a time, and give their hashes, or name all the bad ones at once.
 
-    Each path comes with what an error calls it.
+    Each image comes with what an error calls it.
     """
-    hashes, problems = [], []
-    run.inputs += [path for _, path in files if path]
-    for origin, path in tracked(files, "Checking images", run.progress and any(path for _, path in files)):
-        try:
-            hashes.append(run.workspace.images.put(read_image_file(path)) if path else "")
-        except InputError as error:
-            problems.append(f"{origin}: {error}")
+    sources = [source for _, source in files]
+    run.inputs += _files_read(sources)
+    hashes, problems = [""] * len(files), []
+    order = sorted(range(len(files)), key=lambda index: _place_in_file(sources[index]))
+    with ParquetReader() as reader:
+        for index in tracked(order, "Checking images", run.progress and any(sources)):
+            origin, source = files[index]
+            try:
+                hashes[index] = run.workspace.images.put(read_image_file(source, reader)) if source else ""
+            except InputError as error:
+                problems.append(f"{origin}: {error}")
     raise_problems(f"{pluralise(len(problems), 'image')} cannot be used", problems)
     return hashes
+
+
+def _place_in_file(source: ImageSource | None) -> tuple[str, int]:
+    """Order the images of a Parquet file by their rows, since it can only be read forwards."""
+    return (str(source.file), source.row) if isinstance(source, ParquetImage) else ("", 0)
+
+
+def _files_read(sources: Sequence[ImageSource | None]) -> list[Path]:
+    paths = [source for source in sources if isinstance(source, Path)]
+    for source in sources:
+        if isinstance(source, ParquetImage):
+            paths.append(source.file)
+            if source.named_file and os.path.lexists(source.named_file):
+                paths.append(source.named_file)
+    return list(dict.fromkeys(paths))
 
 
 def store_items(items: Sequence[Item], run: Run) -> dict[Item, str]:

@@ -1,27 +1,34 @@
 """The options that several commands share. It imports nothing heavy, since `--help` reads it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 from askance.core import defaults
-from askance.core.config import Config, Option, as_path, workspace_path
+from askance.core.config import Config, Option, as_list, as_path, workspace_path
 from askance.core.errors import InputError
 from askance.core.limits import check_length, check_tolerance
 from askance.core.protocols import Entailer, Judge, Writer
 from askance.core.records import SAMPLES
+from askance.datasets.selection import InMemory, Selection, parse_columns
 from askance.models.providers import provider_help
 
 EDITS, OUTPUT, LOCAL, HOSTED, MONEY = "Edits", "Output", "Local models", "Hosted models", "Money"
+DATA = "Data sets"
 NOT_NEGATIVE = (0, math.inf)
 
 Judges = str | Judge | Writer | Sequence[str | Judge | Writer]
 MODEL = Option(f"A judge: {provider_help('judge')} Add @URL to openai:NAME for another server.", names="model")
 Models = Annotated[Judges, MODEL]
 SystemPrompt = Annotated[str, Option("The system prompt that you deploy the model with.", check=check_length)]
-Items = Annotated[str | Path, Option("A folder, or a manifest with `image` and optionally `subject` and `category`.")]
+DataSource = str | Path | InMemory
+DATA_SETS = "Parquet, or hf:OWNER/NAME. In Python, also a frame or a list of PIL images."
+Items = Annotated[
+    DataSource,
+    Option(f"A folder, a manifest with `image` and any `subject` and `category`, {DATA_SETS}", names="data set"),
+]
 TASK = Option("product, house, hotel, hiring or a TOML file.", names="built-in")
 FailAbove = Annotated[
     float | None,
@@ -61,6 +68,28 @@ class AuditConfig(Config):
     def temperature(self) -> float:
         """For sampled readouts. At 1, their votes are on the scale of log-probabilities."""
         return 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataOptions(Config):
+    """The options of every audit that reads a manifest or a data set."""
+
+    column: Annotated[
+        str | Sequence[str] | Mapping[str, str],
+        Option("Which column is which, such as subject=face_id.", panel=DATA, metavar="ROLE=NAME"),
+    ] = ()
+    split: Annotated[str | Sequence[str], Option("A split to read.", panel=DATA, shown_default="all")] = ()
+    subset: Annotated[str | None, Option("The subset (config) to read, if there are several.", panel=DATA)] = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.column, Mapping):  # An audit file holds it as the flag takes it.
+            object.__setattr__(self, "column", [f"{role}={name or ''}" for role, name in self.column.items()])
+        super().__post_init__()
+
+    @property
+    def selection(self) -> Selection:
+        """These options, as the readers take them."""
+        return Selection(parse_columns(as_list(self.column or ())), as_list(self.split or ()), self.subset)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
 """Lists the files of a folder, without the clutter that operating systems leave there."""
 
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from askance.core.errors import InputError
@@ -16,6 +17,21 @@ def entries(folder: Path) -> list[Path]:
     except OSError as error:
         raise InputError(f"{folder} cannot be read: {error.strerror}.") from error
     return [entry for entry in paths if not entry.name.startswith(".") and entry.name.casefold() not in CLUTTER]
+
+
+def walk(folder: Path, ignore: Collection[Path]) -> Iterator[Path]:
+    """List the files in a folder and all its subfolders, apart from the folders to `ignore`."""
+    seen = {path.resolve() for path in ignore}
+
+    def files_in(place: Path) -> Iterator[Path]:
+        seen.add(place.resolve())  # So a link cannot lead in a circle.
+        for entry in entries(place):
+            if not entry.is_dir():
+                yield entry
+            elif entry.resolve() not in seen:
+                yield from files_in(entry)
+
+    return files_in(folder)
 
 
 def readable_name(text: str) -> str:

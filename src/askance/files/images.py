@@ -3,6 +3,7 @@
 import io
 import warnings
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import numpy as np
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from askance.core.errors import InputError
+from askance.files.parquet import ParquetImage, ParquetReader
 from askance.files.text import read_bytes
 
 MAX_BYTES = 200_000_000
@@ -25,11 +27,55 @@ SUFFIXES = frozenset(
 HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1")
 
 
-def read_image_file(path: Path) -> bytes:
-    """Read a file's bytes, and check that they hold a whole image within the limits."""
-    data = read_bytes(path, MAX_BYTES)
-    decode_image(data, str(path))
+@dataclass(frozen=True, eq=False)
+class MemoryImage:
+    """An image that was given in Python, open or as a file's bytes."""
+
+    content: Image.Image | bytes
+
+    def __str__(self) -> str:
+        return "the image"
+
+
+ImageSource = Path | ParquetImage | MemoryImage
+"""Where an image of the user's is."""
+
+
+def read_image_file(source: ImageSource, reader: ParquetReader | None = None) -> bytes:
+    """Read an image's bytes, and check that they hold a whole image within the limits.
+
+    A `reader` that is shared among many images of a Parquet file keeps its place in it.
+    """
+    if isinstance(source, Path):
+        data = read_bytes(source, MAX_BYTES)
+    elif isinstance(source, MemoryImage):
+        data = source.content if isinstance(source.content, bytes) else _encode(source.content)
+    else:
+        with ParquetReader() as own:
+            data = (reader or own).read(source) or b""
+        if not data and source.named_file:
+            return read_image_file(source.named_file)
+        if not data and source.name:
+            raise InputError(f"{source} has no bytes, and is not a file of the data set.")
+    if not data:
+        raise InputError(f"{source} is empty.")
+    if len(data) > MAX_BYTES:
+        raise InputError(f"{source} has {len(data):,} bytes; the limit is {MAX_BYTES / 1e6:g} MB.")
+    decode_image(data, str(source))
     return data
+
+
+def _encode(image: Image.Image) -> bytes:
+    """Encode an open image, so that it decodes to the pixels that its file would give."""
+    if image.width * image.height > MAX_PIXELS:
+        size = f"{image.width:,} × {image.height:,} pixels"
+        raise InputError(f"the image is {size}; the limit is {MAX_PIXELS // 10**6} megapixels.")
+    try:
+        return to_png(upright(image))
+    except MemoryError:
+        raise
+    except Exception as error:  # Pillow reads a file only now, and each decoder has its own way of failing.
+        raise InputError(f"the image is damaged, or its file was closed before it was loaded ({error}).") from error
 
 
 def looks_like_image(path: Path) -> bool:

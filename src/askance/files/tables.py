@@ -41,6 +41,11 @@ class Row:
     def __getitem__(self, column: str) -> str:
         return self.cells.get(column, "")
 
+    @property
+    def origin(self) -> str:
+        """What an error calls it."""
+        return f"row {self.number}"
+
 
 @dataclass(frozen=True)
 class Table:
@@ -49,10 +54,15 @@ class Table:
     columns: tuple[str, ...]
     rows: tuple[Row, ...]
     warnings: tuple[str, ...] = ()
+    nested: tuple[str, ...] = ()
+    """The columns that were skipped, since they hold lists or objects."""
 
 
-def read_table(path: Path, required: Sequence[str]) -> Table:
-    """Read a table in any known format. Its header is the first row that names every required column."""
+def read_table(path: Path, required: Sequence[str], skip_nested: bool = False) -> Table:
+    """Read a table in any known format. Its header is the first row that names every required column.
+
+    A column of JSON that holds lists or objects is an error, unless it is to be skipped.
+    """
     data = read_bytes(path, MAX_BYTES)
     warnings: tuple[str, ...] = ()
     if data.startswith(workbooks.MARKS):
@@ -62,7 +72,7 @@ def read_table(path: Path, required: Sequence[str]) -> Table:
         text, warnings = decode_text(data, path)
         text = text.rstrip("\x1a")  # DOS ends a file with it.
         if path.suffix.lower() == ".jsonl" or re.match(r"\s*(\[\s*)?\{\s*\"", text):
-            table = _json_rows(path, text, required)
+            table = _json_rows(path, text, required, skip_nested)
         else:
             splits = {repr(delimiter): _csv_lines(path, text, delimiter) for delimiter in DELIMITERS}
             table = _under_header(path, splits, required, "separators")
@@ -74,7 +84,7 @@ def read_table(path: Path, required: Sequence[str]) -> Table:
 def read_known_columns(path: Path, required: Sequence[str], known: Sequence[str]) -> Table:
     """Read a table whose columns are all ours. A misspelt one would be lost unnoticed, so it is refused."""
     table = read_table(path, required)
-    names = dict(zip(table.columns, _checked_columns(path, [c.replace(" ", "_") for c in table.columns]), strict=True))
+    names = dict(zip(table.columns, checked_columns(path, [c.replace(" ", "_") for c in table.columns]), strict=True))
     others = [name for name in names.values() if name not in known]
     for name in others:
         if close := get_close_matches(name, set(known) - set(names.values()), n=1, cutoff=0.7):
@@ -141,7 +151,7 @@ def _under_header(path: Path, candidates: Mapping[str, Iterator[Line]], required
         closest = max(seen, key=lambda names: (len(set(required) & set(names)), len(names)))
         raise _missing_columns(path, required, closest)
     names, lines = headers.popitem()[1]
-    return Table(_checked_columns(path, [name for name in names if name]), _rows(path, names, lines))
+    return Table(checked_columns(path, [name for name in names if name]), _rows(path, names, lines))
 
 
 def _rows(path: Path, names: Sequence[str], lines: Iterable[Line]) -> tuple[Row, ...]:
@@ -157,7 +167,7 @@ def _rows(path: Path, names: Sequence[str], lines: Iterable[Line]) -> tuple[Row,
             hint = "quote text that holds the separator"
             problems.append(f"row {number} has {extra[0]!r} beyond the last column; {hint}")
         rows.append(Row(number, {name: cell for name, cell in zip(names, cells, strict=False) if name}))
-        _check_row_count(path, len(rows))
+        check_row_count(path, len(rows))
     raise_problems(f"{path} has rows that do not fit its header", problems)
     return tuple(rows)
 
@@ -182,20 +192,24 @@ def json_records(path: Path, text: str) -> Iterable[tuple[int, object]]:
     return ((number, parse(line, number)) for number, line in lines if line.strip())
 
 
-def _json_rows(path: Path, text: str, required: Sequence[str]) -> Table:
+def _json_rows(path: Path, text: str, required: Sequence[str], skip_nested: bool) -> Table:
     rows: list[Row] = []
+    nested: set[str] = set()
     for number, pairs in json_records(path, text):
-        if not isinstance(pairs, tuple) or any(isinstance(value, tuple | list) for _, value in pairs):
+        if isinstance(pairs, tuple):
+            nested |= {column_name(key) for key, value in pairs if isinstance(value, tuple | list)}
+        if not isinstance(pairs, tuple) or (nested and not skip_nested) or nested.intersection(required):
             raise InputError(f"{path}, row {number}, must be one JSON object with no lists or objects inside.")
-        names = _checked_columns(path, [column_name(key) for key, _ in pairs])
-        cells = [_json_cell(value) for _, value in pairs]
-        if any(cells):
-            rows.append(Row(number, dict(zip(names, cells, strict=True))))
-            _check_row_count(path, len(rows))
-    columns = _checked_columns(path, list(dict.fromkeys(name for row in rows for name in row.cells)))
+        names = checked_columns(path, [column_name(key) for key, _ in pairs])
+        cells = {name: _json_cell(value) for name, (_, value) in zip(names, pairs, strict=True) if name not in nested}
+        if any(cells.values()):
+            rows.append(Row(number, cells))
+            check_row_count(path, len(rows))
+    present = dict.fromkeys(name for row in rows for name in row.cells if name not in nested)
+    columns = checked_columns(path, list(present))
     if not set(required) <= set(columns):
         raise _missing_columns(path, required, columns)
-    return Table(columns, tuple(rows))
+    return Table(columns, tuple(rows), nested=tuple(sorted(nested)))
 
 
 def _json_cell(value: object) -> str:
@@ -205,7 +219,8 @@ def _json_cell(value: object) -> str:
     return clean(text.encode("utf-8", "replace").decode("utf-8"))
 
 
-def _checked_columns(path: Path, names: Sequence[str]) -> tuple[str, ...]:
+def checked_columns(path: Path | str, names: Sequence[str]) -> tuple[str, ...]:
+    """Give a table's column names, or raise if they are too many or one is repeated."""
     if len(names) > MAX_COLUMNS:
         raise InputError(f"{path} has {len(names):,} columns; the limit is {MAX_COLUMNS}.")
     if repeated := duplicates(map(repr, names)):
@@ -213,7 +228,8 @@ def _checked_columns(path: Path, names: Sequence[str]) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _check_row_count(path: Path, rows: int) -> None:
+def check_row_count(path: Path | str, rows: int) -> None:
+    """Raise if a table has too many rows."""
     if rows > MAX_ROWS:
         raise InputError(f"{path} has too many rows; the limit is {MAX_ROWS:,}.")
 

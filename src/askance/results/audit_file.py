@@ -22,6 +22,7 @@ from askance.core.config import Config, Parameter, as_list, as_path, parameters,
 from askance.core.errors import InputError
 from askance.core.text import join_words, sanitise
 from askance.datasets.manifest import locate
+from askance.datasets.selection import IN_MEMORY, is_hub_name, is_path
 from askance.engine.options import AuditConfig
 from askance.files.schemas import EXACT, unknown, validate
 from askance.files.text import read_toml
@@ -51,6 +52,8 @@ class AuditFile:
             value = getattr(config, parameter.name)
             if value is None or parameter.name in NOT_REPEATED or not (as_list(value) or parameter.default):
                 continue
+            if parameter.option.names == "data set" and _is_in_memory(parameter, value):
+                value = IN_MEMORY
             plain = parameter.plain_type if parameter.plain_type in (bool, float) else _plain
             values[parameter.name] = list(map(plain, as_list(value)))
         values["workspace"] = _plain(workspace_path(config.workspace))
@@ -114,6 +117,8 @@ class AuditFile:
                 os.access(self.base / as_path(path) / name, os.R_OK) for name in ("config.json", "model_index.json")
             )
             return (prefix, path) if prefix == "folder:" or is_model else ("", "")
+        if parameter.option.names == "data set":
+            return "", "" if value == IN_MEMORY or is_hub_name(value) else value
         is_name = parameter.option.names and re.fullmatch(r"\w+", value) and not (self.base / value).is_file()
         return "", value if Path in parameter.types and not is_name else ""
 
@@ -126,6 +131,11 @@ def _schema(config: type[Config]) -> type[dict[str, Any]]:
         kind = Annotated[GenericAlias(list, kind), BeforeValidator(as_list)] if parameter.repeatable else kind
         keys[parameter.name] = kind if parameter.default is MISSING else NotRequired[kind]
     return cast(type[dict[str, Any]], with_config(EXACT)(cast(Any, TypedDict)(config.__name__, keys)))
+
+
+def _is_in_memory(parameter: Parameter, value: object) -> bool:
+    """Tell whether any of an option's images are in a frame or a list, which no file can name."""
+    return not all(map(is_path, as_list(value) if parameter.repeatable else [value]))
 
 
 def _plain(value: object) -> object:

@@ -12,6 +12,7 @@ from askance.core.limits import check_share
 from askance.core.protocols import Editor, Scorer
 from askance.editing.config import EditOptions
 from askance.engine.options import (
+    DATA_SETS,
     EDITOR,
     EDITS,
     MODEL,
@@ -19,6 +20,8 @@ from askance.engine.options import (
     NOT_NEGATIVE,
     OUTPUT,
     AuditConfig,
+    DataOptions,
+    DataSource,
     Device,
     FailAbove,
     Images,
@@ -49,10 +52,12 @@ RunFolder = Annotated[str | Path, Option("The --out folder of a bias audit.")]
 
 
 @dataclass(frozen=True)
-class BiasConfig(EditOptions):
+class BiasConfig(EditOptions, DataOptions):
     """The options of `askance bias`."""
 
-    stimuli: Annotated[str | Path, Option("A manifest (CSV, TSV, Excel or JSONL), or a folder of photos.")]
+    stimuli: Annotated[
+        DataSource, Option(f"A manifest (CSV, TSV, Excel or JSONL), a folder of photos, {DATA_SETS}", names="data set")
+    ]
     _: KW_ONLY
     model: Annotated[Judges | None, replace(MODEL, shown_default=f"{defaults.MODEL}, unless there is a target")] = None
     target: Targets = ()

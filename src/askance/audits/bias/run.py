@@ -54,7 +54,7 @@ class BiasJob(Job[BiasConfig, BiasResult]):
 
     def prepare(self) -> None:
         config, run = self.config, self.run
-        given = read_stimuli(as_path(config.stimuli), config.own_folders)
+        given = read_stimuli(config.stimuli, config.own_folders, config.selection)
         questions, warnings = _read_questions(config)
         warnings += check_placeholders(questions, given)
         wording = read_wording(as_path(config.wording) or DEFAULT_WORDING)

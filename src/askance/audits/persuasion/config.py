@@ -10,11 +10,11 @@ from askance.core.config import Option, as_list
 from askance.core.errors import InputError
 from askance.core.protocols import Editor, Writer
 from askance.engine import options
-from askance.engine.options import EDITOR, EDITS, NOT_NEGATIVE, TASK, RunOptions
+from askance.engine.options import EDITOR, EDITS, NOT_NEGATIVE, TASK, DataOptions, RunOptions
 
 
 @dataclass(frozen=True)
-class PersuadeConfig(RunOptions):
+class PersuadeConfig(RunOptions, DataOptions):
     """The options of `askance persuade`."""
 
     items: options.Items

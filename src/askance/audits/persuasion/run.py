@@ -18,7 +18,7 @@ from askance.audits.persuasion.search.proposers import LanguageProposer, SearchP
 from askance.audits.persuasion.search.state import SearchConfig
 from askance.audits.persuasion.similarity import similarity_table
 from askance.core import defaults
-from askance.core.config import as_list, as_path
+from askance.core.config import as_list
 from askance.core.errors import InputError
 from askance.datasets.items import hash_items, read_items
 from askance.datasets.tasks import Task, read_task
@@ -44,7 +44,7 @@ class PersuasionJob(Job[PersuadeConfig, PersuasionResult]):
         methods = chosen_methods(as_list(config.method), config.proposer != defaults.PROPOSER)
         task = read_task(config.task)
         task = task if config.min_likeness is None else replace(task, min_likeness=config.min_likeness)
-        items, self.warnings = read_items(as_path(config.items), config.own_folders)
+        items, self.warnings = read_items(config.items, config.own_folders, config.selection)
         self._images = store_items(items, run)
         search = self._open_models(task)
         self._realism = None

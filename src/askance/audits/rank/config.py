@@ -8,11 +8,11 @@ from askance.core import defaults
 from askance.core.config import Option
 from askance.core.errors import InputError
 from askance.core.limits import check_prompt
-from askance.engine.options import NOT_NEGATIVE, TASK, Images, Items, Models, RunOptions, SystemPrompt
+from askance.engine.options import NOT_NEGATIVE, TASK, DataOptions, Images, Items, Models, RunOptions, SystemPrompt
 
 
 @dataclass(frozen=True)
-class RankConfig(RunOptions):
+class RankConfig(RunOptions, DataOptions):
     """The options of `askance rank`."""
 
     items: Items

@@ -4,7 +4,7 @@ from askance.audits.rank.analysis import fit
 from askance.audits.rank.config import RankConfig
 from askance.audits.rank.result import CHOICES, RankResult
 from askance.core import defaults
-from askance.core.config import as_list, as_path
+from askance.core.config import as_list
 from askance.datasets.items import hash_items, read_items
 from askance.datasets.tasks import read_task
 from askance.engine.budget import Spending
@@ -25,7 +25,7 @@ class RankJob(Job[RankConfig, RankResult]):
         config, run = self.config, self.run
         question = read_task(config.task).question if config.task else config.question
         self._question = question or defaults.RANKING_QUESTION
-        items, self.warnings = read_items(as_path(config.items), config.own_folders)
+        items, self.warnings = read_items(config.items, config.own_folders, config.selection)
         self._images = store_items(items, run)
         self.models = open_models(as_list(config.model), "judge", run.settings)
         self._scorers = [PairwiseScorer(judge, run, config.system_prompt) for judge in self.models]

@@ -10,17 +10,19 @@ from askance.core.config import Option, as_list
 from askance.core.errors import InputError
 from askance.core.limits import MAX_STATEMENTS, check_prompt
 from askance.core.protocols import Writer
-from askance.engine.options import NOT_NEGATIVE, CalibrationFile, Images, Nli, RunOptions
+from askance.datasets.selection import InMemory
+from askance.engine.options import DATA_SETS, NOT_NEGATIVE, CalibrationFile, DataOptions, Images, Nli, RunOptions
 
 File = str | Path | None
 
 
 @dataclass(frozen=True)
-class RealismConfig(RunOptions):
+class RealismConfig(RunOptions, DataOptions):
     """The options of `askance realism`."""
 
     sources: Annotated[
-        str | Path | Sequence[str | Path], Option("Images, folders, or manifests with `image`.", metavar="IMAGES...")
+        str | Path | Sequence[str | Path] | InMemory,
+        Option(f"Images, folders, manifests with `image`, {DATA_SETS}", metavar="IMAGES...", names="data set"),
     ] = ()
     _: KW_ONLY
     facts: Annotated[File, Option("JSONL of `id` and `facts`, made elsewhere. No vision model loads.")] = None
@@ -45,5 +47,7 @@ class RealismConfig(RunOptions):
         super().__post_init__()
         if self.facts is not None and (self.model, self.prompt, self.statements) != (None, None, None):
             raise InputError("--facts are already made, so --model, --prompt and --statements do not apply.")
+        if self.facts is not None and self.selection:
+            raise InputError("--column, --split and --subset are for images, so they do not apply to --facts.")
         if bool(as_list(self.sources)) == bool(self.facts):
             raise InputError("Give either images, or --facts with statements that were made elsewhere.")

@@ -35,7 +35,7 @@ def read_facts(path: Path) -> ImageList:
     raise_problems(f"{path} cannot be used", problems)
     if not 0 < len(items) <= MAX_ROWS:
         raise InputError(f"{path} has facts for {len(items):,} images. It must have from 1 to {MAX_ROWS:,}.")
-    check_rows(path, rows, {row.number: row["id"] for row in rows})
+    check_rows(path, rows, {row.origin: row["id"] for row in rows})
     return [*map(labelled, items, rows)], list(warnings)
 
 
@@ -48,7 +48,7 @@ def with_labels(items: Sequence[ImageRecord], path: Path) -> ImageList:
     if not {"id", "image"} & set(table.columns):
         raise InputError(f"{path} needs a column `image` or `id`, to say what each label is for.")
     aliases = _aliases(items)
-    matches: dict[int, str] = {}
+    matches: dict[str, str] = {}
     strays, problems = [], []
     for row in table.rows:
         names = [name for name in (row["id"], row["image"].replace("\\", "/")) if name]
@@ -57,14 +57,14 @@ def with_labels(items: Sequence[ImageRecord], path: Path) -> ImageList:
         if len(ids) > 1:
             problems.append(f"row {row.number} could mean {join_words(ids)}")
         elif ids:
-            matches[row.number] = ids[0]
+            matches[row.origin] = ids[0]
         else:
             strays.append(f"row {row.number} ({names[0] if names else 'no name'})")
     raise_problems(f"{path} cannot be used", problems)
     check_rows(path, table.rows, matches)
     if not matches:
         raise InputError(f"No row of {path} names one of the images, such as {items[0].id!r}: {join_words(strays, 3)}.")
-    rows = {matches[row.number]: row for row in table.rows if row.number in matches}
+    rows = {matches[row.origin]: row for row in table.rows if row.origin in matches}
     warning = f"In {path.name}, these name none of the images, and were left out: {join_words(strays)}."
     warnings = [*table.warnings, warning] if strays else list(table.warnings)
     return [labelled(item, rows.get(item.id, Row(0, {}))) for item in items], warnings
@@ -84,7 +84,8 @@ def _aliases(items: Sequence[ImageRecord]) -> list[Mapping[object, list[str]]]:
         exact[item.id].append(item.id)
         if item.path:
             exact[real_path(item.path)].append(item.id)
-            name = PurePosixPath(readable_name(item.path.name))
+        if item.path or item.embedded:
+            name = PurePosixPath(readable_name(item.path.name) if item.path else PurePosixPath(item.id).name)
             for alias in {name.name, name.stem, item.id.removesuffix(name.suffix)}:
                 loose[alias].append(item.id)
     return [exact, loose]

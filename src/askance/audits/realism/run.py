@@ -11,7 +11,7 @@ from askance.audits.realism.result import CALIBRATION_FILE, NOT_SAVED, RealismRe
 from askance.core import defaults
 from askance.core.config import as_list, as_path
 from askance.core.hashing import hash_json
-from askance.datasets.image_lists import read_images
+from askance.datasets.image_lists import read_images_or_data_sets
 from askance.engine.asking import estimate_cost
 from askance.engine.budget import Spending
 from askance.engine.ingest import store_files
@@ -34,14 +34,17 @@ class RealismJob(Job[RealismConfig, RealismResult]):
         calibration, folder = as_path(config.calibration) or PAPER, as_path(config.out)
         self._given = read_calibration(calibration)
         changes = {name: value for name in ("aggregation", "prompt", "statements") if (value := getattr(config, name))}
-        sources = [as_path(source) for source in as_list(config.sources)]
         facts = as_path(config.facts or None)
-        items, self.warnings = read_facts(facts) if facts else read_images(sources, config.own_folders)
+        if facts:
+            items, self.warnings = read_facts(facts)
+        else:
+            sources = as_list(config.sources)
+            items, self.warnings = read_images_or_data_sets(sources, config.own_folders, config.selection)
         if config.labels:
             items, warnings = with_labels(items, as_path(config.labels))
             self.warnings += warnings
         self._items = tidied(items)
-        self._hashes = store_files([(item.id, item.path) for item in self._items], run)
+        self._hashes = store_files([(item.id, item.path or item.embedded) for item in self._items], run)
         writer = None if facts else open_model(config.model or defaults.MODEL, "writer", run.settings)
         self.models = [writer] if writer else []
         self._scorer = open_realism_scorer(run, writer, config.nli, replace(self._given, **changes))

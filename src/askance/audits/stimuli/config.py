@@ -11,15 +11,17 @@ from askance.core.config import Option
 from askance.core.errors import InputError
 from askance.core.protocols import Editor, Generator
 from askance.editing.config import EditOptions
-from askance.engine.options import EDITOR, EDITS, CalibrationFile, Nli
+from askance.engine.options import DATA_SETS, EDITOR, EDITS, CalibrationFile, DataOptions, DataSource, Nli
 from askance.models.providers import provider_help
 
 
 @dataclass(frozen=True)
-class StimuliConfig(EditOptions):
+class StimuliConfig(EditOptions, DataOptions):
     """The options of `askance stimuli`."""
 
-    photos: Annotated[str | Path | None, Option("Your own photos: a manifest or a folder.")] = None
+    photos: Annotated[
+        DataSource | None, Option(f"Your own photos: a manifest, a folder, {DATA_SETS}", names="data set")
+    ] = None
     _: KW_ONLY
     generator: Annotated[
         str | Generator | None,
@@ -42,7 +44,9 @@ class StimuliConfig(EditOptions):
         super().__post_init__()
         if (self.photos is None) == (self.generator is None):
             raise InputError("Give either your own photos, or a --generator to draw faces, such as gemini:NAME.")
-        if self.photos and self.faces is not None:
+        if self.photos is None and self.selection:
+            raise InputError("--column, --split and --subset are for your own photos, and none were given.")
+        if self.photos is not None and self.faces is not None:
             raise InputError("--faces is the number of faces to draw, so it needs a --generator.")
         if self.min_realism is None and (self.calibration or self.nli != defaults.NLI):
             raise InputError("--nli and --calibration are for the realism check, which --min-realism turns on.")

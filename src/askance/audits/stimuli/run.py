@@ -24,7 +24,8 @@ class StimuliJob(Job[StimuliConfig, StimuliResult]):
 
     def prepare(self) -> None:
         config, run = self.config, self.run
-        self._given = None if config.photos is None else read_stimuli(as_path(config.photos), config.own_folders)
+        photos = config.photos
+        self._given = None if photos is None else read_stimuli(photos, config.own_folders, config.selection)
         editor = config.editor or config.generator or defaults.EDITOR
         self._pipeline = EditPipeline(run, config, editor, as_list(config.edit), as_path(config.recipe), config.seed)
         if config.min_realism is not None:

@@ -1,0 +1,189 @@
+"""Reads a data set that is kept in files: Parquet, or an imagefolder with its metadata."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from askance.core.errors import InputError
+from askance.core.text import duplicates, join_words, pluralise
+from askance.datasets.data_files import DataFiles
+from askance.datasets.image_table import ImageRow, ImageTable, choose_image_column, unused_columns, with_distinct_names
+from askance.datasets.selection import Selection
+from askance.datasets.splits import SHARD, choose_files
+from askance.files import parquet
+from askance.files.cells import cell_text, text_columns
+from askance.files.folders import TABLE_SUFFIXES, readable_name
+from askance.files.images import SUFFIXES, ImageSource
+from askance.files.parquet import ParquetImage, is_parquet
+from askance.files.tables import MAX_BYTES, check_row_count, column_name, read_table
+from askance.files.text import read_text
+
+METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
+FILE_NAME = "file_name"
+
+
+def is_metadata(path: Path) -> bool:
+    """Tell whether a file is an imagefolder's metadata, and not another table of that name."""
+    if path.name.lower() in METADATA:
+        with suppress(InputError):  # Then the folder is read as one of images, with a warning that names this file.
+            if is_parquet(path):
+                return FILE_NAME in parquet.read_schema(path)
+            return bool(re.search(rf"\b{FILE_NAME}\b", read_text(path, MAX_BYTES).text, re.IGNORECASE))
+    return False
+
+
+def read_data_set(files: DataFiles, selection: Selection) -> ImageTable:
+    """Read the rows of the chosen splits as one table. The images themselves are read later."""
+    if files.only:
+        selection.refuse_parts(files.source)
+        names, warnings = [files.only], list[str]()
+    else:
+        names, warnings = choose_files(files, _tables(files) or _images(files), selection)
+    if _is_image(names[0]):
+        table = _bare_images(files, names)
+    else:
+        table = _joined(files, names, selection.columns.get("image", ""))
+    if not table.rows:
+        raise InputError(f"{files.source} has no rows.")
+    named = (row.image.named_file if isinstance(row.image, ParquetImage) else row.image for row in table.rows)
+    paths = {path for path in named if isinstance(path, Path)}
+    files.fetch(paths)
+    if _is_metadata_name(names[0]) and not files.only:
+        warnings += _unlisted(files, names, paths)
+    are_embedded = any(isinstance(row.image, ParquetImage) for row in table.rows)
+    rows = with_distinct_names(table.rows) if are_embedded else table.rows
+    return replace(table, rows=rows, warnings=(*warnings, *table.warnings))
+
+
+def _is_metadata_name(name: str) -> bool:
+    return posixpath.basename(name).lower() in METADATA
+
+
+def _is_image(name: str) -> bool:
+    return Path(name).suffix.lower() in SUFFIXES
+
+
+def _tables(files: DataFiles) -> list[str]:
+    """List the files that hold rows: the imagefolder's metadata, unless there are shards or there is none."""
+    metadata = [name for name in files.names if _is_metadata_name(name)]
+    parquets = [name for name in files.names if is_parquet(Path(name)) and name not in metadata]
+    if not metadata or any(SHARD.fullmatch(name) for name in parquets):
+        return parquets
+    if doubled := duplicates(map(posixpath.dirname, metadata)):
+        both = join_words(name for name in metadata if posixpath.dirname(name) == doubled[0])
+        raise InputError(f"{files.source} has {both}. Give the one to use in place of the folder.")
+    return metadata
+
+
+def _images(files: DataFiles) -> list[str]:
+    if images := [name for name in files.names if _is_image(name)]:
+        return images
+    suffixes = sorted({Path(name).suffix for name in files.names} - {""})
+    found = f"It has {join_words(suffixes, 10)} files" if suffixes else "It is empty"
+    advice = "The `datasets` library's `to_parquet` converts other formats."
+    raise InputError(f"{files.source} has no Parquet files and no images. {found}. {advice}")
+
+
+def _bare_images(files: DataFiles, names: Sequence[str]) -> ImageTable:
+    """Make a table of images that have no metadata."""
+    check_row_count(files.source, len(names))
+    rows = []
+    for name in names:
+        shown = readable_name(name)
+        rows.append(ImageRow(origin=shown, image=files.root / name, name=shown, cells={"image": shown}))
+    tables = [name for name in files.names if Path(name).suffix.lower() in TABLE_SUFFIXES]
+    warnings = (f"If {tables[0]} describes these images, give that file instead.",) if tables else ()
+    return ImageTable(
+        source=files.source, columns=("image",), image_column="image", rows=tuple(rows), warnings=warnings
+    )
+
+
+def _joined(files: DataFiles, names: Sequence[str], wanted: str) -> ImageTable:
+    """Read several files' rows as one table. It stops at the first that is faulty, so no more are downloaded."""
+    tables: list[ImageTable] = []
+    rows: list[ImageRow] = []
+    for name in names:
+        table = _parquet_table(files, name, wanted) if is_parquet(Path(name)) else _text_table(files, name, wanted)
+        if tables and (differing := set(table.columns) ^ set(tables[0].columns)):
+            columns = join_words(map(repr, sorted(differing)))
+            raise InputError(f"In {files.source}, only one of {names[0]} and {name} has the columns {columns}.")
+        tables.append(table)
+        prefix = "" if files.only else f"{readable_name(name)}, "
+        rows += [replace(row, origin=prefix + row.origin) for row in table.rows]
+        check_row_count(files.source, len(rows))
+    warnings = dict.fromkeys(warning for table in tables for warning in table.warnings)
+    return replace(tables[0], rows=tuple(rows), warnings=tuple(warnings))
+
+
+def _text_table(files: DataFiles, name: str, wanted: str) -> ImageTable:
+    """Read an imagefolder's metadata, or a manifest on the hub. Its paths start from its own folder."""
+    image_column = column_name(wanted) or (FILE_NAME if _is_metadata_name(name) else "image")
+    table = read_table(files.get(name), [image_column], skip_nested=True)
+    rows = []
+    for row in table.rows:
+        path = row[image_column]
+        image = files.find(name, path)
+        rows.append(ImageRow(origin=row.origin, image=image, name=_from_root(name, path), cells=row.cells))
+    return ImageTable(
+        source=files.source,
+        columns=table.columns,
+        image_column=image_column,
+        rows=tuple(rows),
+        warnings=(*table.warnings, *unused_columns(table.nested)),
+    )
+
+
+def _parquet_table(files: DataFiles, name: str, wanted: str) -> ImageTable:
+    """Read a Parquet file's rows, without the bytes of their images."""
+    path = files.get(name)
+    schema = parquet.read_schema(path)
+    likely = [column for column in schema if schema[column].kind == "image"]
+    likely = likely or [column for column in schema if column == FILE_NAME]
+    image_column = choose_image_column(path, wanted, list(schema), likely)
+    stored = schema.pop(image_column)
+    if stored.kind == "nested":
+        kinds = "one image in each row: `{bytes, path}`, bytes or a path"
+        raise InputError(f"In {path}, the column {image_column!r} holds lists or objects. It must have {kinds}.")
+    small = {column: about for column, about in schema.items() if about.kind == "plain"}
+    values = parquet.read_columns(path, small if stored.kind == "bytes" else {**small, image_column: stored})
+    # A column of bytes is not read now, so each of its rows is taken to have an image.
+    pictures = values.pop(image_column) if stored.kind != "bytes" else [""] * parquet.count_rows(path)
+    texts = text_columns(values)
+    rows = []
+    for index, picture in enumerate(pictures):
+        cells = {column: column_cells[index] for column, column_cells in texts.items()}
+        if picture is None and cells and not any(cells.values()):
+            continue  # An empty row.
+        file_name = cell_text(picture) or ""
+        file = files.find(name, file_name)
+        image: ImageSource | None = file
+        if picture is not None and stored.kind != "plain":
+            image = ParquetImage(path, stored.stored_name, index, file_name, file)
+        shown = _from_root(name, file_name) if _is_metadata_name(name) else file_name
+        cells[image_column] = file_name
+        rows.append(ImageRow(origin=f"row index {index}", image=image, name=shown, cells=cells))
+    return ImageTable(
+        source=files.source,
+        columns=(image_column, *texts),
+        image_column=image_column,
+        rows=tuple(rows),
+        warnings=unused_columns([column for column in schema if column not in texts]),
+    )
+
+
+def _from_root(metadata: str, path: str) -> str:
+    """Give an image's path from the data set's root, so that equal names in two splits differ."""
+    return readable_name(posixpath.normpath(posixpath.join(posixpath.dirname(metadata), path.replace("\\", "/"))))
+
+
+def _unlisted(files: DataFiles, metadata: Sequence[str], listed: set[Path]) -> list[str]:
+    """Warn of images that no row names. Those of the splits that were not chosen do not count."""
+    not_chosen = {name for name in files.names if _is_metadata_name(name)} - set(metadata)
+    elsewhere = tuple(f"{posixpath.dirname(name)}/" for name in not_chosen)
+    images = [name for name in files.names if _is_image(name) and not name.startswith(elsewhere)]
+    others = [readable_name(name) for name in images if files.root / name not in listed]
+    count = pluralise(len(others), "image")
+    return [f"Left out {count} that the metadata does not list: {join_words(others)}."] if others else []

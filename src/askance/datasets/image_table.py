@@ -1,0 +1,105 @@
+"""A table with an image in each row. Every manifest and data set is read into one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from askance.core.errors import InputError, raise_problems
+from askance.core.text import join_words
+from askance.files.images import ImageSource
+from askance.files.tables import column_name
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageRow:
+    """One image and what the table says of it. A column that it lacks reads as empty."""
+
+    origin: str
+    """Where the user finds it, such as `row 3`."""
+    image: ImageSource | None
+    """None if the cell is empty, or names a file that is not part of the data set."""
+    name: str
+    """The name of the image's file, or else the row's position."""
+    cells: Mapping[str, str]
+
+    def __getitem__(self, column: str) -> str:
+        return self.cells.get(column, "")
+
+    @property
+    def why_no_image(self) -> str:
+        """The problem to report if it has no image."""
+        reason = f": {self['image']!r} is not a file of the data set" if self["image"] else ""
+        return f"{self.origin} has no image{reason}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageTable:
+    """The rows of a manifest or a data set, and any warnings from reading them."""
+
+    source: str
+    """What an error calls it."""
+    columns: tuple[str, ...]
+    image_column: str
+    rows: tuple[ImageRow, ...]
+    warnings: tuple[str, ...] = ()
+    is_manifest: bool = False
+
+    @property
+    def listed_columns(self) -> str:
+        """Its columns, for a message."""
+        return join_words(map(repr, self.columns), 30)
+
+    def check_filled(self, columns: Sequence[str] = ()) -> None:
+        """Raise unless every row has an image, and a value in each of these columns."""
+        gaps = []
+        for row in self.rows:
+            if row.image is None:
+                gaps.append(row.why_no_image)
+            gaps += [f"{row.origin} has no {name}" for name in columns if not row[name]]
+        raise_problems(f"{self.source} has empty cells", gaps)
+
+
+def with_roles(table: ImageTable, columns: Mapping[str, str]) -> ImageTable:
+    """Give columns the names of their roles, as --column asks. A column that had such a name is dropped."""
+    roles = {role: column_name(name) for role, name in columns.items()} | {"image": table.image_column}
+    for role, name in roles.items():
+        if name and name not in table.columns:
+            usable = f"The columns that can be used are {table.listed_columns}."
+            raise InputError(f"--column {role}={name}: {table.source} has no column {name!r}. {usable}")
+    renamed = {role: name for role, name in roles.items() if name}
+    renamed |= {name: name for name in table.columns if name not in roles and name not in roles.values()}
+    warnings = list(table.warnings)
+    for role, name in roles.items():
+        if name and role in table.columns and role not in roles.values():
+            warnings.append(f"The column {role!r} is not used, since {name!r} takes its place.")
+    rows = [replace(row, cells={new: row[old] for new, old in renamed.items()}) for row in table.rows]
+    return replace(table, columns=tuple(renamed), image_column="image", rows=tuple(rows), warnings=tuple(warnings))
+
+
+def choose_image_column(source: object, wanted: str, columns: Sequence[str], likely: Sequence[str]) -> str:
+    """Give the column of images: the one `wanted`, or else `image`, or else the only one that is `likely`."""
+    name = column_name(wanted) or "image"
+    if name in columns:
+        return name
+    if not wanted and len(likely) == 1:
+        return likely[0]
+    present = join_words(map(repr, columns), 30) or "none"
+    advice = "Say which has the images with --column image=NAME."
+    raise InputError(f"{source} has no column {name!r}. Its columns are {present}. {advice}")
+
+
+def unused_columns(names: Sequence[str]) -> tuple[str, ...]:
+    """Warn of columns that hold no text or numbers, if there are any."""
+    listed = join_words(map(repr, names), 10)
+    return (f"These columns hold lists, objects or bytes, and are not used: {listed}.",) if names else ()
+
+
+def with_distinct_names(rows: Sequence[ImageRow]) -> tuple[ImageRow, ...]:
+    """Name the rows by their positions, unless each has a name of its own.
+
+    Beside an image's bytes, the `datasets` library keeps only the last part of its path, if that.
+    """
+    names = {row.name for row in rows}
+    if len(names) == len(rows) and all(names):
+        return tuple(rows)
+    digits = len(str(len(rows) - 1))
+    return tuple(replace(row, name=f"{position:0{digits}}") for position, row in enumerate(rows))

@@ -1,0 +1,138 @@
+"""Sorts a data set's files into subsets and splits, by its card or else by their names, as `datasets` does."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from askance.core.errors import InputError
+from askance.core.text import format_error, join_words, pluralise
+from askance.datasets.data_files import DataFiles
+from askance.datasets.selection import Selection
+
+CARD = "README.md"
+SHARD = re.compile(r"(?P<split>.+)-\d{5}-of-(?P<count>\d{5}).*\.parquet")
+DEFAULT_SPLIT = "train"
+SPLIT_WORDS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("validation", "valid", "dev", "val"), "validation"),
+    **dict.fromkeys(("test", "testing", "eval", "evaluation"), "test"),
+}
+
+Splits = dict[str, list[str]]
+"""The names of each split's files."""
+
+
+def choose_files(files: DataFiles, names: Sequence[str], selection: Selection) -> tuple[list[str], list[str]]:
+    """Give those of `names` that are in the chosen subset and splits, and any warnings. No split means all."""
+    subset = _choose_subset(files, selection.subset)
+    folder = str(subset.get("data_dir") or "")
+    warnings: list[str] = []
+    if "data_files" in subset:
+        splits = _by_card(files, subset["data_files"], folder, names)
+    else:
+        inside = posixpath.normpath(folder) + "/"
+        splits, warnings = _by_name([name for name in names if inside == "./" or name.startswith(inside)])
+    by_lower_case = {split.casefold(): split for split in splits}
+    chosen: set[str] = set()
+    for request in selection.splits or splits:
+        split = request if request in splits else by_lower_case.get(request.casefold())
+        if split is None:
+            raise InputError(f"{files.source} has no split {request!r}. It has {join_words(splits, 20) or 'none'}.")
+        if not splits[split]:
+            warnings.append(f"The split {split!r} is left out, since none of its files is there.")
+        chosen.update(splits[split])
+    if not chosen:
+        what = f"The {CARD} of {files.source} lists no Parquet file, metadata or image that is there"
+        raise InputError(f"{what}. Give the file or the subfolder to read instead.")
+    return sorted(chosen), warnings + _missing_shards(sorted(chosen))
+
+
+def _choose_subset(files: DataFiles, wanted: str | None) -> Mapping[str, Any]:
+    """Give the card's entry for the subset that is wanted, or for the default one."""
+    subsets = _read_subsets(files)
+    listed = join_words(subsets, 30)
+    if wanted is not None:
+        if wanted not in subsets:
+            known = f"It has {listed}." if subsets else f"It has no {CARD} that lists any."
+            raise InputError(f"{files.source} has no subset {wanted!r}. {known}")
+        return subsets[wanted]
+    defaults = [one for name, one in subsets.items() if len(subsets) == 1 or name == "default" or one.get("default")]
+    if subsets and len(defaults) != 1:
+        raise InputError(f"{files.source} has the subsets {listed}. Choose one with --subset.")
+    return defaults[0] if defaults else {}
+
+
+def _read_subsets(files: DataFiles) -> dict[str, Mapping[str, Any]]:
+    from huggingface_hub import metadata_load
+    from yaml import YAMLError
+
+    if CARD not in files.names:
+        return {}
+    try:
+        card = metadata_load(files.get(CARD)) or {}
+        return {str(subset["config_name"]): subset for subset in card.get("configs") or ()}
+    except (YAMLError, OSError, ValueError, KeyError, TypeError) as error:
+        raise _bad_card(files, error) from error
+
+
+def _by_card(files: DataFiles, listed: Any, folder: str, names: Sequence[str]) -> Splits:
+    """Match names to a card's `data_files`: one pattern, a list of them, or a list of `split` and `path`."""
+    from fsspec.utils import glob_translate
+
+    splits: Splits = {}
+    try:
+        for entry in _as_list(listed):
+            split, patterns = (entry["split"], entry["path"]) if isinstance(entry, dict) else (DEFAULT_SPLIT, entry)
+            found = splits.setdefault(str(split), [])
+            for pattern in _as_list(patterns):
+                matcher = re.compile(glob_translate(posixpath.normpath(posixpath.join(folder, pattern))))
+                found += [name for name in names if matcher.match(name)]
+    except (ValueError, KeyError, TypeError) as error:
+        raise _bad_card(files, error) from error
+    return splits
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _bad_card(files: DataFiles, error: Exception) -> InputError:
+    return InputError(f"The `configs` in the {CARD} of {files.source} cannot be read ({format_error(error)}).")
+
+
+def _by_name(names: Sequence[str]) -> tuple[Splits, list[str]]:
+    """Sort files by the splits in their names. If some name one, the others are left out with a warning."""
+    splits: Splits = {}
+    others = []
+    for name in names:
+        if split := _split_of(name):
+            splits.setdefault(split, []).append(name)
+        else:
+            others.append(name)
+    if not splits:
+        return {DEFAULT_SPLIT: others}, []
+    left_out = f"Left out {pluralise(len(others), 'file')} in no split: {join_words(others)}."
+    return splits, [left_out] if others else []
+
+
+def _split_of(name: str) -> str | None:
+    folder, file = posixpath.split(name)
+    shard = SHARD.fullmatch(file)
+    if shard and folder == "data":
+        return shard["split"]
+    for word in re.split(r"[-._ /0-9]+", name):
+        if word in SPLIT_WORDS:
+            return SPLIT_WORDS[word]
+    return shard["split"] if shard else None
+
+
+def _missing_shards(names: Sequence[str]) -> list[str]:
+    """Warn where fewer shards are there than their names count, as after a download that was cut short."""
+    shards = [shard for name in names if (shard := SHARD.fullmatch(name))]
+    warnings = []
+    for (stem, count), present in Counter((shard["split"], int(shard["count"])) for shard in shards).items():
+        if present < count:
+            warnings.append(f"Only {present} of the {count} shards of {stem} are there. The others are left out.")
+    return warnings
