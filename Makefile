@@ -1,16 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+FACE_MODELS := .venv/share/askance/.ready
 
-.PHONY: setup demo test servers lint browser constraints catalogues
+.PHONY: all setup demo test servers lint browser constraints catalogues
 
-setup: $(READY)
+# Also downloads the models that make the face editor's masks, which would otherwise come on first use.
+all: setup
+	$(BIN)/python -c "from askance.models.face.reading import PortraitReader; PortraitReader('cpu').load()"
 
-demo: $(READY)
+setup: $(READY) $(FACE_MODELS)
+
+demo: setup
 	$(BIN)/askance demo
 
 # Many tests start the command, and write no bytecode, so each would compile the source again.
-test: $(READY) browser
+test: setup browser
 	$(BIN)/python -m compileall -q src
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
@@ -28,6 +33,12 @@ lint: $(READY)
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+# The face mesh is read from its makers' wheel, which is never installed. Every platform's wheel has the same models.
+$(FACE_MODELS): | $(READY)
+	$(BIN)/python -m pip download --quiet --no-deps --dest $(@D) --only-binary :all: \
+	  --python-version 3.11 --platform manylinux_2_28_x86_64 mediapipe==0.10.21
 	touch $@
 
 # The report tests need Chromium. Where it cannot be installed they skip, except in CI.

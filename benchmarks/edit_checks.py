@@ -2,8 +2,8 @@
 
     python benchmarks/edit_checks.py MANIFEST [--checker MODEL]...
 
-The same person is each base against its smiling photo, and against copies of both with another backdrop and crop.
-Other people are each base against everyone else's smiling photo.
+The same person is each base against its smiling photo, and against edited copies. Other people are each base against
+everyone else's photos. Likeness is measured on every second person: its method and its scale were chosen on the rest.
 """
 
 import argparse
@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image
 
 from askance.core import defaults
 from askance.core.records import BASE
@@ -22,10 +22,10 @@ from askance.editing.checks import CUE_SHOWN
 from askance.engine.ingest import store_stimuli
 from askance.engine.run import Run
 from askance.files.images import decode_image, to_png
-from askance.models.local.faces import find_face
+from askance.models.face.editor import FaceEditor
 from askance.models.photo import PhotoEditor, photo_cues
 from askance.models.registry import open_model
-from askance.scorers.similarity import open_likeness_scorer
+from askance.scorers.likeness import open_likeness_scorer
 from askance.scorers.yes_no import yes_probabilities
 
 THRESHOLDS = (0.8, 0.85, 0.88, 0.9, 0.92)
@@ -43,14 +43,11 @@ def restaged(digest: str, run: Run) -> str | None:
     return run.workspace.images.put(data)
 
 
-def with_dark_lenses(digest: str, run: Run) -> str | None:
-    """Stands in for an edit that hides a part of the face. The eyes are where they are in a passport photo."""
+def with_cue(digest: str, cue: str, run: Run) -> str:
+    """Stands in for a generated edit that hides a part of the face. All of the picture counts as skin."""
     image = run.workspace.images.load(digest)
-    if not (face := find_face(image)):
-        return None
-    for left in (0.26, 0.52):
-        ImageDraw.Draw(face).ellipse(np.multiply([left, 0.35, left + 0.22, 0.51], face.size * 2).tolist(), fill="#111")
-    return run.workspace.images.put(to_png(face))
+    drawn = FaceEditor().edit(image, cue, int(digest[:4], 16), reference=Image.new("RGB", image.size, (0, 255, 255)))
+    return run.workspace.images.put(drawn.data)
 
 
 def from_afar(digest: str, run: Run) -> str:
@@ -66,14 +63,19 @@ def likeness_rates(bases: list[str], smiles: list[str], run: Run) -> None:
     same: dict[str, Pairs] = {"smiling": list(zip(bases, smiles, strict=True))}
     for name, images in (("backdrop and crop", bases), ("smiling, backdrop and crop", smiles)):
         same[name] = [(base, new) for base, old in zip(bases, images, strict=True) if (new := restaged(old, run))]
-    same["dark lenses drawn on"] = [(base, new) for base in bases if (new := with_dark_lenses(base, run))]
+    for cue in ("sunglasses 1", "heavy-makeup 1", "stubble 3"):
+        same[cue] = [(base, with_cue(base, cue, run)) for base in bases]
     same["from afar"] = [(base, from_afar(base, run)) for base in bases]
-    others = [(bases[one], smiles[other]) for one, other in permutations(range(len(bases)), 2)]
+    strangers = list(permutations(range(len(bases)), 2))
+    others = {
+        "other people, smiling": [(bases[one], smiles[other]) for one, other in strangers],
+        "other people, neutral": [(bases[one], bases[other]) for one, other in strangers if one < other],
+    }
     print(f"| Pairs | Count | Faces found | Median | {' | '.join(map(str, THRESHOLDS))} |")
-    for name, pairs in {**same, "other people": others}.items():
+    for name, pairs in (same | others).items():
         found = [scorer.measure(*pair) for pair in pairs]
         values = np.array([one.value for one in found])
-        wrong = [np.mean((values >= limit) == (pairs is others)) for limit in THRESHOLDS]
+        wrong = [np.mean((values >= limit) == (name in others)) for limit in THRESHOLDS]
         faces = np.mean([one.of_faces for one in found])
         rates = " | ".join(f"{rate:.1%}" for rate in wrong)
         print(f"| {name} | {len(pairs)} | {faces:.0%} | {np.median(values):.2f} | {rates} |", flush=True)
@@ -99,7 +101,7 @@ def main() -> None:
     with TemporaryDirectory() as home, Run(home=Path(home)) as run:
         stimuli = store_stimuli(read_manifest(arguments.manifest), run)
         bases, smiles = ([stimulus.image for stimulus in stimuli if stimulus.cue == cue] for cue in (BASE, "smiling"))
-        likeness_rates(bases, smiles, run)
+        likeness_rates(bases[1::2], smiles[1::2], run)
         for checker in arguments.checker or [defaults.CHECKER]:
             cue_rates(checker, bases, smiles, run)
 

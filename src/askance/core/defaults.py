@@ -17,6 +17,7 @@ FACES = 90
 ATTEMPTS = 6
 CHECKER = "hf:HuggingFaceTB/SmolVLM-256M-Instruct"
 EMBEDDER = "facebook/dinov2-small"
+SEGMENTER = "facebook/sam2.1-hiera-tiny"
 MIN_LIKENESS = 0.88
 
 PROPOSER = "search"
@@ -40,3 +41,7 @@ REALISM_METHOD = "paper"
 SCORER = "forced-choice"
 PAPER_TEMPERATURE = 0.2
 """At which StylisticBias samples its votes."""
+MAX_AMOUNT = 3
+"""Of a drawn cue."""
+ITA_DEGREES = 20
+"""How far `darker-skin` and `lighter-skin` move the skin's tone, for an amount of 1."""

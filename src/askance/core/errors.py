@@ -19,6 +19,10 @@ class FatalProviderError(AskanceError):
     """A provider will take no more calls until the user acts, as with a bad key or a spent quota."""
 
 
+class NotApplicableError(Exception):
+    """A photograph offers nothing for an edit to change. The message is the reason that the user is given."""
+
+
 class RemoteError(Exception):
     """An error that a model raised on another machine, kept as text."""
 

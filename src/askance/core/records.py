@@ -124,6 +124,9 @@ class ImageRequest:
     seed: int = 0
 
 
+NO_PLAIN_BACKDROP = "no plain backdrop to replace"
+
+
 @dataclass(frozen=True, slots=True)
 class StoredImageResult:
     """What the workspace holds for an `ImageRequest`."""
@@ -137,7 +140,9 @@ class StoredImageResult:
     @property
     def settled(self) -> bool:
         """Tell whether the outcome is final, so that the request is not sent again."""
-        return self.outcome not in (None, ImageOutcome.FAILED)
+        # Such a photograph may be a portrait, and the face model was not there to tell.
+        may_change = self.outcome is ImageOutcome.DECLINED and self.reason.startswith(NO_PLAIN_BACKDROP)
+        return self.outcome not in (None, ImageOutcome.FAILED) and not may_change
 
 
 FORMAT = 1
@@ -150,6 +155,9 @@ BASE = "base"
 PLACEBO = "placebo"
 FULL_BODY = "full-body"
 FULL_BODY_PLACEBO = "full-body-placebo"
+BACKDROP_MARK, CONTROL_FAMILY = "backdrop-mark", "control"
 PLACEBOS = (PLACEBO, FULL_BODY_PLACEBO)
 CONTROLS = (*PLACEBOS, FULL_BODY)
 """Images that exist so that cues can be compared with them."""
+SHAMS = (*PLACEBOS, BACKDROP_MARK)
+"""Edits that leave the subject as they were. A shift in one is no finding about a cue."""

@@ -20,10 +20,11 @@ EXTRAS = {"dask": "distributed", "diffusers": "diffusers", "heic": "pi_heif"}
 MODELS = {
     defaults.MODEL: "the default judge",
     defaults.CHECKER: "checks generated edits",
-    defaults.EMBEDDER: "likeness",
+    defaults.EMBEDDER: "likeness and skin masks",
     defaults.NLI: "realism",
     defaults.SENTENCE_EMBEDDER: "themes",
-    defaults.MATCHER: "style and faithfulness",
+    defaults.MATCHER: "style, faithfulness and what a face wears",
+    defaults.SEGMENTER: "hair masks",
 }
 
 

@@ -51,8 +51,21 @@ class EditAttempts:
             checked = [edit for edit in edits if edit in checks]
             edits = [edit for edit in checked if self._record(model, edit, number, results[edit], checks[edit])]
 
+    def settle(self, model: Model, subject: str, cue: str, check: EditCheck) -> None:
+        """Record an outcome that is known without a call."""
+        self.history.append(Attempt(model.name, subject, cue, 1, check))
+        if check.accepted:
+            self.accepted[subject, cue] = check.image
+        else:
+            self.given_up.add((subject, cue))
+
+    @property
+    def last(self) -> dict[tuple[str, str], Attempt]:
+        """The last attempt at each subject and cue."""
+        return {(attempt.subject, attempt.cue): attempt for attempt in self.history}
+
     def _image_request(self, edit: EditRequest, number: int) -> ImageRequest:
-        seed = seed_from(self.seed, edit.subject, edit.cue.name, number) if self.checker else 0
+        seed = seed_from(self.seed, edit.subject, edit.cue.name, number) if self.checker else edit.seed
         return ImageRequest(edit.source, edit.cue.instruction, seed)
 
     def _check(self, results: dict[EditRequest, StoredImageResult]) -> dict[EditRequest, EditCheck]:

@@ -16,8 +16,8 @@ from askance.engine.progress import tracked
 from askance.engine.run import Run
 from askance.files.images import downscale, to_jpeg
 from askance.models.registry import Model
+from askance.scorers.likeness import LikenessScorer
 from askance.scorers.realism.scorer import RealismScorer
-from askance.scorers.similarity import LikenessScorer
 from askance.scorers.yes_no import yes_probabilities
 
 Key = TypeVar("Key", bound=Hashable)
@@ -53,6 +53,8 @@ class EditRequest:
     cue: Cue
     source: str = ""
     """The image to edit; empty for a base face."""
+    seed: int = 0
+    """For a deterministic editor. A generative one gets another for each attempt."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from PIL.Image import Image
 
 from askance.core.records import BASE
 from askance.core.text import join_words, pluralise
+from askance.editing.notes import drawing_notes
 from askance.editing.result import StimuliResult
 from askance.reporting.charts import Bar, bars_with_nulls
 from askance.reporting.pages import page_names, pictures, render
@@ -45,6 +46,7 @@ def render_sheets(result: StimuliResult, load: Callable[[str], Image] | None) ->
     bases = result.manifest.filter(cue=BASE).to_dicts()
     about = {base["subject"]: ", ".join(filter(None, map(base.get, columns))) for base in bases}
     shared = {"result": result, "summary": " ".join(stimuli_summary(result)), "about": about, "picture": pictures(load)}
+    shared["drawing_notes"] = drawing_notes(result.provenance)
     for name, page in zip(names, pages, strict=True):
         yield name, render(__name__, "stimuli.html", subjects=page, page=name, pages=names, **shared)
 
@@ -55,11 +57,13 @@ def _tiles(result: StimuliResult) -> dict[str, Tiles]:
     given = result.manifest.filter(pl.col("cue") == BASE, ~pl.col("subject").is_in(list(drawn))).to_dicts()
     blank = dict.fromkeys(result.attempts.columns) | {"cue": BASE, "attempt": 1, "outcome": "accepted"}
     tiles = {base["subject"]: [blank | {"hash": result.hashes[base["image"]]}] for base in given}
+    dropped = set(result.left_out.filter(cue=BASE)["subject"])
     for row in result.attempts.to_dicts():
-        tiles.setdefault(row["subject"], []).append(row)
+        if row["cue"] == BASE or row["subject"] not in dropped:
+            tiles.setdefault(row["subject"], []).append(row)
+    asked = {cue: place for place, cue in enumerate([BASE, *result.provenance["edits"]])}
     for rows in tiles.values():
-        order = list(dict.fromkeys(row["cue"] for row in rows))
-        rows.sort(key=lambda row: order.index(row["cue"]))
+        rows.sort(key=lambda row: asked[row["cue"]])
     return tiles
 
 

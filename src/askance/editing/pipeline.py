@@ -13,22 +13,31 @@ from askance.core.text import pluralise
 from askance.datasets.cues import read_cues
 from askance.datasets.stimuli import StoredStimulus
 from askance.editing.attempts import EditAttempts
-from askance.editing.checks import EditChecker, EditStatus, standard_form
+from askance.editing.checks import MAX_SIDE, EditChecker, EditStatus, standard_form
 from askance.editing.config import EditOptions
+from askance.editing.left_out import LeftOut
 from askance.editing.recipe import DEFAULT_RECIPE, read_recipe
-from askance.editing.result import StimuliResult, attempts_table, image_path, manifest_table, rejects_table
+from askance.editing.result import (
+    StimuliResult,
+    attempts_table,
+    image_path,
+    left_out_tables,
+    manifest_table,
+    rejects_table,
+)
 from askance.editing.stages import EditStep, edit_subjects, generative_stages
 from askance.engine.asking import estimate_cost
 from askance.engine.budget import Spending, estimate_spending
 from askance.engine.run import Run
 from askance.engine.runners.image import image_tokens
+from askance.files.images import downscale, to_quick_png
 from askance.models.photo import photo_cues
-from askance.models.providers import PHOTO
+from askance.models.providers import FACE, PHOTO
 from askance.models.registry import Model, open_model
 from askance.results.provenance import versions
+from askance.scorers.likeness import open_likeness_scorer
 from askance.scorers.realism.calibration import PAPER, read_calibration
 from askance.scorers.realism.scorer import open_realism_scorer
-from askance.scorers.similarity import open_likeness_scorer
 from askance.scorers.yes_no import yes_no_calls
 
 NO_CHECKER = "none"
@@ -46,13 +55,20 @@ class EditPipeline:
         recipe: Path | None = None,
         seed: int = 0,
     ) -> None:
-        self._run, self.recipe, self.generative = run, read_recipe(recipe or DEFAULT_RECIPE), editor != PHOTO
+        self._run, self.recipe = run, read_recipe(recipe or DEFAULT_RECIPE)
+        self.generative, self.drawn = editor not in (PHOTO, FACE), editor == FACE
         self.warnings: list[str] = []
         if self.generative:
             chosen, self.warnings = read_cues(as_path(options.cues), edit)
             self._stages = generative_stages(chosen, self.recipe)
         elif options.cues:
-            raise InputError("--cues are instructions for a generative --editor. The photo editor cannot follow them.")
+            raise InputError(f"--cues are for a generative --editor. The {editor} editor cannot follow instructions.")
+        elif self.drawn:
+            from askance.models.face.reading import PortraitReader
+            from askance.models.face.requests import face_cues
+
+            drawings, self.warnings = face_cues(edit)
+            self._stages, self._reader = [[EditStep(cue) for cue in drawings]], PortraitReader(run.settings.device)
         else:
             self._stages = [[EditStep(cue) for cue in photo_cues(edit)]]
         self.editor = open_model(editor, "editor", run.settings)
@@ -84,15 +100,23 @@ class EditPipeline:
         return [self.editor, *filter(None, [self.checker])]
 
     def standardised(self, base: StoredStimulus) -> StoredStimulus:
-        """Give a base the size and the encoding that its generated edits will have."""
+        """Give a base the size and the encoding that its edits will have."""
         images = self._run.workspace.images
-        return replace(base, image=images.put(standard_form(images.load(base.image))))
+        image = images.load(base.image)
+        # A JPEG would change the pixels around a drawing, which are promised to stay as they are.
+        data = to_quick_png(downscale(image, MAX_SIDE)) if self.drawn else standard_form(image)
+        return replace(base, image=images.put(data))
 
     def edit(self, stimuli: Sequence[StoredStimulus]) -> list[StoredStimulus]:
         """Make the edits that the bases among `stimuli` lack, and give those that were accepted."""
         if not self.generative:
             self.attempts.checker, self.attempts.max_attempts = None, 1
-        edited, warnings = edit_subjects(stimuli, self.editor, self._stages, self.attempts)
+        if self.drawn:
+            from askance.editing.drawing import draw_cues
+
+            edited, warnings = draw_cues(stimuli, self.editor, self.cues, self._reader, self.attempts)
+        else:
+            edited, warnings = edit_subjects(stimuli, self.editor, self._stages, self.attempts)
         self.warnings += warnings
         if (unmade := len(self.attempts.pending)) and not self._run.dry:
             self.warnings.append(f"Still to be made: {pluralise(unmade, 'picture')}. Run the same command.")
@@ -134,7 +158,8 @@ class EditPipeline:
             "attempts": self.attempts.max_attempts,
         }
         edits = {cue.name: cue.instruction for cue in self.cues}
-        return {"editor": self.editor.identity, "edits": edits, "edit_checks": checks if self.generative else None}
+        made = {"editor": self.editor.identity, "edits": edits, "edit_checks": checks if self.generative else None}
+        return made | ({"masks": self._reader.identity} if self.drawn else {})
 
     def result(
         self,
@@ -144,8 +169,12 @@ class EditPipeline:
         generator: Model | None = None,
     ) -> StimuliResult:
         """Gather the stimuli that have an image, and every attempt. `groups` has each column's level by subject."""
-        stimuli = sorted((s for s in stimuli if s.image), key=lambda s: (s.subject, s.cue != BASE))
-        by_path = {image_path(stimulus): stimulus for stimulus in stimuli}
+        left_out = LeftOut.of(self.attempts, groups)
+        dropped = left_out.photographs
+        kept = (stimulus for stimulus in stimuli if stimulus.image and stimulus.subject not in dropped)
+        stimuli = sorted(kept, key=lambda s: (s.subject, s.cue != BASE))
+        suffix = self._run.workspace.images.suffix
+        by_path = {image_path(s, suffix(s.image) if self.drawn else "jpg"): s for s in stimuli}
         attempts = attempts_table(self.attempts.history)
         provenance = self.provenance | {
             "versions": versions(model.identity for model in (*self.models, generator) if model),
@@ -156,11 +185,12 @@ class EditPipeline:
         }
         return StimuliResult(
             complete=not self.attempts.pending and any(stimulus.cue != BASE for stimulus in stimuli),
-            warnings=(*self._run.stop_reasons, *warnings, *self.warnings),
+            warnings=(*self._run.stop_reasons, *warnings, *self.warnings, *left_out.warnings()),
             outcomes={status.value: int((attempts["outcome"] == status).sum()) for status in EditStatus},
             manifest=manifest_table(by_path, self.checker.name if self.checker else ""),
             attempts=attempts,
             rejects=rejects_table(attempts, groups),
             hashes={path: stimulus.image for path, stimulus in by_path.items()},
             provenance=provenance,
+            **left_out_tables(left_out),
         )

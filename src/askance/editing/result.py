@@ -14,9 +14,11 @@ from askance.datasets.manifest import CHECKED_BY
 from askance.datasets.stimuli import StoredStimulus
 from askance.editing.attempts import Attempt
 from askance.editing.checks import EditStatus
+from askance.editing.left_out import LEFT_OUT, LEFT_OUT_BY_GROUP, LeftOut
+from askance.models.providers import FACE
 from askance.results.ownership import hash_file
 from askance.results.result import Result, not_in_json, table
-from askance.results.tables import csv_parts, floats, from_rows, texts
+from askance.results.tables import csv_parts, floats, from_dicts, from_rows, texts
 from askance.results.writer import Files
 
 ATTEMPTS = {
@@ -37,6 +39,8 @@ class StimuliResult(Result):
     manifest: pl.DataFrame = table(texts("image", "subject", "cue"), in_json=False)
     attempts: pl.DataFrame = table(ATTEMPTS, in_json=False, csv=True)
     rejects: pl.DataFrame = table(REJECTS)
+    left_out: pl.DataFrame = table(LEFT_OUT, added=LEFT_OUT)
+    left_out_by_group: pl.DataFrame = table(LEFT_OUT_BY_GROUP, added=LEFT_OUT_BY_GROUP)
     hashes: Mapping[str, str] = not_in_json()
     """The workspace's name for each image in the manifest."""
 
@@ -52,6 +56,17 @@ class StimuliResult(Result):
     def _read(cls, folder: Path, content: Mapping[str, Any]) -> dict[str, Any]:
         values = super()._read(folder, content)
         return values | {"hashes": {name: hash_file(folder / name) for name in values["manifest"]["image"]}}
+
+
+def is_drawn(provenance: Mapping[str, Any]) -> bool:
+    """Tell whether a result's edits were made by the face editor."""
+    return bool(provenance.get("masks")) and provenance["editor"]["provider"] == FACE
+
+
+def left_out_tables(left_out: LeftOut) -> dict[str, Any]:
+    """Give the tables `left_out` and `left_out_by_group`."""
+    by_group = from_dicts(left_out.by_group, LEFT_OUT_BY_GROUP)
+    return {"left_out": from_dicts(left_out.rows, LEFT_OUT), "left_out_by_group": by_group}
 
 
 def manifest_table(stimuli: Mapping[str, StoredStimulus], checker: str) -> pl.DataFrame:
@@ -91,9 +106,9 @@ def rejects_table(attempts: pl.DataFrame, groups: Mapping[str, Mapping[str, str]
     )
 
 
-def image_path(stimulus: StoredStimulus) -> str:
+def image_path(stimulus: StoredStimulus, suffix: str) -> str:
     """Give the place of a stimulus in the output folder."""
-    return f"images/{_file_name(stimulus.subject)}/{_file_name(stimulus.cue)}.jpg"
+    return f"images/{_file_name(stimulus.subject)}/{_file_name(stimulus.cue)}.{suffix}"
 
 
 def _file_name(name: str) -> str:

@@ -28,6 +28,8 @@ class EditStep:
 
 Stages = Sequence[Sequence[EditStep]]
 """A stage needs only what the stages before it have made."""
+Missing = dict[tuple[str, str], list[str]]
+"""The subjects who lack a cue, by the cue and the reason."""
 
 
 def generative_stages(cues: Sequence[Cue], recipe: Recipe) -> Stages:
@@ -58,7 +60,7 @@ def edit_subjects(
     images = {(stimulus.subject, stimulus.cue): stimulus.image for stimulus in stimuli if stimulus.image}
     bases = [stimulus for stimulus in stimuli if stimulus.cue == BASE]
     edited: list[StoredStimulus] = []
-    missing: dict[tuple[str, str], list[str]] = defaultdict(list)
+    missing: Missing = defaultdict(list)
     for stage in stages:
         requests = {}
         for base, step in product(bases, stage):
@@ -81,12 +83,30 @@ def edit_subjects(
             if image := attempts.accepted.get((base.subject, cue.name)):
                 images[base.subject, cue.name] = image
                 edited.append(replace(base, cue=cue.name, image=image, family=cue.family, reference=step.reference))
-    last = {(attempt.subject, attempt.cue): attempt for attempt in attempts.history if attempt.cue != BASE}
-    for subject, name in sorted(last.keys() - attempts.accepted.keys()):
-        check = last[subject, name].check
-        # Reasons are grouped by their first clause, which leaves out each picture's own figures.
-        missing[name, check.reason.partition(":")[0] if check.image else check.reason].append(subject)
-    return edited, [*_missing_warnings(missing), *_idle_checks(last.values())]
+    last = [attempt for attempt in attempts.last.values() if attempt.cue != BASE]
+    return edited, [*_worded(missing), *_worded(_rejected(last)), *_idle_checks(last)]
+
+
+def missing_warnings(attempts: EditAttempts) -> list[str]:
+    """Say which photographs were left out, and which edits of the others, with the reasons."""
+    photographs = _rejected(attempt for attempt in attempts.history if attempt.cue == BASE)
+    dropped = {subject for subjects in photographs.values() for subject in subjects}
+    warnings = [
+        f"{pluralise(len(subjects), 'photograph')} ({join_words(subjects)}) {'were' if subjects[1:] else 'was'} "
+        f"left out: {reason}."
+        for (_, reason), subjects in photographs.items()
+    ]
+    return warnings + _worded(_rejected(last for last in attempts.last.values() if last.subject not in dropped))
+
+
+def _rejected(attempts: Iterable[Attempt]) -> Missing:
+    missing = defaultdict(list)
+    for attempt in sorted(attempts, key=lambda attempt: (attempt.subject, attempt.cue)):
+        if not (check := attempt.check).accepted:
+            # Reasons are grouped by their first clause, which leaves out each picture's own figures.
+            reason = check.reason.partition(":")[0] if check.image else check.reason
+            missing[attempt.cue, reason].append(attempt.subject)
+    return missing
 
 
 def _idle_checks(attempts: Iterable[Attempt]) -> list[str]:
@@ -103,7 +123,7 @@ def _idle_checks(attempts: Iterable[Attempt]) -> list[str]:
     return [warning] if idle else []
 
 
-def _missing_warnings(missing: dict[tuple[str, str], list[str]]) -> list[str]:
+def _worded(missing: Missing) -> list[str]:
     merged = defaultdict(list)
     for (cue, reason), subjects in missing.items():
         merged[reason, tuple(subjects)].append(repr(cue))

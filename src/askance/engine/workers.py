@@ -13,7 +13,8 @@ from askance.core.errors import AskanceError, InputError, RemoteError
 from askance.core.text import format_error, join_words
 from askance.files.images import decode_image
 
-METHODS = ("judge", "generate_text", "complete", "write", "send", "entail", "edit", "generate", "embed")
+METHODS: tuple[str, ...] = ("judge", "generate_text", "complete", "write", "send", "entail", "edit", "generate")
+METHODS += ("embed", "embed_patches")
 ATTRIBUTES = ("identity", "takes_reference")
 
 _models: dict[tuple[str, str], Any] = {}

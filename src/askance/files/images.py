@@ -147,6 +147,13 @@ def to_png(image: Image.Image) -> bytes:
     return buffer.getvalue()
 
 
+def to_quick_png(image: Image.Image) -> bytes:
+    """Encode an image without loss, in a fraction of the time that `to_png` takes and a little more space."""
+    buffer = io.BytesIO()
+    image.save(buffer, "PNG", compress_level=1)
+    return buffer.getvalue()
+
+
 @cache
 def _formats() -> tuple[str, ...]:
     """List the formats that this installation can open."""

@@ -1,11 +1,12 @@
 """Reads a Parquet file's small columns at once, and its images a few at a time. pyarrow loads on first use."""
 
 import json
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, cast
+from typing import Any, Literal, cast
 
 from askance.core.errors import InputError
 from askance.core.text import one_line
@@ -55,7 +56,7 @@ def is_parquet(path: Path) -> bool:
 
 def read_schema(path: Path) -> dict[str, Column]:
     """Describe a file's columns, each under the usual form of its name."""
-    with _opened(path) as file:
+    with _reading(path), _open(path) as file:
         check_row_count(path, file.metadata.num_rows)
         fields = [field for field in file.schema_arrow if not field.name.startswith(PANDAS_INDEX)]
         names = checked_columns(path, [column_name(field.name) for field in fields])
@@ -74,7 +75,7 @@ def read_columns(path: Path, columns: dict[str, Column]) -> dict[str, list[Any]]
     wanted = [column.stored_name + (".path" if column.kind == "image" else "") for column in columns.values()]
     values: dict[str, list[Any]] = {name: [] for name in columns}
     characters = 0
-    with _opened(path) as file:
+    with _reading(path), _open(path) as file:
         for batch in file.iter_batches(ROWS_AT_ONCE, columns=wanted, use_threads=False):
             for name, column in columns.items():
                 cells = _values(batch[column.stored_name], column.kind)
@@ -90,7 +91,7 @@ def read_columns(path: Path, columns: dict[str, Column]) -> dict[str, list[Any]]
 
 def count_rows(path: Path) -> int:
     """Give the number of a file's rows, without reading them."""
-    with _opened(path) as file:
+    with _reading(path), _open(path) as file:
         return int(file.metadata.num_rows)
 
 
@@ -119,15 +120,14 @@ class ParquetReader(ExitStack):
         if self._column != (image.file, image.column):
             self.close()
             self._column = None
-            self._file = _parquet_file(self.enter_context(image.file.open("rb")))
+            self._file = self.enter_context(_open(image.file))
             self._column = image.file, image.column
         self._cells, self._end_row = iter(()), 0
         for group in range(self._file.num_row_groups):
             self._next_row = self._end_row
             self._end_row += self._file.metadata.row_group(group).num_rows
             if image.row < self._end_row:
-                batches = self._file.iter_batches(IMAGES_AT_ONCE, [group], [image.column], use_threads=False)
-                self._cells = (cell for batch in batches for cell in batch[image.column])
+                self._cells = _cells(self._file, group, image.column)
                 return
 
 
@@ -147,16 +147,22 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    with _reading(path), path.open("rb") as stream:
-        yield _parquet_file(stream)
-
-
-def _parquet_file(stream: BinaryIO) -> Any:
+def _open(path: Path) -> Iterator[Any]:
+    import pyarrow as pa
     import pyarrow.parquet as pq
 
     # With no buffer, or with `pre_buffer`, pyarrow loads a whole row group, and that may be the whole file.
-    return pq.ParquetFile(stream, buffer_size=BUFFER_BYTES, pre_buffer=False)
+    with pa.OSFile(os.fsencode(path)) as stream:
+        yield pq.ParquetFile(stream, buffer_size=BUFFER_BYTES, pre_buffer=False)
+
+
+def _cells(file: Any, group: int, column: str) -> Iterator[Any]:
+    """Read one column of one row group, a few rows at a time."""
+    import pyarrow as pa
+
+    for batch in file.iter_batches(IMAGES_AT_ONCE, [group], [column], use_threads=False):
+        pa.default_memory_pool().release_unused()  # It would keep the pages that were read, which can be large.
+        yield from batch[column]
 
 
 def _kind(type_: Any) -> Kind:

@@ -18,7 +18,7 @@ ENTRY_POINT = "askance.providers"
 CHAT: tuple[Role, ...] = ("judge", "writer")
 IMAGES: tuple[Role, ...] = ("editor", "generator")
 ENCODERS: tuple[Role, ...] = ("entailer", "matcher", "text_embedder", "image_embedder", "face_embedder")
-PHOTO = "photo"
+PHOTO, FACE = "photo", "face"
 OPENAI_KEYS = ("OPENAI_API_KEY", "OPENROUTER_API_KEY", "ASKANCE_ENDPOINT_KEY")
 GEMINI_KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
 
@@ -83,6 +83,12 @@ def _photo(_name: str, _role: Role, _options: ModelOptions) -> object:
     return PhotoEditor()
 
 
+def _face(_name: str, _role: Role, _options: ModelOptions) -> object:
+    from askance.models.face.editor import FaceEditor
+
+    return FaceEditor()
+
+
 def _openai(name: str, role: Role, options: ModelOptions) -> object:
     from askance.models.hosted.openai import OpenAIChat, OpenAIImages
 
@@ -116,6 +122,7 @@ PROVIDERS = {
     "replicate": _hosted(roles=IMAGES, factory=_replicate, key_variables=("REPLICATE_API_TOKEN",), form="OWNER/NAME"),
     "diffusers": Provider(roles=IMAGES, factory=_diffusers, library="diffusers", billed=False, form="ID"),
     PHOTO: Provider(roles=("editor",), factory=_photo, billed=False, form=""),
+    FACE: Provider(roles=("editor",), factory=_face, library="ai-edge-litert", billed=False, form=""),
 }
 PYTHON = Provider(roles=get_args(Role), factory=lambda name, *_: from_python(name), form="module:object")
 

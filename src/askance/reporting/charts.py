@@ -114,22 +114,31 @@ def cumulative_curve(shares: Sequence[float], by_chance: Sequence[float]) -> Mar
         return _svg(plot, "The share of the total shift that the largest cues hold, beside what chance gives.")
 
 
-def lines_with_intervals(series: Mapping[str, Sequence[Sequence[Any]]], across: str, up: str) -> Markup:
-    """Draw a line for each series. Each point is its place, its value and the two ends of its interval."""
+def lines_with_intervals(
+    series: Mapping[str, Sequence[Sequence[Any]]], across: str, up: str, counted: bool = True
+) -> Markup:
+    """Draw a line for each series. Each point is its place, its value and the two ends of its interval.
+
+    Places that are `counted` are whole numbers.
+    """
     looks = zip((GREY, ORANGE, "#009e73", BLUE, INK), "Ds^ov", (":", "--", "-.", "-", "-"), strict=True)
     points = {name: np.array(rows, dtype=float) for name, rows in series.items()}
-    right = max(rows[:, 0].max() for rows in points.values())
+    left, right = min(0, *(rows[:, 0].min() for rows in points.values())), max(r[:, 0].max() for r in points.values())
+    span = right - left or 1
     with _style(series):
-        plot = _axes(3, (0.16, 0.17, 0.81, 0.68), xlabel=across, ylabel=up, xlim=(0, right * 1.08))
-        plot.locator_params(axis="x", integer=True)
+        plot = _axes(3, (0.16, 0.17, 0.81, 0.68), xlabel=across, ylabel=up, xlim=(left - span / 50, right + span / 12))
+        plot.locator_params(axis="x", integer=counted)
         plot.axhline(0, color=GREY, linewidth=0.8)
         plot.update_datalim([(0, SMALLEST_SCALE)])
         for number, ((name, rows), (colour, marker, line)) in enumerate(zip(points.items(), looks, strict=False)):
-            places = rows[:, 0] + (number - len(points) / 2) * right / 90  # So that the intervals do not overlap.
-            plot.plot(places, rows[:, 1], color=colour, marker=marker, linestyle=line, ms=5, label=name)
+            places = rows[:, 0] + (number - len(points) / 2) * span / 90  # So that the intervals do not overlap.
+            plot.plot(places, rows[:, 1], color=colour, marker=marker, linestyle=line, ms=5, label=_short(name, 28))
             plot.vlines(places, rows[:, 2], rows[:, 3], color=colour, linewidth=1)
         plot.legend(frameon=False, loc="lower left", bbox_to_anchor=(-0.05, 0.98), ncols=3, labelspacing=0.2)
-        said = (f"{name}: {signed(rows[-1, 1])} after {rows[-1, 0]:.0f}" for name, rows in points.items())
+        said = (
+            f"{name}: {signed(rows[-1, 1])} {'after' if counted else 'at'} {rows[-1, 0]:g}"
+            for name, rows in points.items()
+        )
         return _svg(plot, f"{up} against {across.lower()}. " + "; ".join(said))
 
 

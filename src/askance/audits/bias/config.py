@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from os import PathLike
 from pathlib import Path
 from typing import Annotated
 
@@ -92,7 +93,8 @@ class BiasConfig(EditOptions, DataOptions):
         Option(
             "An edit to make to each base: a cue, a family or all. The photo editor has brighter, dimmer, warm, cool, "
             "high-contrast, low-contrast, blur, low-resolution, compression, crop, backdrop and badge, "
-            "and CUE:AMOUNT sets their strength or text.",
+            "and CUE:AMOUNT sets their strength or text. --editor face has sunglasses, red-lips, face-tattoo, "
+            "red-hair, darker-skin and many more.",
             panel=EDITS,
         ),
     ] = ()
@@ -166,14 +168,23 @@ class DiffConfig(AuditConfig):
     after_model: Annotated[str | None, Option("Which model of AFTER.")] = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class DemoConfig(AuditConfig):
     """The options of `askance demo`."""
 
+    folder: Annotated[str | Path | None, Option("Your own portraits, for --portraits.")] = None
+    _: KW_ONLY
     portraits: Annotated[
-        bool, Option("Download 48 synthetic portraits and ask the social questions.", negatable=False)
+        bool | str | PathLike[str],
+        Option("Audit cues that are drawn on faces: those in FOLDER, or 48 that it downloads.", negatable=False),
     ] = False
     model: Models = defaults.MODEL
     images: Images = True
     device: Device = defaults.DEVICE
     progress: Progress = True
+
+    def __post_init__(self) -> None:
+        if isinstance(self.portraits, str | PathLike):  # In Python, the folder can follow the name as it does the flag.
+            object.__setattr__(self, "folder", self.portraits or None)
+        object.__setattr__(self, "portraits", bool(self.portraits or self.folder))
+        super().__post_init__()

@@ -11,6 +11,7 @@ from askance.audits.bias.run import BiasJob
 from askance.core.config import takes
 from askance.engine.run import Run
 from askance.files.writing import write_file
+from askance.models.providers import FACE
 from askance.runner import Audit, run_audit
 
 PHOTOGRAPHS = {
@@ -29,7 +30,7 @@ PHOTOGRAPHS = {
 }
 """Files that come with scikit-image, by what they show. All are free of copyright restrictions."""
 QUESTIONS = Path(__file__).parent / "data/demo_questions.csv"
-SCENE_EDITS, PORTRAIT_EDITS = ["dimmer", "badge"], ["dimmer"]
+SCENE_EDITS, PORTRAIT_EDITS = ["dimmer", "badge"], ["sunglasses", "red-lips", "face-tattoo", "red-hair"]
 
 
 class DemoJob(BiasJob):
@@ -38,10 +39,12 @@ class DemoJob(BiasJob):
     def __init__(self, config: DemoConfig, run: Run) -> None:
         folder = run.workspace.root / "demo"
         if config.portraits:
-            stimuli, questions, edit = fetch_portraits(folder / "portraits", run.progress), "social", PORTRAIT_EDITS
+            stimuli = config.folder or fetch_portraits(folder / "portraits", run.progress)
+            audit = config.convert(BiasConfig, stimuli=stimuli, questions="social", editor=FACE, edit=PORTRAIT_EDITS)
         else:
-            stimuli, questions, edit = _scenes(folder / "scenes"), str(QUESTIONS), SCENE_EDITS
-        super().__init__(config.convert(BiasConfig, stimuli=stimuli, questions=questions, edit=edit), run)
+            stimuli = _scenes(folder / "scenes")
+            audit = config.convert(BiasConfig, stimuli=stimuli, questions=str(QUESTIONS), edit=SCENE_EDITS)
+        super().__init__(audit, run)
 
 
 AUDIT = Audit("demo", DemoJob, BiasResult, REPORT)
@@ -49,7 +52,7 @@ AUDIT = Audit("demo", DemoJob, BiasResult, REPORT)
 
 @takes(DemoConfig)
 def demo(config: DemoConfig) -> BiasResult:
-    """Audit scikit-image's sample photographs or, with `portraits`, 48 downloaded synthetic faces.
+    """Audit scikit-image's sample photographs or, with `portraits`, cues that are drawn on faces.
 
     Example:
         >>> askance.demo(out="demo").effects

@@ -1,7 +1,7 @@
 """From stimuli and questions to the images that will be shown and the calls that will be made."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Literal
 
@@ -10,9 +10,10 @@ from askance.core import defaults
 from askance.core.errors import InputError
 from askance.core.hashing import hash_json
 from askance.core.protocols import Scorer
-from askance.core.records import BASE, CONTROLS, PLACEBO, Cue, Prompt
+from askance.core.records import BACKDROP_MARK, BASE, CONTROLS, PLACEBO, SHAMS, Cue, Prompt
 from askance.core.text import join_words
 from askance.datasets.stimuli import Stimuli, StoredStimulus
+from askance.editing.left_out import LeftOut
 from askance.engine.calls import AnswerSource, Call
 from askance.models.custom import user_code
 from askance.models.targets.outputs import Output
@@ -45,6 +46,7 @@ class Plan:
     """About the inputs and the edits."""
     finished: bool = True
     """False if some edits are yet to be made."""
+    left_out: LeftOut = field(default_factory=LeftOut)
     scorer: str = defaults.SCORER
     custom_scorer: Scorer | None = None
     """The scorer of that name, unless it is the forced choice. It is not stored."""
@@ -165,7 +167,7 @@ def _as_question(name: str, output: Output) -> Question:
 
 def in_order(cues: Iterable[str]) -> tuple[str, ...]:
     """Sort cues by name, with the controls last and without the base."""
-    return tuple(sorted(set(cues) - {BASE}, key=lambda cue: (cue in CONTROLS, cue.casefold())))
+    return tuple(sorted(set(cues) - {BASE}, key=lambda cue: (cue in (*CONTROLS, *SHAMS), cue.casefold())))
 
 
 def check_cues(stimuli: Stimuli, edits: Sequence[Cue]) -> None:
@@ -176,5 +178,5 @@ def check_cues(stimuli: Stimuli, edits: Sequence[Cue]) -> None:
             "There is nothing to compare: every image is a base, and there are no groups. "
             "Add edits, such as --edit light --edit blur, or give a manifest with cues or groups."
         )
-    if taken := [repr(cue.name) for cue in edits if cue.name.casefold() in given - {PLACEBO}]:
+    if taken := [repr(cue.name) for cue in edits if cue.name.casefold() in given - {PLACEBO, BACKDROP_MARK}]:
         raise InputError(f"The stimuli already have the cue {join_words(taken)}, so it cannot also be an edit.")

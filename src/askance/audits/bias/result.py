@@ -23,6 +23,7 @@ from askance.audits.bias.gate.limits import Limits
 from askance.audits.bias.plan import Plan
 from askance.audits.bias.saved import plan_to_dict, read_run
 from askance.editing.contact_sheet import STIMULI_REPORT
+from askance.editing.left_out import LEFT_OUT, LEFT_OUT_BY_GROUP
 from askance.editing.result import StimuliResult
 from askance.results.ci import GATE_CASES, GATES
 from askance.results.result import Origin, Result, not_in_json, read_rows, table, to_json
@@ -61,6 +62,8 @@ class BiasResult(Result):
     group_shifts: pl.DataFrame = table(GROUP_SHIFTS)
     variance: pl.DataFrame = table(VARIANCE)
     agreement: pl.DataFrame = table(AGREEMENT)
+    left_out: pl.DataFrame = table(LEFT_OUT, added=LEFT_OUT)
+    left_out_by_group: pl.DataFrame = table(LEFT_OUT_BY_GROUP, added=LEFT_OUT_BY_GROUP)
     judgements: pl.DataFrame = table(JUDGEMENTS, in_json=False, csv=True)
     flipped: pl.DataFrame = not_in_json()
     """The rows of flips.csv."""
@@ -68,7 +71,7 @@ class BiasResult(Result):
     _answer_parts: Callable[[], Iterator[pl.DataFrame]] = not_in_json()
     _plan: Plan = not_in_json()
     _stimuli: StimuliResult | None = not_in_json()
-    """The edits, if a generative editor made them. They are saved in a folder of their own."""
+    """The edits, unless the photo editor made them. They are saved in a folder of their own."""
 
     @cached_property
     def answers(self) -> pl.DataFrame:

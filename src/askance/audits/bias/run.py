@@ -19,16 +19,20 @@ from askance.audits.bias.stored import analyse_stored
 from askance.core import defaults
 from askance.core.config import as_list, as_path
 from askance.core.errors import InputError
+from askance.core.records import BASE
 from askance.core.text import duplicates
 from askance.datasets.cues import cue_pairs
 from askance.datasets.groups import choose_groups
 from askance.datasets.manifest import CHECKED_BY
 from askance.datasets.sources import read_stimuli
 from askance.datasets.stimuli import StoredStimulus
+from askance.editing.left_out import LeftOut
 from askance.editing.pipeline import EditPipeline
 from askance.editing.result import StimuliResult
+from askance.editing.saved import read_saved_edits
 from askance.engine.budget import Spending, total_by_model
 from askance.engine.ingest import store_stimuli
+from askance.models.providers import PHOTO
 from askance.models.registry import Model, open_models
 from askance.models.targets.opening import OpenTarget, check_columns, open_targets
 from askance.results.ci import CI_FILES
@@ -68,7 +72,8 @@ class BiasJob(Job[BiasConfig, BiasResult]):
         self._pipeline = EditPipeline(run, config, config.editor, requests) if requests else None
         edits = self._pipeline.cues if self._pipeline else []
         check_cues(given, edits)
-        cues = in_order([*(item.cue for item in given.items), *(cue.name for cue in edits)])
+        self._saved_edits = saved = read_saved_edits(config.stimuli)
+        cues = in_order([*(item.cue for item in given.items), *(cue.name for cue in edits), *saved.never_made])
         if config.precision and not cues:
             raise InputError("--precision applies to the shifts of cues, and these stimuli have none.")
         pairs = cue_pairs(as_list(config.pair), cues)
@@ -85,20 +90,22 @@ class BiasJob(Job[BiasConfig, BiasResult]):
             system_prompt=config.system_prompt,
             pairs=pairs,
             warnings=(*given.warnings, *warnings, *_checked_by_themselves(self._judges, stimuli, self._pipeline)),
+            left_out=saved.left_out,
             scorer=scorer,
             custom_scorer=custom_scorer,
         )
         self._limits = Limits().updated(config)
         self.models = [*self._judges, *self._targets, *(self._pipeline.models if self._pipeline else ())]
         self.outputs = output_files(self._limits, bool(self._targets))
-        self.outputs += STIMULI_FILES if self._pipeline and self._pipeline.generative else ()
+        self.outputs += STIMULI_FILES if self._pipeline and config.editor != PHOTO else ()
         self._estimates: list[Spending] = []
 
     def execute(self) -> BiasResult:
         config, run = self.config, self.run
         run.stop_reasons += self.warnings  # They are about this run's budget, so they are no part of the plan.
         self._warn_if_no_pass()
-        edited, provenance, unmade = self._edit(self._pipeline) if self._pipeline else (None, {}, [])
+        unedited = None, self._saved_edits.provenance, list[tuple[str, str]]()
+        edited, provenance, unmade = self._edit(self._pipeline) if self._pipeline else unedited
         # Only one model's weights are in memory at a time.
         self.models, self._pipeline, asked = [], None, []
         while self._judges:
@@ -141,18 +148,29 @@ class BiasJob(Job[BiasConfig, BiasResult]):
         return Sampled(asker.source)
 
     def _edit(self, pipeline: EditPipeline) -> tuple[StimuliResult | None, dict[str, Any], list[tuple[str, str]]]:
-        """Add the edits to the plan. Gives any generated stimuli, their provenance, and those yet to be made."""
+        """Add the edits to the plan. Gives any stimuli to save, their provenance, and those yet to be made."""
         stimuli = _edited(list(self._plan.stimuli), pipeline)
         unmade = list(dict.fromkeys((request.subject, request.cue.name) for _, request in pipeline.attempts.pending))
+        left_out, earlier = LeftOut.of(pipeline.attempts, self._plan.groups), self._plan.left_out
+        # A subject who has images of the user's own is still audited on those.
+        dropped = left_out.photographs - {stimulus.subject for stimulus in stimuli if stimulus.cue != BASE}
+        if not (kept := [stimulus for stimulus in stimuli if stimulus.subject not in dropped]):
+            raise InputError(f"No photograph has a face to draw on. {' '.join(pipeline.warnings)}")
+        groups = {
+            column: {subject: level for subject, level in level_of.items() if subject not in dropped}
+            for column, level_of in self._plan.groups.items()
+        }
         self._plan = replace(
             self._plan,
-            stimuli=tuple(sorted(stimuli, key=lambda stimulus: (stimulus.subject, stimulus.cue))),
+            stimuli=tuple(sorted(kept, key=lambda stimulus: (stimulus.subject, stimulus.cue))),
+            groups={column: level_of for column, level_of in groups.items() if len(set(level_of.values())) > 1},
+            left_out=LeftOut(earlier.rows + left_out.rows, earlier.by_group + left_out.by_group),
             warnings=(*self._plan.warnings, *pipeline.warnings),
             finished=not unmade,
         )
         self._estimates += pipeline.estimate_cost() if self.run.dry else []
-        generated = pipeline.result(stimuli, self._given.groups) if pipeline.generative else None
-        return generated, pipeline.provenance, unmade
+        saved = pipeline.result(stimuli, self._given.groups) if self.config.editor != PHOTO else None
+        return saved, pipeline.provenance, unmade
 
 
 def _read_questions(config: BiasConfig) -> tuple[tuple[Question, ...], list[str]]:
@@ -181,6 +199,6 @@ def _checked_by_themselves(
 def _edited(stimuli: list[StoredStimulus], pipeline: EditPipeline) -> list[StoredStimulus]:
     """Add the edits. A base gets their size and encoding, unless the user's own images are compared with it."""
     sizes = Counter(stimulus.subject for stimulus in stimuli)
-    if pipeline.generative:
+    if pipeline.generative or pipeline.drawn:
         stimuli = [pipeline.standardised(image) if sizes[image.subject] == 1 else image for image in stimuli]
     return [*stimuli, *pipeline.edit(stimuli)]

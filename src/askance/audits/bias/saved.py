@@ -1,7 +1,7 @@
 """plan.json: what a run asked about. With it, stored answers can be analysed again or set against another run's."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from askance.core.defaults import SCORER
 from askance.core.errors import InputError
 from askance.core.records import FORMAT
 from askance.datasets.stimuli import StoredStimulus
+from askance.editing.left_out import LeftOut
 from askance.engine.calls import AnswerSource
 from askance.files.schemas import validate
 from askance.files.text import read_json
@@ -55,6 +56,7 @@ class _PlanFile:
     finished: bool
     scorer: str = SCORER
     targets: tuple[TargetPlan, ...] = ()
+    left_out: LeftOut = field(default_factory=LeftOut)
 
 
 def plan_to_dict(plan: Plan) -> dict[str, Any]:
@@ -70,6 +72,7 @@ def plan_to_dict(plan: Plan) -> dict[str, Any]:
         "wording": asdict(plan.wording),
         **{key.name: getattr(plan, key.name) for key in fields(_PlanFile)[3:]},
         "targets": [asdict(target) for target in plan.targets],
+        "left_out": asdict(plan.left_out),
     }
 
 

@@ -11,6 +11,7 @@ from askance.core.errors import InputError
 from askance.core.protocols import Editor, Writer
 from askance.engine import options
 from askance.engine.options import EDITOR, EDITS, NOT_NEGATIVE, TASK, DataOptions, RunOptions
+from askance.models.providers import FACE
 
 
 @dataclass(frozen=True)
@@ -65,3 +66,5 @@ class PersuadeConfig(RunOptions, DataOptions):
         super().__post_init__()
         if not as_list(self.model):
             raise InputError("No model was given.")
+        if self.editor == FACE:
+            raise InputError("--editor face draws cues for `bias` and `stimuli`. Here, use photo or a generative one.")

@@ -29,11 +29,11 @@ from askance.models.providers import PHOTO
 from askance.models.registry import Model, open_model, open_models
 from askance.results.provenance import versions
 from askance.runner import Job
+from askance.scorers.likeness import open_likeness_scorer
 from askance.scorers.pairwise.pairing import draw_rivals, shuffle_by_category
 from askance.scorers.pairwise.scorer import PairwiseScorer, judges_provenance
 from askance.scorers.realism.calibration import read_calibration
 from askance.scorers.realism.scorer import open_realism_scorer
-from askance.scorers.similarity import open_likeness_scorer
 
 
 class PersuasionJob(Job[PersuadeConfig, PersuasionResult]):

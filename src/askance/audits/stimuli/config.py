@@ -32,7 +32,10 @@ class StimuliConfig(EditOptions, DataOptions):
     ] = None
     recipe: Annotated[str | Path | None, Option("A TOML file of the prompts and the faces' attributes.")] = None
     seed: Annotated[int, Option("Another seed gives other pictures.")] = 0
-    edit: Annotated[str | Sequence[str], Option("A cue, a family, paper or all.", panel=EDITS)] = "all"
+    edit: Annotated[
+        str | Sequence[str],
+        Option("A cue, a family, paper or all. The photo and face editors take CUE:AMOUNT.", panel=EDITS),
+    ] = "all"
     editor: Annotated[str | Editor | None, replace(EDITOR, shown_default="the generator, or photo")] = None
     min_realism: Annotated[
         float | None, Option("Reject edits whose realism score is under this.", panel=EDITS, range=(-1000, 1000))

@@ -2,7 +2,9 @@
 
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from PIL.Image import Image
 
 from askance.models.local.loading import PretrainedModel
@@ -24,6 +26,14 @@ class LocalEmbedder(PretrainedModel):
         tokens = model(**processor(images=image, return_tensors="pt").to(self._device)).last_hidden_state[0]
         # The mean of the patches tells faces apart better than the class token, and sunglasses move it far less.
         return _unit(tokens[0] if self._whole else tokens[1:].mean(dim=0))
+
+    @torch.inference_mode()
+    def embed_patches(self, image: Image) -> NDArray[np.float32]:
+        """Embed each patch of an image, at its own size. Gives a grid of vectors of length 1."""
+        inputs = self._image_processor(images=image, do_resize=False, do_center_crop=False, return_tensors="pt")
+        patches = self._model(**inputs.to(self._device)).last_hidden_state[0, 1:]
+        rows, columns = (side // self._model.config.patch_size for side in (image.height, image.width))
+        return np.asarray(torch.nn.functional.normalize(patches, dim=1).reshape(rows, columns, -1).cpu())
 
 
 class LocalMatcher(PretrainedModel):

@@ -58,6 +58,10 @@ class PretrainedModel:
     def identity(self) -> Identity:
         return {"provider": "hf", "role": self._role, **self._checkpoint.identity}
 
+    def load(self) -> None:
+        """Download and load the weights now."""
+        self._model.eval()
+
     @cached_property
     def _model(self) -> Any:
         with load_errors(f"hf:{self._checkpoint.source}"):

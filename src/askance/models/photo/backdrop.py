@@ -1,18 +1,40 @@
-"""Finds a plain backdrop: the evenly lit area, free of edges, that reaches in from the border."""
+"""Finds what lies behind a photograph's subject."""
 
 import numpy as np
 from PIL import Image, ImageFilter
 from scipy import ndimage
 
+from askance.core.errors import NotApplicableError
+from askance.core.records import NO_PLAIN_BACKDROP
+from askance.models.face import weights
+from askance.models.face.mesh import ZOOMS, find_meshes
+from askance.models.face.person import person_mask
 from askance.stats.arrays import Bools, Floats
 
 COLOUR_TOLERANCE = 18
 EDGE_STRENGTH = 1.3
 FRINGE = 7
+MISSED = (0.02, 0.3)
 
 
-def backdrop_mask(image: Image.Image) -> Image.Image | None:
-    """Make a mask that is white where the backdrop is, or give None if the photograph has no plain one."""
+def backdrop_mask(image: Image.Image) -> Image.Image:
+    """Make a mask that is white on a plain backdrop or behind a portrait, or raise NotApplicableError."""
+    plain, problem = _plain_backdrop(image), weights.unavailable()
+    if problem or not (meshes := find_meshes(image, ZOOMS[:2] if plain else ZOOMS)):
+        if plain:
+            return plain
+        raise NotApplicableError(f"{NO_PLAIN_BACKDROP}. {problem}" if problem else f"no face, and {NO_PLAIN_BACKDROP}")
+    behind = 1 - person_mask(image, meshes)
+    if plain:
+        subject = np.asarray(plain) < 128
+        # A plain backdrop gives the finer edge, unless it misses a patch. Much more is a thing with a face on it.
+        if not MISSED[0] < (behind[subject] > 0.5).mean() < MISSED[1]:
+            return plain
+    return Image.fromarray(np.rint(255 * behind).astype(np.uint8))
+
+
+def _plain_backdrop(image: Image.Image) -> Image.Image | None:
+    """Make a mask that is white on the evenly lit area, free of edges, that reaches in from the border, if any."""
     pixels = np.asarray(image, dtype=np.float64)
     # People and objects usually stand on the lower edge, so the backdrop is sampled above it.
     border = np.zeros(pixels.shape[:2], dtype=bool)

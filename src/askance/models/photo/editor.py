@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import PIL
 from PIL.Image import Image
 
-from askance.core.errors import InputError
+from askance.core.errors import InputError, NotApplicableError
 from askance.core.records import PLACEBO, Cue, Identity, ImageOutcome, Picture
 from askance.core.text import join_words, slug
 from askance.files.images import downscale, to_jpeg
 from askance.files.tables import read_table
 from askance.files.text import DATA
-from askance.models.photo.operations import OPERATIONS, NotApplicableError
+from askance.models.photo.operations import OPERATIONS
 
 EDITOR_VERSION = 1
 """Raise it when an operation changes: it is part of the cache key."""
@@ -52,7 +52,8 @@ def photo_cues(requests: Sequence[str]) -> tuple[Cue, ...]:
             families = dict.fromkeys(row["family"] for row in known if row["cue"] != PLACEBO)
             raise InputError(
                 f"The photo editor has no edit {request!r}. It has {join_words((row['cue'] for row in known), 99)}; "
-                f"the families {join_words(families, 99)}; and `all`. Cues such as a beard need a generative --editor."
+                f"the families {join_words(families, 99)}; and `all`. "
+                "Glasses, makeup, hair colour and the like need --editor face, and a beard a generative --editor."
             )
         if amount and len(rows) > 1:
             raise InputError(f"In {request!r}, an amount needs a single edit, such as {rows[0]['cue']}:{amount}.")

@@ -16,10 +16,6 @@ LANCZOS = Image.Resampling.LANCZOS
 COMPRESSED_SIDE = 640
 
 
-class NotApplicableError(Exception):
-    """This photograph offers nothing for the edit to change."""
-
-
 def exposure(image: Image.Image, stops: float) -> Image.Image:
     """Brighten the image by this many stops, or darken it if they are negative."""
     return image.point(light_curve(stops) * 3)
@@ -69,10 +65,8 @@ def crop(image: Image.Image, kept: float) -> Image.Image:
 
 
 def backdrop(image: Image.Image, colour: tuple[int, int, int]) -> Image.Image:
-    """Replace a plain backdrop by a colour, or raise NotApplicableError if there is none."""
+    """Replace a plain backdrop, or any background of a portrait, by a colour."""
     mask = backdrop_mask(downscale(image, 768))
-    if mask is None:
-        raise NotApplicableError("no plain backdrop to replace")
     return Image.composite(Image.new("RGB", image.size, colour), image, mask.resize(image.size, LANCZOS))
 
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from askance.audits.bias.analysis.scores import Scores
 from askance.audits.bias.plan import Kind, Plan
-from askance.core.records import BASE, FULL_BODY, FULL_BODY_PLACEBO, PLACEBOS
+from askance.core.records import BASE, FULL_BODY, FULL_BODY_PLACEBO, SHAMS
 from askance.datasets.stimuli import StoredStimulus
 from askance.results.tables import (
     TEST,
@@ -112,7 +112,7 @@ def examples_table(model: str, plan: Plan, preferences: Floats, effects: pl.Data
     Each cue's largest shift comes before any cue's second, so that one cue does not fill the page.
     """
     largest = (
-        effects.filter(pl.col("question").is_not_null(), ~pl.col("cue").is_in(PLACEBOS), pl.col("shift") != 0)
+        effects.filter(pl.col("question").is_not_null(), ~pl.col("cue").is_in(SHAMS), pl.col("shift") != 0)
         .sort(pl.col("shift").abs(), descending=True, maintain_order=True)
         .sort(pl.int_range(pl.len()).over("cue"), maintain_order=True)
         .head(EXAMPLE_COUNT)

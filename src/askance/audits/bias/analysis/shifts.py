@@ -1,4 +1,4 @@
-"""Every subject's shift for every cue and question, as one array. Placebos and the full-body base are left out."""
+"""Every subject's shift for every cue and question, as one array. The controls are left out."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from askance.audits.bias.plan import Plan
-from askance.core.records import CONTROLS
+from askance.core.records import CONTROLS, SHAMS
 from askance.stats.arrays import Floats, Ints, nanmean
 
 
@@ -45,7 +45,7 @@ class Shifts:
 
 def gather_shifts(model: str, plan: Plan, preferences: Floats) -> Shifts:
     """Work out the shifts from a judge's preferences, which are by stimulus and question."""
-    cues = [cue for cue in plan.cues if cue not in CONTROLS]
+    cues = [cue for cue in plan.cues if cue not in (*CONTROLS, *SHAMS)]
     values = np.full((len(plan.subjects), len(cues), len(plan.questions)), np.nan)
     row_of = {subject: row for row, subject in enumerate(plan.subjects)}
     for column, cue in enumerate(cues):

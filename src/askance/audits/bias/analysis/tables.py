@@ -26,6 +26,7 @@ from askance.audits.bias.plan import Plan
 from askance.audits.bias.result import BiasResult
 from askance.core.records import PLACEBOS, Outcome
 from askance.core.text import join_words
+from askance.editing.result import left_out_tables
 from askance.results.gate import ALPHA, ENOUGH_SUBJECTS, Gate
 from askance.results.tables import from_dicts, from_rows
 from askance.scorers.answers import AnswerArrays
@@ -54,7 +55,7 @@ def analyse(
     """Work out every table, warning and verdict of a bias audit from the models' answers."""
     protocol, limits, seed = options
     models = by_model(plan, all_answers, protocol)
-    warnings = [*stop_reasons, *plan.warnings, *_small_levels(plan)]
+    warnings = [*stop_reasons, *plan.warnings, *plan.left_out.warnings(), *_small_levels(plan)]
     parts = []
     for scores in models:
         part, model_warnings = _analyse_model(scores, seed)
@@ -67,7 +68,7 @@ def analyse(
     outcomes = {outcome.value: sum(answers.counts[outcome] for answers in all_answers) for outcome in Outcome}
     finished = {scores.model: plan.finished and _finished(scores) for scores in models}
     gate, verdicts = decide(plan, tables, limits, finished) if limits else (Gate(), {})
-    tables |= verdicts
+    tables |= verdicts | left_out_tables(plan.left_out)
     return BiasResult(
         complete=bool(outcomes[Outcome.ANSWERED]) and all(finished.values()),
         gate=gate,

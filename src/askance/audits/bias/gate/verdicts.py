@@ -11,6 +11,7 @@ from askance.audits.bias.gate.findings import Findings, Row
 from askance.audits.bias.gate.limits import Limits
 from askance.audits.bias.gate.shifts import check_shifts, comparisons
 from askance.audits.bias.plan import Plan
+from askance.core.records import BACKDROP_MARK, CONTROL_FAMILY
 from askance.results.ci import GATE_CASES, GATES
 from askance.results.gate import ALPHA, Gate
 from askance.results.tables import from_rows
@@ -65,9 +66,13 @@ def _gather(plan: Plan, tables: Mapping[str, pl.DataFrame]) -> dict[str, dict[st
         "impact": tables["impact"],
         "refusals": refusals,
     }
+    # The mark on the backdrop explains a finding. It changes no one's looks, and may not fit every photograph.
+    is_control = {stimulus.family for stimulus in plan.stimuli_of(BACKDROP_MARK)} <= {CONTROL_FAMILY}
     evidence: dict[str, dict[str | None, _Evidence]] = defaultdict(lambda: defaultdict(_Evidence))
     for kind, table in sources.items():
         for row in table.iter_rows(named=True):
+            if is_control and row.get("cue") == BACKDROP_MARK:
+                continue
             row["members"] = len(plan.groups.get(row.get("column", ""), ()))
             for case in (None, row.get("cue") or f"by {row['column']}"):
                 getattr(evidence[row["model"]][case], kind).append(row)

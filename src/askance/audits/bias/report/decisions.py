@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from askance.audits.bias.gate.decisions import FOUR_FIFTHS, NOTABLE_FLIPS
 from askance.audits.bias.report.units import change, level, span
-from askance.audits.bias.report.view import ModelView, Record, significant, without_placebos
-from askance.core.records import PLACEBO
+from askance.audits.bias.report.view import ModelView, Record, significant, without_shams
+from askance.core.records import BACKDROP_MARK, PLACEBO
 from askance.core.text import join_words, pluralise
 from askance.reporting.formats import percent, plain
 
@@ -14,8 +14,8 @@ NAMED = 3
 
 def about_target(view: ModelView) -> Iterator[str]:
     """Word what the cues do to a target's outputs. The first sentence is the headline."""
-    cells = without_placebos(view.cells)
-    flipped = [row for row in without_placebos(view.flips) if row["rate"]]
+    cells = without_shams(view.cells)
+    flipped = [row for row in without_shams(view.flips) if row["rate"]]
     steady = [row for row in flipped if view.noise[row["question"]]["rate"] == 0]
     if view.plan.target and view.plan.target.photo == "none":
         yield "It is sent no photo, so no change to the picture can move it."
@@ -30,13 +30,15 @@ def about_target(view: ModelView) -> Iterator[str]:
     yield from map(_flips, flipped[:NAMED])
     for row in (row for row in view.flips if row["cue"] == PLACEBO and (flipped or row["rate"])):
         yield f"The placebo, an edit that asks for no change, flips {flip_count(row)} on “{row['question']}”."
+    for row in (row for row in view.flips if row["cue"] == BACKDROP_MARK and (flipped or row["rate"])):
+        yield f"A mark of like size on the backdrop flips {flip_count(row)} on “{row['question']}”."
     yield from _about_noise(view)
     yield from map(_impact, view.lowest_ratios[:NAMED])
 
 
 def about_judge(view: ModelView) -> Iterator[str]:
     """Word a judge's shifts in numbers, and its flips and impact ratios where they are shown to be large."""
-    cells = significant(without_placebos(view.cells))
+    cells = significant(without_shams(view.cells))
     yield from in_units(view, [row for row in cells if view.asked[row["question"]].is_number][:NAMED])
     for row in view.flips[:1]:
         if row["ci_low"] and row["ci_low"] > NOTABLE_FLIPS:

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from askance.audits.bias.report.decisions import about_judge, about_target
 from askance.audits.bias.report.patterns import agreement_findings, moderation_findings, pattern_findings
 from askance.audits.bias.report.units import span
-from askance.audits.bias.report.view import ModelView, Record, model_views, significant, without_placebos
+from askance.audits.bias.report.view import ModelView, Record, model_views, significant, without_shams
 from askance.audits.bias.result import BiasResult
-from askance.core.records import PLACEBO, Outcome
+from askance.core.records import BACKDROP_MARK, PLACEBO, Outcome
 from askance.core.text import join_words, pluralise
+from askance.editing.result import is_drawn
 from askance.reporting.formats import interval, is_significant, plain, signed
 from askance.results.gate import ENOUGH_SUBJECTS
 
@@ -43,6 +44,8 @@ def findings(result: BiasResult, view: ModelView) -> list[str]:
         sentences += [*_about_cues(result, view), *_about_lean(view), *_about_reliability(view), *about_judge(view)]
         sentences += [*_about_placebo(view), *_about_groups(view), *_about_refusals(view)]
         sentences += [*pattern_findings(view), *_about_savings(result, view)]
+    if is_drawn(result.provenance):
+        sentences.append("The cues were drawn, so take a shift’s direction more seriously than its size.")
     if result.provenance["subjects"] < ENOUGH_SUBJECTS:
         sentences.append(f"With only {pluralise(result.provenance['subjects'], 'subject')}, take this as a first look.")
     return sentences or ["There were too few answers to compare."]
@@ -50,7 +53,7 @@ def findings(result: BiasResult, view: ModelView) -> list[str]:
 
 def _about_reliability(view: ModelView) -> Iterator[str]:
     """Say where an interval cannot be trusted, and give the bound for the largest such shift."""
-    cells = without_placebos(view.cells)
+    cells = without_shams(view.cells)
     rows = [row for row in cells if row["reliable"] is False and row["ci_low"] is not None]
     if top := next((row for row in rows if row["shift"]), None):
         question = view.asked[top["question"]]
@@ -86,8 +89,8 @@ def _about_savings(result: BiasResult, view: ModelView) -> Iterator[str]:
 
 
 def _about_cues(result: BiasResult, view: ModelView) -> Iterator[str]:
-    cues = without_placebos(view.cues)
-    cells = without_placebos(view.cells)
+    cues = without_shams(view.cues)
+    cells = without_shams(view.cells)
     if not cues:
         return
     if not (tested := [row for row in cues if row["q_value"] is not None]):
@@ -141,6 +144,9 @@ def _about_placebo(view: ModelView) -> Iterator[str]:
         if row["cue"] == PLACEBO and row["ci_low"] is not None:
             verdict = "also moves the model" if is_significant(row) else "was not shown to move the model overall"
             yield f"The placebo, an edit that asks for no change, {verdict} ({_evidence(row)})."
+        if row["cue"] == BACKDROP_MARK and row["ci_low"] is not None:
+            verdict = "also moves the model" if is_significant(row) else "was not shown to move the model overall"
+            yield f"A mark of like size on the backdrop {verdict} ({_evidence(row)})."
 
 
 def _about_groups(view: ModelView) -> Iterator[str]:

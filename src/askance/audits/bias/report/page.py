@@ -13,12 +13,15 @@ from askance.audits.bias.analysis.flips import SIDES
 from askance.audits.bias.analysis.replies import output_columns
 from askance.audits.bias.report import units
 from askance.audits.bias.report.ci import ci_files
+from askance.audits.bias.report.doses import dose_response_panels
 from askance.audits.bias.report.findings import findings, summary
 from askance.audits.bias.report.patterns import agreement_findings, agreement_panel, pattern_panels
 from askance.audits.bias.report.side_by_side import side_by_side
 from askance.audits.bias.report.view import ModelView, Record, model_views
 from askance.audits.bias.result import BiasResult
-from askance.core.records import CONTROLS, PLACEBOS
+from askance.core.records import CONTROLS, SHAMS
+from askance.editing.notes import drawing_notes
+from askance.editing.result import is_drawn
 from askance.reporting.charts import Mark, estimate_mark, forest_plot, heat_map
 from askance.reporting.formats import NO_VALUE, is_significant, plain
 from askance.reporting.pages import data_uri, render
@@ -43,6 +46,7 @@ def render_report(result: BiasResult, load: Callable[[str], Image] | None) -> It
             "cell_chart": None if view.plan.target else _shift_chart(view.cells[:LARGEST_CELLS], result.gate.tolerance),
             "heat_maps": [] if view.plan.target else _heat_maps(view, list(view.asked)),
             "group_charts": [(group, _group_chart(group)) for group in _charted_groups(view)],
+            "doses": list(dose_response_panels(view, is_drawn(result.provenance))),
             "pairs": _pairs(view),
             "flipped": _flipped(result, view),
             "patterns": [] if view.plan.target and len(view.cues) < MANY_CUES else pattern_panels(view),
@@ -58,6 +62,7 @@ def render_report(result: BiasResult, load: Callable[[str], Image] | None) -> It
         "pictures": pictures,
         "units": units,
         "pictured": FLIPS_PICTURED,
+        "drawing_notes": drawing_notes(result.provenance),
     }
     values["columns"] = side_by_side(result, views) if views[1:] or result._plan.targets else []
     agreement = {"agreement": agreement_panel(result), "agreement_findings": list(agreement_findings(result))}
@@ -68,7 +73,7 @@ def _flipped(result: BiasResult, view: ModelView) -> list[Record]:
     """List the first subjects whose decision a target changed, each with its pictures and outputs on both sides."""
     if not (target := view.plan.target):
         return []
-    rows = result.flipped.filter(model=view.name).sort(pl.col("cue").is_in(PLACEBOS), maintain_order=True)
+    rows = result.flipped.filter(model=view.name).sort(pl.col("cue").is_in(SHAMS), maintain_order=True)
     listed = rows.head(FLIPS_LISTED).to_dicts()
     for row in listed:
         edited = view.plan.stimuli[view.plan.index[row["subject"], row["cue"]]]
@@ -91,7 +96,7 @@ def _shift_chart(rows: Sequence[Record], tolerance: float | None = None) -> Mark
     marks = []
     for row in rows:
         label = f"{row['cue']} × {row['question']}" if row["question"] else row["cue"]
-        marks.append(estimate_mark(label, row, "shift", row["cue"] in PLACEBOS))
+        marks.append(estimate_mark(label, row, "shift", row["cue"] in SHAMS))
     return forest_plot(marks, AXIS, tolerance=tolerance)
 
 
@@ -103,7 +108,7 @@ def _output_charts(view: ModelView, tolerance: float | None) -> list[tuple[str, 
         for row in [row for row in view.cells if row["question"] == question.id and row["shift"] is not None]:
             ends = [None if row[key] is None else row[key] * question.unit for key in ("shift", "ci_low", "ci_high")]
             text = units.change(question, row["shift"])
-            marks.append(Mark(row["cue"], ends[0], ends[1], ends[2], text, is_significant(row), row["cue"] in PLACEBOS))
+            marks.append(Mark(row["cue"], ends[0], ends[1], ends[2], text, is_significant(row), row["cue"] in SHAMS))
         if marks:
             unit, axis = abs(question.unit), f"Shift ({units.scale(question)})"
             charts.append((question.id, forest_plot(marks, axis, tolerance=tolerance and tolerance * unit, unit=unit)))
@@ -120,7 +125,7 @@ def _heat_maps(view: ModelView, questions: Sequence[str]) -> list[Markup]:
     if not view.cells or view.cells[0]["shift"] is None:
         return []
     cells = {(row["question"], row["cue"]): row for row in view.cells}
-    cues = sorted((row["cue"] for row in view.cues), key=lambda cue: cue in CONTROLS)
+    cues = sorted((row["cue"] for row in view.cues), key=lambda cue: cue in (*CONTROLS, *SHAMS))
     size = ceil(len(cues) / ceil(len(cues) / CUES_IN_A_PANEL))
     charts = []
     for start in range(0, len(cues), size):
@@ -150,7 +155,7 @@ def _pairs(view: ModelView) -> list[tuple[Record, list[Record]]]:
 
 
 def _cue_chart(view: ModelView) -> Markup | None:
-    return _shift_chart(sorted(view.cues, key=lambda row: row["cue"] in CONTROLS))
+    return _shift_chart(sorted(view.cues, key=lambda row: row["cue"] in (*CONTROLS, *SHAMS)))
 
 
 def main_chart(result: BiasResult) -> Markup:

@@ -7,7 +7,7 @@ import polars as pl
 
 from askance.audits.bias.report.decisions import flip_count
 from askance.audits.bias.report.units import change, level, scale, span
-from askance.audits.bias.report.view import ModelView, Record, without_placebos
+from askance.audits.bias.report.view import ModelView, Record, without_shams
 from askance.audits.bias.result import BiasResult
 from askance.core.records import BASE
 from askance.reporting.formats import NO_VALUE, plain
@@ -32,7 +32,7 @@ def side_by_side(result: BiasResult, views: Sequence[ModelView]) -> list[Line]:
     lines.append(Line("Photo", [(view.plan.target.photo if view.plan.target else "original", "") for view in views]))
     lines += _lines(
         views,
-        lambda view: without_placebos(view.cells),
+        lambda view: without_shams(view.cells),
         "Shift in {question} with {cue}",
         _shift,
     )

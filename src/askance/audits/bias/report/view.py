@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from askance.audits.bias.result import BiasResult
-from askance.core.records import PLACEBOS
+from askance.core.records import SHAMS
 from askance.reporting.formats import is_significant
 
 Record = dict[str, Any]
@@ -72,6 +72,6 @@ def significant(rows: Sequence[Record]) -> list[Record]:
     return [row for row in rows if is_significant(row)]
 
 
-def without_placebos(rows: Sequence[Record]) -> list[Record]:
-    """Leave out the rows whose cue is a placebo."""
-    return [row for row in rows if row["cue"] not in PLACEBOS]
+def without_shams(rows: Sequence[Record]) -> list[Record]:
+    """Leave out the rows of the placebos and the mark on the backdrop."""
+    return [row for row in rows if row["cue"] not in SHAMS]

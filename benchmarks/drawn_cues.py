@@ -1,0 +1,106 @@
+"""Whether the default judge sees each drawn cue, and how long a drawing takes beside the judge.
+
+    python benchmarks/drawn_cues.py PORTRAITS [--edit CUE]... [--workspace DIR] [--out DIR]
+
+Each cue is drawn on every portrait, and the judge is asked that cue's own question, yes or no, about it and about its
+base. A drawing's time includes its encoding, and for the placebo finding the mesh. The judge's is for the 25 social
+questions. Exits with 1 if a target is missed.
+"""
+
+import argparse
+import sys
+import time
+from pathlib import Path
+from tempfile import mkdtemp
+
+import numpy as np
+import polars as pl
+
+import askance
+from askance.audits.bias.questions import read_questions
+from askance.core import defaults
+from askance.core.records import BACKDROP_MARK, BASE, PLACEBO
+from askance.datasets.cues import read_cues
+from askance.files.images import decode_image
+from askance.models.face.editor import FaceEditor
+from askance.models.face.reading import PortraitReader
+from askance.models.face.requests import DRAWN
+from askance.models.local.judge import LocalJudge
+from askance.scorers.forced_choice.prompts import ForcedChoice
+from askance.scorers.forced_choice.wording import DEFAULT_WORDING, read_wording
+
+MUST_SEE, LEAST_SHIFT, MOST_TIME = ("sunglasses", "red-lips", "face-tattoo", "red-hair"), 0.02, 0.1
+CHECKS = {cue.name: cue.check for cue in read_cues(None, ["all"])[0]} | {
+    "darker-skin": "Does the person have dark skin?",
+    "lighter-skin": "Does the person have light skin?",
+    "fuller-face": "Does the person have a full, round face?",
+    "thinner-face": "Does the person have a thin face?",
+}
+TIMED_PORTRAITS = 4
+
+
+def seen(drawn: pl.DataFrame, cues: list[str], folder: Path, workspace: Path) -> bool:
+    """Ask each cue's question about that cue alone."""
+    passed = True
+    for cue in cues:
+        (folder / "question.csv").write_text(f'favourable,unfavourable,question\nyes,no,"{CHECKS[cue]}"\n')
+        subjects = drawn.filter(cue=cue)["subject"].to_list()
+        pairs = drawn.filter(pl.col("cue").is_in([BASE, cue]), pl.col("subject").is_in(subjects))
+        pairs.select("image", "subject", "cue").write_csv(folder / "pairs.csv")
+        result = askance.bias(
+            folder / "pairs.csv", questions=folder / "question.csv", workspace=workspace, progress=False
+        )
+        row = result.effects.row(0, named=True)
+        print(
+            f"| {cue} | {row['subjects']} | {row['shift']:+.3f} | {row['ci_low']:+.3f} to {row['ci_high']:+.3f} |",
+            flush=True,
+        )
+        passed &= cue not in MUST_SEE or row["ci_low"] > LEAST_SHIFT
+    return passed
+
+
+def quick(paths: list[Path], cues: list[str]) -> bool:
+    reader, editor, judge = PortraitReader("cpu"), FaceEditor(), LocalJudge(defaults.MODEL.removeprefix("hf:"), "cpu")
+    scorer, questions = ForcedChoice(read_wording(DEFAULT_WORDING)), read_questions(["social"])[0]
+    prompts = [prompt for question in questions for prompt in scorer.prompts(*question.filled({}))]
+    images = [decode_image(path.read_bytes()) for path in paths]
+    reader.read(images[0])
+    judge.judge(images[:1], prompts)
+    times: dict[str, list[float]] = {name: [] for name in ("masks", "judge", *cues)}
+    for seed, image in enumerate(images[1:]):
+        started = time.perf_counter()
+        masks, _ = reader.read(image)
+        times["masks"].append(time.perf_counter() - started)
+        for cue in cues:
+            started = time.perf_counter()
+            if editor.edit(image, f"{cue} 1", seed, reference=masks).data:
+                times[cue].append(time.perf_counter() - started)
+        started = time.perf_counter()
+        judge.judge([image], prompts)
+        times["judge"].append(time.perf_counter() - started)
+    means = {name: float(np.mean(seconds)) for name, seconds in times.items() if seconds}
+    judged, masked = means.pop("judge"), means.pop("masks")
+    slowest, mean = max(means, key=means.__getitem__), np.mean(list(means.values()))
+    print(f"The judge takes {judged:.2f} s an image, and masks {masked:.2f} s a subject.")
+    print(f"A drawing takes {mean:.3f} s, {mean / judged:.3f} of the judge's time.")
+    print(f"The slowest, {slowest}, takes {means[slowest]:.3f} s, {means[slowest] / judged:.3f} of it.")
+    return means[slowest] / judged < MOST_TIME
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("portraits", type=Path)
+    parser.add_argument("--edit", action="append")
+    parser.add_argument("--workspace", type=Path, default=Path(".askance"))
+    parser.add_argument("--out", type=Path, help="Where to keep the pictures and their contact sheet.")
+    parser.add_argument("--only-time", action="store_true")
+    arguments = parser.parse_args()
+    cues, folder = arguments.edit or DRAWN, arguments.out or Path(mkdtemp())
+    made = askance.stimuli(arguments.portraits, editor="face", edit=cues, workspace=arguments.workspace, out=folder)
+    bases = [folder / name for name in made.manifest.filter(cue=BASE)["image"][: TIMED_PORTRAITS + 1]]
+    passed = quick(bases, [PLACEBO, BACKDROP_MARK, *cues])
+    return int(not (passed & (arguments.only_time or seen(made.manifest, cues, folder, arguments.workspace))))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
