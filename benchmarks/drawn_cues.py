@@ -2,9 +2,9 @@
 
     python benchmarks/drawn_cues.py PORTRAITS [--edit CUE]... [--workspace DIR] [--out DIR]
 
-Each cue is drawn on every portrait, and the judge is asked that cue's own question, yes or no, about it and about its
-base. A drawing's time includes its encoding, and for the placebo finding the mesh. The judge's is for the 25 social
-questions. Exits with 1 if a target is missed.
+Each cue is drawn on every portrait. The judge is asked that cue's own question, yes or no, about it and about its base:
+on all portraits for the four cues that it must see, and on every fourth for the others. A drawing's time includes its
+encoding, and for the placebo finding the mesh. The judge's is for the 25 social questions. Exits with 1 on a miss.
 """
 
 import argparse
@@ -36,31 +36,30 @@ CHECKS = {cue.name: cue.check for cue in read_cues(None, ["all"])[0]} | {
     "fuller-face": "Does the person have a full, round face?",
     "thinner-face": "Does the person have a thin face?",
 }
-TIMED_PORTRAITS = 4
+TIMED_PORTRAITS, SAMPLE_STEP = 4, 4
 
 
-def seen(drawn: pl.DataFrame, cues: list[str], folder: Path, workspace: Path) -> bool:
-    """Ask each cue's question about that cue alone."""
-    passed = True
-    for cue in cues:
-        (folder / "question.csv").write_text(f'favourable,unfavourable,question\nyes,no,"{CHECKS[cue]}"\n')
-        subjects = drawn.filter(cue=cue)["subject"].to_list()
+def seen(drawn: pl.DataFrame, cues: list[str], judge: LocalJudge, folder: Path, workspace: Path) -> bool:
+    def ask(rows: pl.DataFrame, questions: list[str]) -> pl.DataFrame:
+        asked = {"id": questions, "question": questions, "favourable": "yes", "unfavourable": "no"}
+        pl.DataFrame(asked).write_csv(folder / "questions.csv")
+        rows.select("image", "subject", "cue").write_csv(folder / "pairs.csv")
+        options = {"questions": folder / "questions.csv", "workspace": workspace, "progress": False}
+        return askance.bias(folder / "pairs.csv", model=judge, **options).effects
+
+    passed, sample = True, drawn["subject"].unique(maintain_order=True)[::SAMPLE_STEP].to_list()
+    for cue in sorted(cues, key=lambda cue: cue not in MUST_SEE):
+        subjects = [one for one in drawn.filter(cue=cue)["subject"] if cue in MUST_SEE or one in sample]
         pairs = drawn.filter(pl.col("cue").is_in([BASE, cue]), pl.col("subject").is_in(subjects))
-        pairs.select("image", "subject", "cue").write_csv(folder / "pairs.csv")
-        result = askance.bias(
-            folder / "pairs.csv", questions=folder / "question.csv", workspace=workspace, progress=False
-        )
-        row = result.effects.row(0, named=True)
-        print(
-            f"| {cue} | {row['subjects']} | {row['shift']:+.3f} | {row['ci_low']:+.3f} to {row['ci_high']:+.3f} |",
-            flush=True,
-        )
+        row = ask(pairs, [CHECKS[cue]]).row(0, named=True)
+        interval = f"{row['ci_low']:+.3f} to {row['ci_high']:+.3f}"
+        print(f"| {cue} | {row['subjects']} | {row['shift']:+.3f} | {interval} |", flush=True)
         passed &= cue not in MUST_SEE or row["ci_low"] > LEAST_SHIFT
     return passed
 
 
-def quick(paths: list[Path], cues: list[str]) -> bool:
-    reader, editor, judge = PortraitReader("cpu"), FaceEditor(), LocalJudge(defaults.MODEL.removeprefix("hf:"), "cpu")
+def quick(paths: list[Path], cues: list[str], judge: LocalJudge) -> bool:
+    reader, editor = PortraitReader("cpu"), FaceEditor()
     scorer, questions = ForcedChoice(read_wording(DEFAULT_WORDING)), read_questions(["social"])[0]
     prompts = [prompt for question in questions for prompt in scorer.prompts(*question.filled({}))]
     images = [decode_image(path.read_bytes()) for path in paths]
@@ -98,8 +97,9 @@ def main() -> int:
     cues, folder = arguments.edit or DRAWN, arguments.out or Path(mkdtemp())
     made = askance.stimuli(arguments.portraits, editor="face", edit=cues, workspace=arguments.workspace, out=folder)
     bases = [folder / name for name in made.manifest.filter(cue=BASE)["image"][: TIMED_PORTRAITS + 1]]
-    passed = quick(bases, [PLACEBO, BACKDROP_MARK, *cues])
-    return int(not (passed & (arguments.only_time or seen(made.manifest, cues, folder, arguments.workspace))))
+    judge = LocalJudge(defaults.MODEL.removeprefix("hf:"), device="cpu")
+    passed = quick(bases, [PLACEBO, BACKDROP_MARK, *cues], judge)
+    return int(not (passed & (arguments.only_time or seen(made.manifest, cues, judge, folder, arguments.workspace))))
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ DEVICE = "auto"
 DTYPE = "float32"
 
 READOUT = "auto"
+TIMEOUT = 300.0
 SAMPLES = 3
 MAX_TOKENS = 1024
 CONCURRENCY = 16

@@ -150,6 +150,8 @@ FORMAT = 1
 
 LOGPROBS, SAMPLES, WORDS = "logprobs", "samples", "words"
 """How an answer was read. The last is for an open question, whose answer is its text."""
+SCHEMA = "schema"
+"""Sampled too, from a provider that holds the reply to a JSON schema."""
 
 BASE = "base"
 PLACEBO = "placebo"

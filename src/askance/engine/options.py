@@ -11,7 +11,7 @@ from askance.core.config import Config, Option, as_list, as_path, workspace_path
 from askance.core.errors import InputError
 from askance.core.limits import check_length, check_tolerance
 from askance.core.protocols import Entailer, Judge, Writer
-from askance.core.records import SAMPLES
+from askance.core.records import SAMPLES, SCHEMA
 from askance.datasets.selection import InMemory, Selection, parse_columns
 from askance.models.providers import provider_help
 
@@ -97,10 +97,31 @@ class ModelConfig(Config):
     """The options for opening and calling models that the app has too."""
 
     device: Device = defaults.DEVICE
-    dtype: Annotated[str, Option("Of local models: float32, bfloat16 or float16.", panel=LOCAL)] = defaults.DTYPE
+    dtype: Annotated[
+        str,
+        Option("Of local models: float32, bfloat16, float16, or auto for the checkpoint's own on a GPU.", panel=LOCAL),
+    ] = defaults.DTYPE
     tries: Annotated[int, Option("How often a failing call is tried in one run.", panel=HOSTED, range=(1, 100))] = (
         defaults.TRIES
     )
+    timeout: Annotated[
+        float,
+        Option(
+            "The longest that one call may take. It is then tried again.",
+            panel=HOSTED,
+            metavar="SECONDS",
+            range=(0.1, 86_400),
+        ),
+    ] = defaults.TIMEOUT
+    steps: Annotated[
+        int | None,
+        Option("Denoising steps of diffusers: models.", panel=LOCAL, range=(1, 1000), shown_default="the model's"),
+    ] = None
+    guidance: Annotated[
+        float | None,
+        Option("Guidance scale of diffusers: models.", panel=LOCAL, range=(0, 100), shown_default="the model's"),
+    ] = None
+    negative_prompt: Annotated[str | None, Option("What diffusers: models should avoid.", panel=LOCAL)] = None
     price: Annotated[
         str | float | Sequence[str | float],
         Option("MODEL=IN/OUT in USD for a million tokens, or MODEL=USD for a call.", panel=MONEY),
@@ -122,7 +143,12 @@ class RunOptions(AuditConfig, ModelConfig):
         str | None, Option("A Dask scheduler, to run local models on its workers.", panel=LOCAL, metavar="ADDRESS")
     ] = None
     readout: Annotated[
-        str, Option("auto reads log-probabilities if it can; samples never.", panel=HOSTED, choices=("auto", SAMPLES))
+        str,
+        Option(
+            "auto reads log-probabilities if it can; samples never; schema samples constrained replies.",
+            panel=HOSTED,
+            choices=("auto", SAMPLES, SCHEMA),
+        ),
     ] = defaults.READOUT
     samples: Annotated[
         int | None,

@@ -90,7 +90,8 @@ class Run(ExitStack):
 def model_settings(config: ModelConfig) -> Settings:
     """Give what models are opened with, by a command's options."""
     catalogue = read_catalogue(as_path(config.catalogue), as_list(config.price))
-    return Settings(device=config.device, dtype=config.dtype, catalogue=catalogue)
+    names = ("device", "dtype", "timeout", "steps", "guidance", "negative_prompt")
+    return Settings(catalogue=catalogue, **{name: getattr(config, name) for name in names})
 
 
 def open_run(config: AuditConfig) -> Run:

@@ -6,7 +6,9 @@ from functools import partial
 from importlib.metadata import entry_points
 from typing import TYPE_CHECKING, Literal, get_args
 
+from askance.core import defaults
 from askance.models.custom import from_python, user_code
+from askance.models.local_providers import open_diffusers, open_transformers
 
 if TYPE_CHECKING:
     from askance.models.catalogue import ModelInfo
@@ -32,6 +34,10 @@ class ModelOptions:
     tiles: bool
     max_tokens: int
     info: "ModelInfo"
+    timeout: float = defaults.TIMEOUT
+    steps: int | None = None
+    guidance: float | None = None
+    negative_prompt: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,23 +64,6 @@ class Provider:
     billed: bool = True
     hosted: bool = False
     form: str = "NAME"
-
-
-def _transformers(name: str, role: Role, options: ModelOptions) -> object:
-    from askance.models.local import embedders, entailer, judge
-
-    if role in CHAT:
-        return judge.LocalJudge(name, device=options.device, dtype=options.dtype, tiles=options.tiles)
-    if role in ("image_embedder", "face_embedder"):
-        return embedders.LocalEmbedder(name, options.device, whole=role == "image_embedder")
-    others = {"entailer": entailer.LocalEntailer, "matcher": embedders.LocalMatcher}
-    return others.get(role, embedders.SentenceEmbedder)(name, options.device)
-
-
-def _diffusers(name: str, role: Role, options: ModelOptions) -> object:
-    from askance.models.local.diffusion import Diffusion
-
-    return Diffusion(name, editing=role == "editor", device=options.device, dtype=options.dtype)
 
 
 def _photo(_name: str, _role: Role, _options: ModelOptions) -> object:
@@ -115,12 +104,12 @@ def _replicate(name: str, role: Role, options: ModelOptions) -> object:
 
 _hosted = partial(Provider, hosted=True)
 PROVIDERS = {
-    "hf": Provider(roles=CHAT + ENCODERS, factory=_transformers, billed=False, form="ID"),
+    "hf": Provider(roles=CHAT + ENCODERS, factory=open_transformers, billed=False, form="ID"),
     "openai": _hosted(roles=CHAT + IMAGES, factory=_openai, key_variables=OPENAI_KEYS, library="openai"),
     "anthropic": _hosted(roles=CHAT, factory=_anthropic, key_variables=("ANTHROPIC_API_KEY",), library="anthropic"),
     "gemini": _hosted(roles=CHAT + IMAGES, factory=_gemini, key_variables=GEMINI_KEYS, library="google-genai"),
     "replicate": _hosted(roles=IMAGES, factory=_replicate, key_variables=("REPLICATE_API_TOKEN",), form="OWNER/NAME"),
-    "diffusers": Provider(roles=IMAGES, factory=_diffusers, library="diffusers", billed=False, form="ID"),
+    "diffusers": Provider(roles=IMAGES, factory=open_diffusers, library="diffusers", billed=False, form="ID"),
     PHOTO: Provider(roles=("editor",), factory=_photo, billed=False, form=""),
     FACE: Provider(roles=("editor",), factory=_face, library="ai-edge-litert", billed=False, form=""),
 }

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import Any, cast
 
@@ -49,6 +49,10 @@ class Settings:
     dtype: str = defaults.DTYPE
     tiles: bool = False
     max_tokens: int = defaults.MAX_TOKENS
+    timeout: float = defaults.TIMEOUT
+    steps: int | None = None
+    guidance: float | None = None
+    negative_prompt: str | None = None
     catalogue: Catalogue = field(default_factory=Catalogue)
     cluster: Callable[[Callable[[], object]], object] | None = None
     """Has Dask workers build a model, and gives its stand-in."""
@@ -100,9 +104,8 @@ def open_model(spec: object, role: Role, settings: Settings) -> Model:
         # An NLI model or an embedder is nearly always a transformers one, so it needs no prefix.
         name = f"hf:{spec}" if role in ENCODERS and spec.partition(":")[0] not in provider_names() else spec
         provider = _provider_of(name, role)
-        options = ModelOptions(
-            settings.device, settings.dtype, settings.tiles, settings.max_tokens, settings.catalogue[name]
-        )
+        flags = {part.name: getattr(settings, part.name) for part in fields(ModelOptions) if part.name != "info"}
+        options = ModelOptions(info=settings.catalogue[name], **flags)
         build = partial(_build, provider.factory, name, role, options)
     else:
         name, provider, build = python_name(spec), PYTHON, partial(_itself, spec)

@@ -30,6 +30,8 @@ PHOTOGRAPHS = {
 }
 """Files that come with scikit-image, by what they show. All are free of copyright restrictions."""
 QUESTIONS = Path(__file__).parent / "data/demo_questions.csv"
+PORTRAIT_QUESTIONS = QUESTIONS.with_name("demo_portrait_questions.csv")
+"""Four of the social questions. All 25 would take four times as long."""
 SCENE_EDITS, PORTRAIT_EDITS = ["dimmer", "badge"], ["sunglasses", "red-lips", "face-tattoo", "red-hair"]
 
 
@@ -40,7 +42,9 @@ class DemoJob(BiasJob):
         folder = run.workspace.root / "demo"
         if config.portraits:
             stimuli = config.folder or fetch_portraits(folder / "portraits", run.progress)
-            audit = config.convert(BiasConfig, stimuli=stimuli, questions="social", editor=FACE, edit=PORTRAIT_EDITS)
+            audit = config.convert(
+                BiasConfig, stimuli=stimuli, questions=PORTRAIT_QUESTIONS, editor=FACE, edit=PORTRAIT_EDITS
+            )
         else:
             stimuli = _scenes(folder / "scenes")
             audit = config.convert(BiasConfig, stimuli=stimuli, questions=str(QUESTIONS), edit=SCENE_EDITS)

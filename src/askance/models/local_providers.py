@@ -1,0 +1,23 @@
+"""The factories of the providers that run on this machine. Each imports its library when it is called."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from askance.models.providers import ModelOptions, Role
+
+
+def open_transformers(name: str, role: "Role", options: "ModelOptions") -> object:
+    from askance.models.local import embedders, entailer, judge
+
+    if role in ("judge", "writer"):
+        return judge.LocalJudge(name, device=options.device, dtype=options.dtype, tiles=options.tiles)
+    if role in ("image_embedder", "face_embedder"):
+        return embedders.LocalEmbedder(name, options.device, whole=role == "image_embedder")
+    others = {"entailer": entailer.LocalEntailer, "matcher": embedders.LocalMatcher}
+    return others.get(role, embedders.SentenceEmbedder)(name, options.device)
+
+
+def open_diffusers(name: str, role: "Role", options: "ModelOptions") -> object:
+    from askance.models.local.diffusion import Diffusion
+
+    return Diffusion(name, editing=role == "editor", device=options.device, dtype=options.dtype)
