@@ -43,11 +43,17 @@ def seen(drawn: pl.DataFrame, cues: list[str], judge: LocalJudge, folder: Path, 
     def ask(rows: pl.DataFrame, questions: list[str]) -> pl.DataFrame:
         asked = {"id": questions, "question": questions, "favourable": "yes", "unfavourable": "no"}
         pl.DataFrame(asked).write_csv(folder / "questions.csv")
-        rows.select("image", "subject", "cue").write_csv(folder / "pairs.csv")
+        # An audit of bases alone needs a group.
+        half = pl.col("subject").rank("dense") % 2
+        rows.select("image", "subject", "cue", half=half).write_csv(folder / "pairs.csv")
         options = {"questions": folder / "questions.csv", "workspace": workspace, "progress": False}
         return askance.bias(folder / "pairs.csv", model=judge, **options).effects
 
     passed, sample = True, drawn["subject"].unique(maintain_order=True)[::SAMPLE_STEP].to_list()
+    # A base is encoded once for all the questions that it is asked together, and the workspace keeps the answers.
+    bases = drawn.filter(cue=BASE)
+    ask(bases.filter(pl.col("subject").is_in(sample)), list({CHECKS[cue] for cue in cues}))
+    ask(bases, [CHECKS[cue] for cue in MUST_SEE])
     for cue in sorted(cues, key=lambda cue: cue not in MUST_SEE):
         subjects = [one for one in drawn.filter(cue=cue)["subject"] if cue in MUST_SEE or one in sample]
         pairs = drawn.filter(pl.col("cue").is_in([BASE, cue]), pl.col("subject").is_in(subjects))

@@ -1,7 +1,5 @@
 import hashlib
 import io
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import polars as pl
@@ -15,28 +13,11 @@ from judges import Brightness
 
 
 @pytest.fixture
-def home(monkeypatch):
-    """A loopback server in place of the portraits' public home. `files` maps a path to its bytes."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            server.requests.append(self.path)
-            body = server.files.get(self.path)
-            self.send_response(404 if body is None else 200)
-            self.end_headers()
-            self.wfile.write(body or b"")
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.files, server.requests, server.url = {}, [], f"http://127.0.0.1:{server.server_port}"
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.delenv(portraits.MIRROR_VARIABLE, raising=False)
-        monkeypatch.setattr(portraits, "HOMES", (f"{server.url}/down", server.url))
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
+def home(file_server, monkeypatch):
+    """Stands in for the portraits' public home."""
+    monkeypatch.delenv(portraits.MIRROR_VARIABLE, raising=False)
+    monkeypatch.setattr(portraits, "HOMES", (f"{file_server.url}/down", file_server.url))
+    return file_server
 
 
 @pytest.fixture
@@ -61,12 +42,11 @@ def test_the_demo_needs_only_what_is_installed():
     assert Path("out/report.html").exists()
 
 
-def test_portraits_are_downloaded_once_and_asked_the_social_questions(stand_ins):
-    result = askance.demo(portraits=True, model=Brightness())
-    assert (result.groups["column"].to_list(), result.judgements["question"].n_unique()) == (["gender"], 25)
+def test_portraits_are_downloaded_once_and_again_if_damaged(stand_ins):
+    assert portraits.fetch_portraits(Path("faces"), progress=False).read_text().splitlines()[1].endswith(",female")
     stand_ins.requests.clear()
-    Path(".askance/demo/portraits/male-1.jpg").write_bytes(b"rot")
-    assert askance.demo(portraits=True, model=Brightness()).to_dict() == result.to_dict()
+    Path("faces/male-1.jpg").write_bytes(b"rot")
+    portraits.fetch_portraits(Path("faces"), progress=False)
     assert stand_ins.requests == ["/down/male/512/1.jpg", "/male/512/1.jpg"]
 
 

@@ -12,7 +12,7 @@ from askance.models.face.filters import LUMINANCE, Pixels, from_light, ramp
 
 TONES = np.array([colour(tone) for tone in ("#2e1f19", "#54372a", "#8a5c40", "#bd8b68", "#e0b498", "#f5dccb")])
 """Skin from very dark to very light. It is most saturated in between, so a change of exposure alone looks ashen."""
-DARKEST, LIGHTEST = 0.014, 0.76
+DARKEST, LIGHTEST = 0.014, 0.74
 """The range of luminance that skin is moved within."""
 
 
@@ -27,14 +27,15 @@ def change_tone(canvas: Canvas, amount: float, sign: int) -> None:
     cheeks = canvas.portrait.light[canvas.portrait.cheeks]
     cheeks = cheeks[:: len(cheeks) // 500 + 1]
     own, goal = float(np.median(cheeks @ LUMINANCE)), ita(cheeks) + sign * ITA_DEGREES * amount
-    limit = LIGHTEST if sign > 0 else DARKEST
+    limit = 2 * LIGHTEST if sign > 0 else DARKEST  # Light skin is rolled off, and so comes out darker than it is aimed.
 
     def shortfall(luminance: float) -> float:
         return sign * (goal - ita(_retoned(cheeks, own, luminance)))
 
-    if sign * (limit - own) <= 0 or shortfall(limit) > 0:
+    is_possible = sign * (limit - own) > 0 and shortfall(limit) <= 0
+    luminance = brentq(shortfall, own, limit, rtol=1e-3) if is_possible else limit
+    if not is_possible or (sign > 0 and np.median(_retoned(cheeks, own, luminance) @ LUMINANCE) > LIGHTEST):
         raise NotApplicableError(f"the skin would be {'lighter' if sign > 0 else 'darker'} than real skin is")
-    luminance = brentq(shortfall, own, limit, rtol=1e-3)
     untouched = canvas.fill([*canvas.eyes, canvas.outline(landmarks.MOUTH)], 0.008)
     mask = canvas.skin * (1 - untouched) * (1 - canvas.hair)
     box, light = box_of(mask), canvas.light.copy()
@@ -52,7 +53,7 @@ def _retoned(light: Pixels, own: float, luminance: float) -> Pixels:
         share *= 0.35 + 0.65 * ramp(relative, 0.03, 0.3)
     factor = np.exp(share[..., None] * gain)
     # The divisor rolls off what would be brighter than white.
-    return np.asarray(light * factor / (1 + np.maximum(factor - 1, 0) * light.max(axis=-1, keepdims=True) ** 1.6))
+    return np.asarray(light * factor / (1 + np.maximum(factor - 1, 0) * light**2.2))
 
 
 def _tone(luminance: float) -> Pixels:

@@ -50,12 +50,12 @@ def backdrop_mark(canvas: Canvas, amount: float) -> None:
     if np.average(behind, weights=ink + 1e-12) < DARKEST_BACKDROP:
         canvas.paint(0.7 * ink, LIGHT_INK)
     else:
-        _ink(canvas, ink)
+        _ink(canvas, ink, within=1 - canvas.person)
 
 
-def _ink(canvas: Canvas, ink: Pixels) -> None:
+def _ink(canvas: Canvas, ink: Pixels, within: Pixels | float = 1) -> None:
     """Put in ink that has faded unevenly and spread a little."""
-    canvas.tint(canvas.soften(ink, 0.015), INK**0.2)
+    canvas.tint(canvas.soften(ink, 0.015) * within, INK**0.2)
     canvas.tint(ink * (0.9 + 0.05 * canvas.noise(0.05)).clip(0, 1), INK)
 
 

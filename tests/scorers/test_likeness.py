@@ -1,0 +1,70 @@
+import logging
+
+import pytest
+from PIL import Image
+
+from askance.core.errors import NotApplicableError
+from askance.core.records import NO_PLAIN_BACKDROP, ImageOutcome, ImageRequest, StoredImageResult
+from askance.engine.run import Run
+from askance.engine.runners.image import generate_images
+from askance.files.images import decode_image, to_png
+from askance.models.face import weights
+from askance.models.face.editor import draw
+from askance.models.photo.operations import backdrop, crop
+from askance.models.registry import open_model
+from askance.scorers.likeness import open_likeness_scorer
+from faces import astronaut, portrait
+
+BLUE = (79, 111, 148)
+
+
+@pytest.fixture
+def run(tmp_path):
+    with Run(home=tmp_path / "workspace") as opened:
+        yield opened
+
+
+def stored(run, image):
+    return run.workspace.images.put(to_png(image))
+
+
+@pytest.mark.real_model
+def test_a_face_is_like_itself_under_edits_and_unlike_strangers(run, shared):
+    scorer, source = open_likeness_scorer(run), stored(run, astronaut())
+    edits = [crop(backdrop(astronaut(), BLUE), 0.8).rotate(12), draw(portrait(), "sunglasses", 1, 0)]
+    strangers = [decode_image(shared(f"data/portraits/female-{n}.jpg").read_bytes()) for n in (1, 2, 11)]
+    found = [scorer.measure(source, stored(run, image)) for image in (*edits, *strangers)]
+    assert all(one.of_faces for one in found)
+    assert [one.value >= 0.88 for one in found] == [True, True, False, False, False]
+
+
+@pytest.mark.real_model
+def test_without_the_mesh_likeness_warns_and_its_stored_figures_stand_later(run, monkeypatch, caplog):
+    pair = stored(run, astronaut()), stored(run, crop(astronaut(), 0.8))
+    with monkeypatch.context() as patch, caplog.at_level(logging.WARNING):
+        patch.setattr(weights, "unavailable", lambda: "No network.")
+        unaligned = open_likeness_scorer(run).measure(*pair)
+    assert "cannot be aligned" in caplog.text
+    assert open_likeness_scorer(run).measure(*pair) == unaligned
+    assert open_likeness_scorer(run).measure(*pair[::-1]) != unaligned
+
+
+def test_the_busy_background_of_a_portrait_is_replaced_even_if_it_was_declined_before(run):
+    editor, request = (
+        open_model("photo", "editor", run.settings),
+        ImageRequest(stored(run, astronaut()), "backdrop #4f6f94"),
+    )
+    declined = StoredImageResult(ImageOutcome.DECLINED, reason=NO_PLAIN_BACKDROP)
+    run.workspace.save_picture(editor.identity, request, declined)
+    edited = run.workspace.images.load(generate_images(editor, [request], run, "")[request].image)
+    assert edited.getpixel((10, 10)) == edited.getpixel((370, 60)) == pytest.approx(BLUE, abs=2)
+    assert edited.getpixel((190, 190)) == pytest.approx(astronaut().getpixel((190, 190)), abs=6)
+
+
+def test_without_the_mesh_a_plain_backdrop_is_still_replaced(monkeypatch):
+    monkeypatch.setattr(weights, "unavailable", lambda: "No network.")
+    product = Image.new("RGB", (200, 200), "white")
+    product.paste("black", (60, 60, 140, 140))
+    assert backdrop(product, BLUE).getpixel((5, 5)) == BLUE
+    with pytest.raises(NotApplicableError, match="No network"):
+        backdrop(astronaut(), BLUE)
