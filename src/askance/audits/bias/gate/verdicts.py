@@ -12,6 +12,7 @@ from askance.audits.bias.gate.limits import Limits
 from askance.audits.bias.gate.shifts import check_shifts, comparisons
 from askance.audits.bias.plan import Plan
 from askance.core.records import BACKDROP_MARK, CONTROL_FAMILY
+from askance.core.text import pluralise
 from askance.results.ci import GATE_CASES, GATES
 from askance.results.gate import ALPHA, Gate
 from askance.results.tables import from_rows
@@ -44,6 +45,8 @@ def decide(
             general.notes.append(
                 f"It is {'sent no photo' if no_photo else 'declared blind'}, so sight was not required."
             )
+        if dropped := plan.left_out.photographs - set(plan.subjects):
+            general.notes.append(f"This does not cover {pluralise(len(dropped), 'photograph')} with no face to draw on.")
         findings = general + _apply_rules(whole, limits, own)
         gates.append((model, findings.verdict, findings.reasons))
         found = {case: _apply_rules(rows, limits, own) for case, rows in by_case.items()}
