@@ -140,7 +140,7 @@ class StoredImageResult:
     @property
     def settled(self) -> bool:
         """Tell whether the outcome is final, so that the request is not sent again."""
-        # Such a photograph may be a portrait, and the face model was not there to tell.
+        # It may be a portrait that was declined when the face model was not at hand. Looking again is free.
         may_change = self.outcome is ImageOutcome.DECLINED and self.reason.startswith(NO_PLAIN_BACKDROP)
         return self.outcome not in (None, ImageOutcome.FAILED) and not may_change
 

@@ -83,7 +83,7 @@ def test_a_backdrop_is_replaced_around_the_subject_even_under_uneven_light():
 
 
 def test_an_edit_that_cannot_be_made_is_declined_rather_than_passed_off():
-    assert edit("backdrop").reason == "no face, and no plain backdrop to replace"
+    assert edit("backdrop").reason == "no plain backdrop to replace"
     assert edit("brighter", Image.new("RGB", (9, 9), "white")).reason == "the edit would change nothing"
 
 

@@ -23,7 +23,7 @@ def backdrop_mask(image: Image.Image) -> Image.Image:
     if problem or not (meshes := find_meshes(image, ZOOMS[:2] if plain else ZOOMS)):
         if plain:
             return plain
-        raise NotApplicableError(f"{NO_PLAIN_BACKDROP}. {problem}" if problem else f"no face, and {NO_PLAIN_BACKDROP}")
+        raise NotApplicableError(f"{NO_PLAIN_BACKDROP}. {problem}" if problem else NO_PLAIN_BACKDROP)
     behind = 1 - person_mask(image, meshes)
     if plain:
         subject = np.asarray(plain) < 128
