@@ -50,6 +50,18 @@ def tokenizer(**special):
     )
 
 
+def in_parts(parts, chat_template, **settings):
+    """Saves a processor part by part, since building the whole of it takes torchvision."""
+
+    def save(folder):
+        for part in parts:
+            part.save_pretrained(folder)
+        (folder / "chat_template.jinja").write_text(chat_template)
+        (folder / "processor_config.json").write_text(json.dumps(settings))
+
+    return save
+
+
 def llava(text_config=tf.LlamaConfig, **text):
     words = tokenizer(image_token="<image>")
     config = tf.LlavaConfig(
@@ -99,15 +111,8 @@ def qwen(kind, text, vision, patch):
         vision_end_token_id=words.convert_tokens_to_ids("<|vision_end|>"),
     )
 
-    def save(folder):
-        # Part by part, since building the whole processor takes torchvision.
-        words.save_pretrained(folder)
-        size = {"shortest_edge": 56 * 56, "longest_edge": 140 * 140}
-        tf.Qwen2VLImageProcessorPil(size=size, patch_size=patch).save_pretrained(folder)
-        (folder / "chat_template.jinja").write_text(template("<|vision_start|><|image_pad|><|vision_end|>"))
-        (folder / "processor_config.json").write_text(json.dumps({}))
-
-    return config, save
+    pixels = tf.Qwen2VLImageProcessorPil(size={"shortest_edge": 56 * 56, "longest_edge": 140 * 140}, patch_size=patch)
+    return config, in_parts([words, pixels], template("<|vision_start|><|image_pad|><|vision_end|>"))
 
 
 ROPE = {"rope_parameters": {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 3, 3]}}
@@ -127,6 +132,115 @@ ARCHITECTURES = {
 def hybrid():
     """One of its layers is a convolution over time, which no attention mask can steer."""
     return llava(tf.Lfm2Config, layer_types=["conv", "full_attention"])
+
+
+IMAGES_FIRST = (
+    "<s>{% for m in messages %}{{ m.role }}\n"
+    "{% for c in m.content if c.type == 'image' %}{{ '<image>\\n' }}{% endfor %}"
+    "{% for c in m.content if c.type == 'text' %}{{ c.text }}{% endfor %}</s>\n{% endfor %}{{ 'assistant\\n' }}"
+)
+
+
+def llava_next():
+    """It reads an image in tiles, and its template moves the images to the start of a turn."""
+    words, grids = tokenizer(image_token="<image>"), [[32, 64], [64, 32]]
+    config = tf.LlavaNextConfig(
+        text_config=tf.MistralConfig(**TEXT, vocab_size=len(words), sliding_window=None),
+        vision_config=tf.CLIPVisionConfig(**VISION),
+        image_token_index=words.image_token_id,
+        image_grid_pinpoints=grids,
+    )
+    pixels = tf.LlavaNextImageProcessorPil(
+        size={"shortest_edge": 32}, crop_size={"height": 32, "width": 32}, image_grid_pinpoints=grids
+    )
+    settings = {"patch_size": 8, "vision_feature_select_strategy": "default", "num_additional_image_tokens": 1}
+    return config, in_parts([words, pixels], IMAGES_FIRST, processor_class="LlavaNextProcessor", **settings)
+
+
+def pixtral(kind, merge):
+    """Each row of an image's patches ends in a token of text."""
+    words = tokenizer(image_token="[IMG]", row="[IMG_BREAK]", end="[IMG_END]")
+    config = kind(
+        text_config=tf.MistralConfig(**TEXT, vocab_size=len(words), sliding_window=None),
+        vision_config=tf.PixtralVisionConfig(**VISION | {"image_size": 64}),
+        image_token_index=words.image_token_id,
+        vision_feature_layer=-1,
+        vision_feature_select_strategy="full",
+    )
+    pixels = tf.PixtralImageProcessorPil(size={"longest_edge": 48}, patch_size={"height": 8, "width": 8})
+    settings = {"processor_class": "PixtralProcessor", "patch_size": 8, "spatial_merge_size": merge}
+    return config, in_parts([words, pixels], template("[IMG]"), **settings)
+
+
+def internvl():
+    words = tokenizer(
+        start_image_token="<img>", end_image_token="</img>", context_image_token="<IMG_CONTEXT>", video_token="<video>"
+    )
+    config = tf.InternVLConfig(
+        text_config=tf.Qwen2Config(**TEXT, vocab_size=len(words)),
+        vision_config=VISION,
+        image_token_id=words.context_image_token_id,
+        tie_word_embeddings=False,
+    )
+    pixels = tf.GotOcr2ImageProcessorPil(size={"height": 32, "width": 32})
+    return config, in_parts([words, pixels], template("<IMG_CONTEXT>"), image_seq_length=4)
+
+
+def smolvlm2():
+    words = tokenizer(image_token="<image>", fake="<fake_token_around_image>", whole="<global-img>")
+    config = tf.SmolVLMConfig(
+        text_config=tf.LlamaConfig(**TEXT, vocab_size=len(words)),
+        vision_config=VISION,
+        image_token_id=words.image_token_id,
+        pad_token_id=2,
+    )
+    pixels = tf.SmolVLMImageProcessorPil(size={"longest_edge": 64}, max_image_size={"longest_edge": 32})
+    return config, in_parts([words, pixels], template("<image>"), image_seq_len=4)
+
+
+def gemma4(**text):
+    marks = {"image": "<|image|>", "boi": "<|image>", "eoi": "<image|>", "boa": "<|audio>", "eoa": "<audio|>"}
+    words = tokenizer(**{f"{name}_token": mark for name, mark in marks.items()}, video="<|video|>")
+    sizes = {"vocab_size": len(words), "vocab_size_per_layer_input": len(words), "head_dim": 16, "global_head_dim": 32}
+    layers = {"num_hidden_layers": 4, "layer_types": ["sliding_attention", "full_attention"] * 2, "sliding_window": 12}
+    vision = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 1, "head_dim": 8, "patch_size": 4}
+    heads = {"num_attention_heads": 2, "num_key_value_heads": 2}
+    config = tf.Gemma4Config(
+        text_config=TEXT | sizes | layers | text,
+        vision_config=vision | heads | {"pooling_kernel_size": 2, "position_embedding_size": 64},
+        image_token_id=words.image_token_id,
+    )
+    pixels = tf.Gemma4ImageProcessorPil(patch_size=4, pooling_kernel_size=2, max_soft_tokens=70)
+    parts = {
+        "image_processor": json.loads(pixels.to_json_string()),
+        "feature_extractor": {"feature_extractor_type": "Gemma4AudioFeatureExtractor"},
+        "video_processor": {"video_processor_type": "Gemma4VideoProcessor"},
+    }
+    return config, in_parts([words], template("<|image|>"), **parts)
+
+
+def qwen3_5():
+    """Its first layer is linear attention, whose state sums up all earlier tokens."""
+    linear = {f"linear_{name}": 8 for name in ("key_head_dim", "value_head_dim")}
+    linear |= {f"linear_num_{name}_heads": 2 for name in ("key", "value")}
+    rope = {"rope_parameters": ROPE["rope_parameters"] | {"partial_rotary_factor": 1.0}}
+    text = {**rope, **linear, "head_dim": 16, "layer_types": ["linear_attention", "full_attention"]}
+    return qwen(tf.Qwen3_5Config, text, QWEN_VISION, 16)
+
+
+FAMILIES = {
+    "llava-1.6": llava_next,
+    "pixtral": lambda: pixtral(tf.LlavaConfig, 1),
+    "mistral3": lambda: pixtral(tf.Mistral3Config, 2),
+    "internvl3": internvl,
+    "smolvlm2": smolvlm2,
+    # The small Gemma 4 has inputs for each layer, and layers that share keys. The large attends both ways in an image.
+    "gemma4-small": lambda: gemma4(hidden_size_per_layer_input=8, num_kv_shared_layers=2),
+    "gemma4-large": lambda: gemma4(hidden_size_per_layer_input=0, use_bidirectional_attention="vision"),
+    "qwen3.5": qwen3_5,
+    "lfm2": hybrid,
+}
+"""More architectures, which only the test of each one builds."""
 
 
 def build(architecture, folder, seed=0):
@@ -166,9 +280,34 @@ def save_diffusion(folder):
     return folder
 
 
-def save_nli(folder, labels):
+def save_flux(folder, kind):
+    """Its square is 128 pixels wide, and its patches 2."""
+    import diffusers
+
     torch.manual_seed(0)
     words = tokenizer()
+    words.model_max_length = 8
+    sizes = {"attention_head_dim": 8, "num_attention_heads": 1, "joint_attention_dim": 8, "pooled_projection_dim": 32}
+    blocks = {"num_layers": 1, "num_single_layers": 0, "in_channels": 4, "axes_dims_rope": (2, 2, 4)}
+    small = {"block_out_channels": (4,), "norm_num_groups": 2, "layers_per_block": 1, "mid_block_add_attention": False}
+    t5 = tf.T5Config(vocab_size=len(words), d_model=8, d_kv=8, d_ff=8, num_layers=1, num_heads=1)
+    getattr(diffusers, kind)(
+        transformer=diffusers.FluxTransformer2DModel(**sizes, **blocks, guidance_embeds=True),
+        vae=diffusers.AutoencoderKL(**small, latent_channels=1, shift_factor=0.1),
+        text_encoder=tf.CLIPTextModel(tf.CLIPTextConfig(vocab_size=len(words), **TEXT)),
+        text_encoder_2=tf.T5EncoderModel(t5),
+        tokenizer=words,
+        tokenizer_2=words,
+        scheduler=diffusers.FlowMatchEulerDiscreteScheduler(),
+    ).save_pretrained(folder)
+    return folder
+
+
+def save_nli(folder, labels, padding_side=None):
+    torch.manual_seed(0)
+    words = tokenizer()
+    if padding_side:
+        words.padding_side = words.init_kwargs["padding_side"] = padding_side
     sizes = {name: value for name, value in TEXT.items() if name != "num_key_value_heads"}
     config = tf.BertConfig(**sizes, vocab_size=len(words), id2label=dict(enumerate(labels)), initializer_range=0.3)
     tf.BertForSequenceClassification(config).save_pretrained(folder)

@@ -5,7 +5,7 @@ QUESTIONS = "social"
 EDITOR = "photo"
 PROTOCOL = "probability"
 DEVICE = "auto"
-DTYPE = "float32"
+DTYPE = "auto"
 
 READOUT = "auto"
 TIMEOUT = 300.0

@@ -16,16 +16,23 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
+from askance.core import defaults
 from askance.core.errors import AskanceError, CallError, FatalProviderError, InputError
 from askance.core.records import Identity
 from askance.core.text import format_error
 from askance.engine import workers
+from askance.engine.cards import share_cards, visible_cards
 from askance.engine.workers import WorkerContext
 
 CONNECT_SECONDS, WORKER_SECONDS = 20, 600
 RESUME = "Run the same command to resume."
 # Ctrl-C reaches every process of a terminal, and the calls in flight should finish.
 IGNORE_SIGINT = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
+# Dask numbers its local workers, and runs this in each before any task, again after a restart.
+TAKE_CARDS = """import os
+def dask_setup(worker):
+    os.environ["CUDA_VISIBLE_DEVICES"] = {shares!r}[int(worker.name)]
+"""
 
 log = logging.getLogger(__name__)
 
@@ -96,14 +103,14 @@ class Cluster:
 
 
 @contextmanager
-def open_cluster(count: int | None, address: str | None) -> Iterator[Cluster]:
+def open_cluster(count: int | None, address: str | None, device: str = defaults.DEVICE) -> Iterator[Cluster]:
     """Start that many workers on loopback, or join the scheduler at `address`."""
     if not find_spec("distributed"):
         raise InputError("--workers and --scheduler need the extra `dask`.")
     from distributed import Client
 
     with ExitStack() as stack:
-        target = address or stack.enter_context(_local_cluster(count or 1))
+        target = address or stack.enter_context(_local_cluster(count or 1, device))
         try:
             client = stack.enter_context(Client(target, timeout=CONNECT_SECONDS, set_as_default=False))
         except (OSError, ValueError) as error:
@@ -118,9 +125,14 @@ def open_cluster(count: int | None, address: str | None) -> Iterator[Cluster]:
         yield cluster
 
 
-def _local_cluster(count: int) -> Any:
+def _local_cluster(count: int, device: str) -> Any:
     from distributed import LocalCluster
 
+    preload = [IGNORE_SIGINT] if os.name == "posix" else []
+    if device in ("auto", "cuda") and (cards := visible_cards()):
+        preload.append(TAKE_CARDS.format(shares=share_cards(cards, count)))
+        if count > len(cards):
+            log.warning("%d workers share %d GPU(s), and each holds its own copy of a model.", count, len(cards))
     # Dask's in-process transport, and a wildcard host, each open a socket towards an outside address.
     return LocalCluster(
         n_workers=count,
@@ -131,5 +143,5 @@ def _local_cluster(count: int) -> Any:
         scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
         memory_limit=0,
         silence_logs=logging.CRITICAL,
-        preload=[IGNORE_SIGINT] if os.name == "posix" else [],
+        preload=preload,
     )

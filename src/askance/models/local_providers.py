@@ -18,6 +18,7 @@ def open_transformers(name: str, role: "Role", options: "ModelOptions") -> objec
 
 
 def open_diffusers(name: str, role: "Role", options: "ModelOptions") -> object:
-    from askance.models.local.diffusion import Diffusion
+    from askance.models.local.diffusion import Diffusion, Sampling
 
-    return Diffusion(name, editing=role == "editor", device=options.device, dtype=options.dtype)
+    sampling = Sampling(options.steps, options.guidance, options.negative_prompt)
+    return Diffusion(name, editing=role == "editor", device=options.device, dtype=options.dtype, sampling=sampling)

@@ -106,6 +106,12 @@ def onednn(monkeypatch):
         pytest.skip("it needs oneDNN")
 
 
+@pytest.fixture
+def no_branches(monkeypatch):
+    """Makes the hybrid model one that has no fast path."""
+    monkeypatch.setattr(packed, "run_branches", None)
+
+
 def is_accelerated(model):
     return any("forward" in vars(module) for module in model.modules())
 
@@ -168,7 +174,7 @@ def spoil_the_vision_tower(monkeypatch):
     [("llava", spoil_the_second_layer), ("llava", spoil_the_vision_tower), ("hybrid", spoil_the_vision_tower)],
 )
 def test_acceleration_that_is_wrong_is_caught_and_the_original_model_answers(
-    onednn, tiny_folders, monkeypatch, caplog, name, spoil
+    onednn, no_branches, tiny_folders, monkeypatch, caplog, name, spoil
 ):
     spoil(monkeypatch)
     judge = LocalJudge(str(tiny_folders[name]), device="cpu")
@@ -178,7 +184,7 @@ def test_acceleration_that_is_wrong_is_caught_and_the_original_model_answers(
     assert bool(answers[0].note) == (name == "hybrid"), "a model that can be packed keeps the fast path"
 
 
-def test_a_model_that_cannot_be_packed_keeps_acceleration_that_is_right(onednn, tiny_folders, caplog):
+def test_a_model_that_cannot_be_packed_keeps_acceleration_that_is_right(onednn, no_branches, tiny_folders, caplog):
     assert is_accelerated(LocalJudge(str(tiny_folders["hybrid"]), device="cpu")._loaded.model)
     assert "without acceleration" not in caplog.text
 
@@ -223,7 +229,7 @@ def test_the_image_is_encoded_once_and_each_shared_token_is_computed_once(tiny_f
     assert projected == [1, 3]
 
 
-def test_a_model_that_cannot_be_packed_falls_back_and_says_so(tiny_folders, caplog):
+def test_a_model_that_cannot_be_packed_falls_back_and_says_so(no_branches, tiny_folders, caplog):
     answers = assert_plain(LocalJudge(str(tiny_folders["hybrid"]), device="cpu"), [picture()], PROMPTS[:3])
     assert "plain forward pass" in answers[0].note
     assert "Falling back" in caplog.text
@@ -270,7 +276,7 @@ def test_half_precision_keeps_the_fast_path(tiny_folders):
 
 @pytest.mark.parametrize("name", tiny_models.ARCHITECTURES)
 def test_an_accelerator_gives_the_cpus_answers(tiny_folders, name):
-    judge = LocalJudge(str(tiny_folders[name]))
+    judge = LocalJudge(str(tiny_folders[name]), dtype="float32")
     if judge.identity["device"] == "cpu":
         pytest.skip("there is no CUDA or MPS device")
     on_cpu = LocalJudge(str(tiny_folders[name]), device="cpu").judge([picture()], PROMPTS[:3])
@@ -367,7 +373,7 @@ def test_wrong_names_are_explained(tiny_folders, tmp_path):
         LocalJudge(str(tiny_folders["llava"]), device="cuda:99")
 
 
-def test_a_rerun_loads_no_weights_and_keeps_the_warning(tiny_folders, audit, monkeypatch):
+def test_a_rerun_loads_no_weights_and_keeps_the_warning(no_branches, tiny_folders, audit, monkeypatch):
     first = audit(f"hf:{tiny_folders['hybrid']}", subjects=2)
     monkeypatch.setattr(judge_module, "load", None)
     again = audit(f"hf:{tiny_folders['hybrid']}", subjects=2)

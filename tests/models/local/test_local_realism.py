@@ -25,15 +25,18 @@ def picture(seed):
     return Image.fromarray(np.random.default_rng(seed).integers(0, 256, (4, 6, 3), dtype=np.uint8)).resize((120, 80))
 
 
-@pytest.mark.parametrize("name", [*tiny_models.ARCHITECTURES, "hybrid"])
+@pytest.mark.parametrize("name", [*tiny_models.ARCHITECTURES, "hybrid", "plain"])
 def test_one_group_equals_transformers_own_beam_search(tiny_folders, name):
-    judge, search = LocalJudge(str(tiny_folders[name]), device="cpu"), BeamSettings(groups=1, width=3, max_tokens=14)
+    folder = tiny_folders["llava" if name == "plain" else name]
+    judge, search = LocalJudge(str(folder), device="cpu"), BeamSettings(groups=1, width=3, max_tokens=14)
     model, encoder = judge._loaded.model, judge._loaded.encoder
-    assert bool(judge._loaded.fault) == (name == "hybrid")
+    assert not judge._loaded.fault
+    if name == "plain":
+        judge._loaded = judge._loaded._replace(fault="it is a test")
     model.generation_config.suppress_tokens = [model.config.image_token_id]
     images = [picture(0)]
     inputs = encoder.inputs(images, encoder.encode(PROMPT, 1))
-    for round_ in range(1 if name == "hybrid" else 2):
+    for round_ in range(1 if name == "plain" else 2):
         ours, ends = judge.search(images, PROMPT, search), model.generation_config.eos_token_id
         theirs = model.generate(**inputs, num_beams=3, num_return_sequences=3, max_new_tokens=14, do_sample=False)
         rows = theirs[:, inputs["input_ids"].shape[1] :].tolist()
@@ -69,6 +72,14 @@ def test_nli_labels_are_found_by_name_and_a_batch_gives_the_logits_of_one_at_a_t
     np.testing.assert_allclose(LocalEntailer(str(folder)).entail(PAIRS), expected, atol=1e-4)
     swapped = tiny_models.save_nli(tmp_path / "other", ["entailment", "neutral", "contradiction"])
     np.testing.assert_allclose(LocalEntailer(str(swapped)).entail(PAIRS), expected[:, ::-1], atol=1e-4)
+
+
+def test_an_nli_tokenizer_that_pads_on_the_left_gives_the_same_logits_in_a_batch(tmp_path):
+    labels = ["contradiction", "entailment"]
+    left, right = (LocalEntailer(str(tiny_models.save_nli(tmp_path / s, labels, s))) for s in ("left", "right"))
+    assert left._tokenizer.padding_side == "left"
+    np.testing.assert_allclose(left.entail(PAIRS), [right.entail([pair])[0] for pair in PAIRS], atol=1e-4)
+    assert left.identity.keys() - right.identity.keys() == {"padding"}, "logits that were stored for it are wrong"
 
 
 @pytest.mark.parametrize("labels", [["LABEL_0", "LABEL_1", "LABEL_2"], ["entailment", "not_entailment"]])

@@ -5,15 +5,20 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-import jinja2
 from PIL.Image import Image
 
 from askance.core.errors import InputError
 from askance.core.records import Prompt
+from askance.models.local.templates import ChatTemplate
 
 Tokens = tuple[int, ...]
 CONTEXT = 48
 """This many characters before an answer are enough to settle how it is tokenized."""
+NO_SYSTEM_TURN = "Its chat template has no system turn, so the system prompt opens the user's turn."
+NO_THOUGHT = (
+    "Its chat template always opens a thought, which was closed empty before the answer was read. "
+    "The model may answer otherwise after thinking: to audit that, serve it and name it as openai:NAME@URL."
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,7 @@ class PromptEncoder:
     def __init__(self, processor: Any) -> None:
         self.processor = processor
         self.tokenizer = processor.tokenizer
+        self.template = ChatTemplate(processor)
         added = self.tokenizer.added_tokens_decoder.values()
         self._control_tokens = [token.content for token in added if token.special]
         # An audit asks the same prompts of every image.
@@ -59,39 +65,20 @@ class PromptEncoder:
                     f"A prompt holds {token!r}, which this model would obey as a control token. "
                     f"Take it out of the question, the system prompt or the manifest: {prompt.text[:200]!r}"
                 )
-        text, note = self._render(prompt.system, prompt.text, image_count), ""
+        text = self.template.render(prompt.system, prompt.text, image_count)
+        notes = [NO_THOUGHT] if self.template.opens_thought else []
         if text is None or prompt.system.strip() not in text:
-            text = self._render("", f"{prompt.system}\n\n{prompt.text}".lstrip(), image_count)
-            note = "Its chat template has no system turn, so the system prompt opens the user's turn."
-        if text is None:
+            text = self.template.render("", f"{prompt.system}\n\n{prompt.text}".lstrip(), image_count)
+            notes.append(NO_SYSTEM_TURN)
+        if text is None or prompt.text.strip() not in text:
             raise InputError("This model's chat template does not accept a turn with images and text.")
         if prompt.prefill:
             text += prompt.prefill if text[-1].isspace() else f" {prompt.prefill}"
-        tokens = self.tokenize(text)
-        encoded = Encoded(text, tokens, tuple(self._spell(label, text[-CONTEXT:]) for label in prompt.labels), note)
+        spellings = tuple(self._spell(label, text[-CONTEXT:]) for label in prompt.labels)
+        encoded = Encoded(text, self.tokenize(text), spellings, " ".join(notes))
         if len(set(encoded.replies)) < len(encoded.replies):
             raise InputError(f"This model's tokenizer cannot tell the answers {prompt.labels} apart.")
         return encoded
-
-    def _render(self, system: str, text: str, image_count: int) -> str | None:
-        """Apply the chat template, or give None if it rejects these turns."""
-        # Without labels in the text, a small model cannot tell which image is the first.
-        labels = [f"Image {number}:" if image_count > 1 else "" for number in range(1, image_count + 1)]
-        if not self.processor.chat_template:
-            return "".join(label + str(getattr(self.processor, "image_token", "")) for label in labels) + f"{text}\n"
-        turns = [{"role": "system", "content": [{"type": "text", "text": system}]}] if system else []
-        content = []
-        for label in labels:
-            content += [{"type": "text", "text": label}, {"type": "image"}] if label else [{"type": "image"}]
-        try:
-            rendered: str = self.processor.apply_chat_template(
-                [*turns, {"role": "user", "content": [*content, {"type": "text", "text": text}]}],
-                add_generation_prompt=True,
-                **({"enable_thinking": False} if "enable_thinking" in self.processor.chat_template else {}),
-            )
-        except jinja2.TemplateError:
-            return None
-        return rendered
 
     def _spell(self, label: str, ending: str) -> tuple[Tokens, ...]:
         """List the ways to write a label, as tokens, after a prompt with this ending."""

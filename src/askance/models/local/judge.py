@@ -12,17 +12,21 @@ import torch
 import transformers
 from PIL.Image import Image
 
+from askance.core import defaults
 from askance.core.hashing import hash_bytes, seed_from
 from askance.core.records import WORDS, Answer, Identity, Outcome, Prompt
 from askance.core.replies import Reply
 from askance.models.local.accel.fused import fuse, is_fused
 from askance.models.local.accel.kernels import can_speed_up, speed_up
 from askance.models.local.beams import BeamSettings, Step, diverse_beam_search
+from askance.models.local.branches import is_hybrid
 from askance.models.local.completion import SchemaGuide, complete
-from askance.models.local.decoding import PackedSteps, plain_step
-from askance.models.local.encoding import Encoded, PromptEncoder, Tokens
-from askance.models.local.loading import choose_device, choose_dtype, find_checkpoint, load, load_errors
+from askance.models.local.decoding import BranchSteps, PackedSteps, plain_step
+from askance.models.local.devices import choose_device, memory_advice
+from askance.models.local.encoding import NO_THOUGHT, Encoded, PromptEncoder, Tokens
+from askance.models.local.loading import choose_dtype, find_checkpoint, load, load_errors, load_judge_processor
 from askance.models.local.packed import CannotPackError, prepare_prefix, read_packed
+from askance.models.local.processors import set_detail
 from askance.models.local.reading import TokenLogprobs, check_length, to_answer
 from askance.models.local.reference import read_plainly
 from askance.models.local.self_test import SelfTest, vision_cache_fault
@@ -35,6 +39,7 @@ ENGINE_VERSION = 1
 
 CPU_CHUNK, FUSED_CHUNK, ACCELERATOR_CHUNK = 384, 1200, 2048
 """Tokens at a time. Attention over a whole chunk grows with its square, which fused layers avoid."""
+TEMPLATE_FILES = ("chat_template.jinja", "chat_template.json", "processor_config.json")
 
 
 class _Loaded(NamedTuple):
@@ -51,10 +56,17 @@ class LocalJudge:
     The weights load on the first question, so a run whose answers are all stored loads none.
     """
 
-    def __init__(self, source: str, *, device: str = "auto", dtype: str = "float32", tiles: bool = False) -> None:
-        self._dtype, self._tiles = choose_dtype(dtype), tiles
-        self._device = choose_device(device)
+    def __init__(
+        self, source: str, *, device: str = defaults.DEVICE, dtype: str = defaults.DTYPE, tiles: bool = False
+    ) -> None:
+        self._device_name, self._device, self._tiles = device, choose_device(device), tiles
         self._checkpoint = find_checkpoint(source)
+        self._dtype = choose_dtype(dtype, self._device, self._checkpoint)
+        self._memory_advice = partial(memory_advice, device, self._dtype, tiles)
+        self._max_pixels: int | None = None
+        # The processor takes seconds to load, so that is left for later unless the template speaks of thinking.
+        may_think = any("think" in self._checkpoint.read_text(name).lower() for name in TEMPLATE_FILES)
+        self._opens_thought = may_think and self._encoder.template.opens_thought
 
     @property
     def identity(self) -> Identity:
@@ -69,16 +81,19 @@ class LocalJudge:
             "torch": str(torch.__version__),
             "transformers": transformers.__version__,
             "resizing": "torchvision" if find_spec("torchvision") else "pillow",
+            # Answers that are stored without this key were read inside the thought.
+            **({"thought": "closed"} if self._opens_thought else {}),
         }
 
     def judge(self, images: Sequence[Image], prompts: Sequence[Prompt]) -> list[Answer]:
         """Read the probability of each label of each prompt. A note says when the slow path was taken."""
         encoder = self._loaded.encoder
         encoded = [encoder.encode(prompt, len(images)) for prompt in prompts]
-        readings, fault = self._read(images, encoded)
+        with self._memory_advice():
+            readings, fault = self._read(images, encoded)
         fallback = f"It ran one plain forward pass for each prompt, which is slow: {fault}." if fault else ""
         return [
-            to_answer(prompt, reading, encoder.tokenizer, note=f"{fallback} {prompt.note}".strip())
+            to_answer(prompt, reading, encoder.tokenizer, note=self._note(fallback, images, prompt))
             for prompt, reading in zip(encoded, readings, strict=True)
         ]
 
@@ -86,38 +101,53 @@ class LocalJudge:
         """Write `count` different replies to an open prompt."""
         _, encoder, fault = self._loaded
         slow = f"It ran one plain forward pass for each token, which is very slow: {fault}." if fault else ""
+        note = self._note(slow, images, encoder.encode(prompt, len(images)))
         return [
-            Answer(readout=WORDS, text=encoder.tokenizer.decode(reply, skip_special_tokens=True).strip(), note=slow)
+            Answer(readout=WORDS, text=encoder.tokenizer.decode(reply, skip_special_tokens=True).strip(), note=note)
             for reply in self.search(images, prompt, BeamSettings(groups=count))
         ]
 
     @torch.inference_mode()
     def search(self, images: Sequence[Image], prompt: Prompt, settings: BeamSettings) -> list[Tokens]:
         """Find replies, as tokens, by diverse beam search."""
-        step = self._step(images, prompt, settings.max_tokens)
-        return diverse_beam_search(step, settings, self._ends, banned=self._placeholders)
+        with self._memory_advice():
+            step = self._step(images, prompt, settings.max_tokens)
+            return diverse_beam_search(step, settings, self._ends, banned=self._placeholders)
 
     @torch.inference_mode()
     def complete(self, images: Sequence[Image], prompt: Prompt, temperature: float, max_tokens: int) -> Reply:
         """Write one reply, as for a target. A sample is seeded by the images and the prompt, so a run repeats."""
-        tokens, ended = complete(
-            self._step(images, prompt, max_tokens),
-            ends=self._ends,
-            banned=self._placeholders,
-            max_tokens=max_tokens,
-            temperature=temperature,
-            seed=seed_from(astuple(prompt), [hash_bytes(image.tobytes()) for image in images]),
-            matcher=self._schema_guide.matcher(prompt.schema) if prompt.schema else None,
-        )
+        with self._memory_advice():
+            tokens, ended = complete(
+                self._step(images, prompt, max_tokens),
+                ends=self._ends,
+                banned=self._placeholders,
+                max_tokens=max_tokens,
+                temperature=temperature,
+                seed=seed_from(astuple(prompt), [hash_bytes(image.tobytes()) for image in images]),
+                matcher=self._schema_guide.matcher(prompt.schema) if prompt.schema else None,
+            )
         text = self._loaded.encoder.tokenizer.decode(tokens, skip_special_tokens=True).strip()
         return Reply(text=text, finish_reason=None if ended else Outcome.TRUNCATED)
+
+    def _note(self, slow: str, images: Sequence[Image], prompt: Encoded) -> str:
+        """Join the caveats about one answer."""
+        shrunk = ""
+        if self._max_pixels and any(image.width * image.height > self._max_pixels for image in images):
+            shrunk = (
+                f"Images were shrunk to {self._max_pixels / 1e6:.1f} megapixels; --tiles reads them at the model's own "
+                "limit. The first release did not shrink them: if it filled this workspace, use a new one."
+            )
+        return " ".join(filter(None, (slow, shrunk, prompt.note)))
 
     def _step(self, images: Sequence[Image], prompt: Prompt, max_tokens: int) -> Step:
         """Read a prompt, and give the function that finds what may follow each reply to it."""
         model, encoder, fault = self._loaded
         inputs = encoder.inputs(images, encoder.encode(prompt, len(images)))
         check_length(model, inputs["input_ids"].shape[1] + max_tokens)
-        return partial(plain_step, model, inputs) if fault else PackedSteps(model, inputs)
+        if fault:
+            return partial(plain_step, model, inputs)
+        return BranchSteps(model, inputs) if is_hybrid(model) else PackedSteps(model, inputs)
 
     @property
     def _ends(self) -> set[int]:
@@ -158,12 +188,19 @@ class LocalJudge:
         return None if fault else VisionCache(model, encoder)
 
     @cached_property
+    def _encoder(self) -> PromptEncoder:
+        processor = load_judge_processor(self._checkpoint)
+        self._max_pixels = set_detail(processor, self._tiles)
+        return PromptEncoder(processor)
+
+    @cached_property
     def _loaded(self) -> _Loaded:
         """Load and accelerate the model, and check it against its own readings from before acceleration."""
-        log.info("Loading %s on %s and checking the fast path", self._checkpoint.source, self._device)
-        with load_errors(f"hf:{self._checkpoint.source}"):
-            model, processor = load(self._checkpoint, self._device, self._dtype, self._tiles)
-            encoder = PromptEncoder(processor)
+        source = self._checkpoint.source
+        log.info("Loading %s on %s in %s, and checking the fast path", source, self._device, self._dtype)
+        with load_errors(f"hf:{source}"), self._memory_advice():
+            encoder = self._encoder
+            model = load(self._checkpoint, self._device_name, self._dtype)
             self_test = SelfTest(model, encoder)
             fault = self_test.fast_path_fault(speed_up(fuse(model)))
             if fault and can_speed_up(model):
@@ -171,7 +208,7 @@ class LocalJudge:
                 accelerated_fault, plain_agrees = fault, self_test.plain_path_agrees(model)
                 del model
                 gc.collect()  # Accelerated layers hold cycles, and two copies of a model may not fit in memory.
-                model, _ = load(self._checkpoint, self._device, self._dtype, self._tiles)
+                model = load(self._checkpoint, self._device_name, self._dtype)
                 fault = self_test.fast_path_fault(model)
                 if fault and plain_agrees:  # The fast path fails without acceleration too, and plain passes gain by it.
                     speed_up(fuse(model))
@@ -179,4 +216,6 @@ class LocalJudge:
                     log.warning("Running the model without acceleration, since with it %s.", accelerated_fault)
         if fault:
             log.warning("Falling back to one plain forward pass for each prompt: %s.", fault)
+        if self._opens_thought:  # The replies of a target carry no note.
+            log.warning("%s: %s", source, NO_THOUGHT)
         return _Loaded(model, encoder, fault)

@@ -1,6 +1,7 @@
 """Finding a checkpoint, and loading it the same way every time."""
 
 import hashlib
+import json
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -18,9 +19,18 @@ from askance.core.records import Identity
 from askance.core.text import format_error, join_words
 from askance.models.custom import model_errors
 from askance.models.local.accel.kernels import speed_up
+from askance.models.local.devices import (
+    AUTO,
+    DTYPES,
+    check_dtype,
+    check_on_cards,
+    choose_device,
+    memory_advice,
+    own_dtype,
+    spreads,
+)
+from askance.models.local.processors import load_processor
 
-DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
-TILING_SWITCHES = ("do_image_splitting", "crop_to_patches", "do_pan_and_scan")
 MODEL_FILES = {".json", ".safetensors", ".bin", ".txt", ".model", ".jinja", ".tiktoken"}
 
 
@@ -41,6 +51,20 @@ class Checkpoint:
     def options(self) -> dict[str, Any]:
         """Give the arguments for `from_pretrained`. Code that ships with a checkpoint is never run."""
         return {"trust_remote_code": False} | ({} if self.is_folder else {"revision": self.revision})
+
+    def read_text(self, name: str) -> str:
+        """Read one of the checkpoint's small files. One that it lacks, or that cannot be fetched, is empty."""
+        revision = None if self.is_folder else self.revision
+        try:
+            path = transformers.utils.cached_file(self.source, name, revision=revision)
+        except OSError:
+            return ""
+        return Path(path).read_text(encoding="utf-8", errors="replace") if path else ""
+
+    def read_json(self, name: str) -> dict[str, Any]:
+        """Read one of the checkpoint's JSON files, as `read_text` does."""
+        with model_errors(f"The {name} of {self.source} is damaged", InputError):
+            return dict(json.loads(self.read_text(name) or "{}"))
 
 
 class PretrainedModel:
@@ -64,7 +88,7 @@ class PretrainedModel:
 
     @cached_property
     def _model(self) -> Any:
-        with load_errors(f"hf:{self._checkpoint.source}"):
+        with load_errors(f"hf:{self._checkpoint.source}"), memory_advice(str(self._device)):
             model = self._load_model().to(self._device).eval()
             return speed_up(model) if self._accelerated else model
 
@@ -109,43 +133,52 @@ def _hash_file(file: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def choose_dtype(name: str) -> str:
-    """Check the name of a floating-point type, and give it back."""
-    if name not in DTYPES:
-        raise InputError(f"Unknown dtype {name!r}. The known ones are {join_words(DTYPES)}.")
-    return name
+def choose_dtype(name: str, device: torch.device, checkpoint: Checkpoint, config: str = "config.json") -> str:
+    """Name the floating-point type to use. `auto` is float32 on a CPU, and on a GPU what the file `config` states."""
+    check_dtype(name)
+    if name != AUTO:
+        return name
+    return "float32" if device.type == "cpu" else own_dtype(checkpoint.read_json(config), device)
 
 
-def choose_device(name: str) -> torch.device:
-    """Find the named device, or for `auto` the first there is of CUDA, MPS and the CPU."""
-    counts = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available()), "cpu": 1}
-    present = [kind for kind, count in counts.items() if count]
-    kind, _, index = (present[0] if name == "auto" else name).partition(":")
-    if not (index or "0").isdecimal() or int(index or 0) >= counts.get(kind, 0):
-        raise InputError(f"The device {name!r} is not available. This machine has {join_words(present)}.")
-    return torch.device(kind, int(index)) if index else torch.device(kind)
+def load_judge_processor(checkpoint: Checkpoint) -> Any:
+    """Load a judge's processor, and refuse a model of another kind."""
+    with _loading(checkpoint):
+        config = transformers.AutoConfig.from_pretrained(checkpoint.source, **checkpoint.options)
+        _check_kind(checkpoint, config)
+        return load_processor(checkpoint.source, config, checkpoint.options)
 
 
-def load(checkpoint: Checkpoint, device: torch.device, dtype: str, tiles: bool) -> tuple[Any, Any]:
-    """Load a judge's model, as transformers builds it, and its processor."""
-    options = checkpoint.options
+def load(checkpoint: Checkpoint, device_name: str, dtype: str) -> Any:
+    """Load a judge's model, as transformers builds it. On a GPU the weights go straight there, with no copy in RAM."""
+    device = choose_device(device_name)
+    device_map: object = AUTO if spreads(device_name) else {"": device}
+    # Left to themselves, quantised checkpoints take the first GPU even when the CPU was asked for.
+    if device.type == "cpu" and "quantization_config" not in checkpoint.read_json("config.json"):
+        device_map = None
+    with _loading(checkpoint):
+        model, report = transformers.AutoModelForImageTextToText.from_pretrained(
+            checkpoint.source,
+            dtype=DTYPES[dtype],
+            device_map=device_map,
+            output_loading_info=True,
+            **checkpoint.options,
+        )
+    check_weights(checkpoint, report)
+    if device_map == AUTO:
+        check_on_cards(model)
+    return model.eval()
+
+
+@contextmanager
+def _loading(checkpoint: Checkpoint) -> Iterator[None]:
+    """Load quietly, and report what transformers rejects, or lacks a package for, as bad input."""
     try:
         with quiet():
-            config = transformers.AutoConfig.from_pretrained(checkpoint.source, **options)
-            _check_kind(checkpoint, config)
-            processor = _load_processor(checkpoint.source, config, options)
-            model, report = transformers.AutoModelForImageTextToText.from_pretrained(
-                checkpoint.source, dtype=DTYPES[dtype], output_loading_info=True, **options
-            )
+            yield
     except (ImportError, ValueError) as error:
-        raise InputError(f"hf:{checkpoint.source} could not be loaded. {format_error(error)}") from error
-    check_weights(checkpoint, report)
-    for switch in TILING_SWITCHES:
-        if hasattr(processor.image_processor, switch):
-            setattr(processor.image_processor, switch, tiles)
-            if switch in (defaults := getattr(processor, "images_kwargs", None) or {}):
-                processor.images_kwargs = {**defaults, switch: tiles}
-    return model.to(device).eval(), processor
+        advice = "It needs torchvision: pip install torchvision. " if "torchvision" in str(error).lower() else ""
+        raise InputError(f"hf:{checkpoint.source} could not be loaded. {advice}{format_error(error)}") from error
 
 
 def check_weights(checkpoint: Checkpoint, report: dict[str, Any]) -> None:
@@ -160,16 +193,6 @@ def _check_kind(checkpoint: Checkpoint, config: Any) -> None:
             f"hf:{checkpoint.source} is a {config.model_type} model. "
             "A judge must be an image-text-to-text model whose language model is a decoder."
         )
-
-
-def _load_processor(source: str, config: Any, options: dict[str, Any]) -> Any:
-    kind = transformers.PROCESSOR_MAPPING.get(type(config), None)
-    if kind is None or "video_processor" not in kind.get_attributes():
-        return transformers.AutoProcessor.from_pretrained(source, **options)
-    # Video processors need torchvision, which still images do not, so that part is left out.
-    parts = [part for part in kind.get_attributes() if part != "video_processor"]
-    stills_only: Any = type(kind.__name__, (kind,), {"get_attributes": classmethod(lambda _: parts)})
-    return stills_only.from_pretrained(source, **options)
 
 
 def load_errors(name: str) -> AbstractContextManager[None]:

@@ -3,6 +3,7 @@
 The model's own forward pass handles the image and the text common to all prompts, so whatever is special
 about its image positions or image attention is done by its own code. What remains is plain text. That is
 packed into a trie and fed through in chunks, under a mask that lets a token see only its own prompt.
+Models with layers that no mask can steer take the same trie through `branches`.
 """
 
 from collections import defaultdict
@@ -12,10 +13,10 @@ from typing import Any
 
 import numpy as np
 import torch
-import transformers
 from numpy.typing import NDArray
 from PIL.Image import Image
 
+from askance.models.local.branches import is_hybrid, layer_kinds, new_cache, run_branches
 from askance.models.local.encoding import Encoded, PromptEncoder, Tokens
 from askance.models.local.reading import NextToken, TokenLogprobs, check_length, next_token, wanted_tokens
 from askance.models.local.reference import PER_TOKEN_INPUTS
@@ -59,7 +60,7 @@ def read_packed(
 ) -> list[TokenLogprobs]:
     """Read all prompts' log-probabilities, computing shared tokens once and the rest `chunk` at a time.
 
-    It raises CannotPackError if the prompts differ before the end of the images, or a layer cannot be masked.
+    It raises CannotPackError if the prompts differ before the end of the images.
     """
     if len(prompts) == 1 and (only := wanted_tokens(prompts[0])).keys() == {()}:  # One pass is enough.
         prepared = prepare(prompts[0])
@@ -82,7 +83,11 @@ def read_packed(
 
     length = len(prepared.tokens) - len(tails[0])
     check_length(model, length + int(trie.depths.max()) + 1)
-    distributions = _run_trie(model, prepared.run(length), trie, wanted_at, chunk)
+    prefix = prepared.run(length)
+    if is_hybrid(model):
+        distributions = run_branches(model, prefix.cache, prefix.next_position, trie, wanted_at, chunk)
+    else:
+        distributions = _run_trie(model, prefix, trie, wanted_at, chunk)
     return [{stem: distributions[trie.last_nodes[path]] for stem, path in by_stem.items()} for by_stem in paths]
 
 
@@ -90,8 +95,7 @@ def run_prefix(model: Any, inputs: Any, length: int) -> Prefix:
     """Run the model on the first `length` tokens of its inputs, and keep its state."""
     inputs = inputs.to(device=model.device, dtype=model.dtype)
     cut = {name: value[:, :length] if name in PER_TOKEN_INPUTS else value for name, value in inputs.items()}
-    # Built without the model's config, the cache keeps every token even in sliding-window layers.
-    cache = transformers.DynamicCache()
+    cache = new_cache(model)
     decoder_inputs: dict[str, Any] = {}
     decoder = model.get_decoder()
     with decoder.register_forward_pre_hook(lambda _, _args, kwargs: decoder_inputs.update(kwargs), with_kwargs=True):
@@ -99,7 +103,7 @@ def run_prefix(model: Any, inputs: Any, length: int) -> Prefix:
     positions = decoder_inputs.get("position_ids")
     if positions is None:
         return Prefix(cache, length, torch.tensor([[length]], device=model.device), logits)
-    return Prefix(cache, length, positions[..., -1:] + 1, logits)
+    return Prefix(cache, length, positions[..., -1:].to(model.device) + 1, logits)
 
 
 def _run_trie(
@@ -107,7 +111,7 @@ def _run_trie(
 ) -> dict[int, NextToken]:
     """Feed the trie through the model in chunks, and read the distribution after each wanted node."""
 
-    def tensor(values: Indices | list[int]) -> torch.Tensor:
+    def tensor(values: Indices) -> torch.Tensor:
         return torch.as_tensor(values, dtype=torch.long, device=model.device)
 
     distributions: dict[int, NextToken] = {}
@@ -123,7 +127,8 @@ def _run_trie(
             attention_mask=attention_masks(model, prefix.length, trie.visible(nodes, keys), trie.depths[keys]),
             cache=prefix.cache,
             use_cache=True,
-            logits_to_keep=tensor(read) - int(nodes[0]),
+            # A list, since a tensor could be on another card than the last layer.
+            logits_to_keep=[node - int(nodes[0]) for node in read],
         ).logits[0]
         distributions |= {node: next_token(row, wanted_at[node]) for node, row in zip(read, logits, strict=True)}
 
@@ -131,6 +136,7 @@ def _run_trie(
         unfinished = trie.ends[keys] > nodes[-1] + 1
         kept = tensor(np.flatnonzero(np.concatenate([np.ones(prefix.length, bool), unfinished])))
         for layer in prefix.cache.layers:
+            kept = kept.to(layer.keys.device)
             layer.keys, layer.values = layer.keys[:, :, kept], layer.values[:, :, kept]
         cached = keys[unfinished]
     return distributions
@@ -143,16 +149,11 @@ def attention_masks(
 
     `visible` has a row for each new token, and a column for each token after the prefix: the new ones come last.
     """
-    config = model.config.get_text_config()
-    window = getattr(config, "sliding_window", None)
-    kinds = set(getattr(config, "layer_types", None) or ["sliding_attention" if window else "full_attention"])
-    if unknown := kinds - {"full_attention", "sliding_attention"}:
-        raise CannotPackError(f"it has layers of the kind {min(unknown)}")
-
+    window = getattr(model.config.get_text_config(), "sliding_window", None)
     visible = np.hstack([np.ones((len(visible), prefix_length), bool), visible])
     distance = depths[-len(visible) :, None] - np.concatenate([np.arange(-prefix_length, 0), depths])
     masks = {}
-    for kind in kinds:
+    for kind in layer_kinds(model):
         allowed = visible & (distance < window) if window and kind == "sliding_attention" else visible
         mask = torch.zeros(allowed.shape, dtype=model.dtype)
         mask[torch.from_numpy(~allowed)] = torch.finfo(model.dtype).min

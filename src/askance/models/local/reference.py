@@ -1,5 +1,6 @@
 """The reference path: a whole forward pass for each prompt, with nothing shared."""
 
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,10 +29,17 @@ def _read(model: Any, inputs: Any, prompt: Encoded) -> TokenLogprobs:
     # One-token answers need one pass. A longer answer's pass also serves each of its beginnings.
     for stem in sorted(wanted, key=len, reverse=True):
         if stem not in reading:
-            logits = model(**extended(inputs, stem), use_cache=False).logits[0, -len(stem) - 1 :]
+            logits = last_logits(model, extended(inputs, stem), len(stem) + 1)
             for length, row in enumerate(logits):
                 reading[stem[:length]] = next_token(row, wanted[stem[:length]])
     return reading
+
+
+def last_logits(model: Any, inputs: dict[str, Any], count: int) -> torch.Tensor:
+    """Give the logits at the last `count` positions of a whole pass. Those of all positions can take gigabytes."""
+    kept = {"logits_to_keep": count} if "logits_to_keep" in inspect.signature(type(model).forward).parameters else {}
+    logits: torch.Tensor = model(**inputs, **kept, use_cache=False).logits[0, -count:]
+    return logits
 
 
 def extended(inputs: Any, stem: Tokens) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from PIL import Image
 
 from askance.core.records import Prompt
 from askance.core.text import format_error
+from askance.models.local.devices import is_out_of_memory
 from askance.models.local.encoding import Encoded, PromptEncoder
 from askance.models.local.packed import prepare_prefix, read_packed
 from askance.models.local.reading import TokenLogprobs, log_probability
@@ -72,6 +73,8 @@ def _fault(
     try:
         readings = read()
     except Exception as error:  # An architecture that we have not met can break in any way.
+        if is_out_of_memory(error):
+            raise
         return f"the fast path does not run on it ({format_error(error)})"
     gaps = []
     for prompt, expected, actual in zip(prompts, reference, readings, strict=True):

@@ -4,6 +4,7 @@ Each image is encoded alone and cached. So is the language model's state after t
 leaves only the later images and the question to compute. They go through the model's own forward pass.
 """
 
+import copy
 import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,18 +12,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-import transformers
 from cachetools import LRUCache
 from PIL.Image import Image
 
 from askance.core.records import Prompt
+from askance.models.local.branches import new_cache
 from askance.models.local.encoding import Encoded, PromptEncoder, Tokens
 from askance.models.local.packed import Prefix, PreparedPrefix
 
 FEATURE_BYTES = STATE_BYTES = 512 * 2**20
 UNUSED = ("last_hidden_state", "hidden_states", "attentions")
 """Outputs of a vision tower that are large, and that the language model does not take."""
-Layers = list[tuple[torch.Tensor, torch.Tensor]]
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,8 @@ class ImageFeatures:
     """Which of its tokens stand for features. It runs from the first that does to the last."""
     offsets: torch.Tensor | None
     """The positions of those tokens and of the next, from the first; None where positions simply count up."""
-    typed: bool
-    """Whether the model must be told which tokens are an image's."""
+    types: str | None
+    """The input that tells the model which tokens are an image's, if its attention depends on that."""
 
 
 class _EncodedError(Exception):
@@ -51,7 +51,7 @@ class VisionCache:
     def __init__(self, model: Any, encoder: PromptEncoder) -> None:
         self._model, self._encoder = model, encoder
         self._features: LRUCache[bytes, ImageFeatures] = LRUCache(FEATURE_BYTES, lambda image: _bytes(image.features))
-        self._states: LRUCache[tuple[bytes, Tokens], Layers] = LRUCache(STATE_BYTES, _bytes)
+        self._states: LRUCache[tuple[bytes, Tokens], Any] = LRUCache(STATE_BYTES, _cache_bytes)
 
     def prepare_prefix(self, images: Sequence[Image], prompt: Encoded) -> PreparedPrefix:
         """Put the images into a prompt, encoding only those that are not cached."""
@@ -65,10 +65,12 @@ class VisionCache:
         """Compute these tokens an image at a time, from the cached state after the first if there is one."""
         ids = torch.tensor([tokens], device=self._model.device)
         starts, positions = self._lay_out(images, ids)
-        cache = transformers.DynamicCache()
+        cuts = [*starts[1:], len(tokens)]
+        key = (images[0].key, tokens[: cuts[0]])
+        cache = copy.deepcopy(self._states[key]) if key in self._states else new_cache(self._model)
 
         def feed(image: ImageFeatures, start: int, end: int) -> Any:
-            types = {"token_type_ids": (ids[:, :end] == self._model.config.image_token_id).long()}
+            types = (ids[:, :end] == self._model.config.image_token_id).long()
             return self._model(
                 input_ids=ids[:, start:end],
                 position_ids=positions[..., start:end],
@@ -76,16 +78,12 @@ class VisionCache:
                 cache=cache,
                 use_cache=True,
                 logits_to_keep=1,
-                **(types if image.typed else {}),
+                **({image.types: types} if image.types else {}),
             )
 
-        cuts = [*starts[1:], len(tokens)]
-        if (key := (images[0].key, tokens[: cuts[0]])) in self._states:
-            for number, (keys, values) in enumerate(self._states[key]):
-                cache.update(keys, values, number)
-        else:
+        if key not in self._states:
             feed(images[0], 0, cuts[0])
-            _keep(self._states, key, [(layer.keys, layer.values) for layer in cache.layers])
+            _keep(self._states, key, copy.deepcopy(cache))
         outputs = [feed(image, start, end) for image, start, end in zip(images[1:], cuts, cuts[1:], strict=False)]
         return Prefix(cache, len(tokens), positions[..., -1:], outputs[-1].logits[0, -1])
 
@@ -101,7 +99,7 @@ class VisionCache:
             if image.offsets is not None:
                 positions = positions.expand(*image.offsets.shape[:-1], -1).clone()
                 end = start + len(image.marks)
-                placed = positions[..., start : start + 1] + image.offsets
+                placed = positions[..., start : start + 1] + image.offsets.to(ids.device)
                 positions[..., end:] += placed[..., -1:] - positions[..., end : end + 1]
                 positions[..., start:end] = placed[..., :-1]
         return starts, positions
@@ -140,13 +138,19 @@ class VisionCache:
         start, end = int(marks.nonzero()[0]), int(marks.nonzero()[-1]) + 1
         positions = captured["positions"]
         offsets = None if positions is None else positions[..., start : end + 1] - positions[..., start : start + 1]
-        typed = "token_type_ids" in inputs
-        return ImageFeatures(key, replaced["replacement"], features, marks[start:end], offsets, typed)
+        types = "token_type_ids" if "token_type_ids" in inputs else None
+        if getattr(model.config.get_text_config(), "use_bidirectional_attention", None) == "vision":
+            types = "mm_token_type_ids"
+        return ImageFeatures(key, replaced["replacement"], features, marks[start:end], offsets, types)
 
 
 def _keep(cache: LRUCache[Any, Any], key: object, value: object) -> None:
     with suppress(ValueError):  # It is larger than the whole cache.
         cache[key] = value
+
+
+def _cache_bytes(cache: Any) -> int:
+    return _bytes([vars(layer) for layer in cache.layers])
 
 
 def _bytes(value: object) -> int:

@@ -30,7 +30,7 @@ class FusedLayer:
         self._gate = _pack([mlp.gate_proj], layer.post_attention_layernorm)
         self._up = _pack([mlp.up_proj], layer.post_attention_layernorm)
         self._out, self._down = _pack([attention.o_proj]), _pack([mlp.down_proj])
-        self.rows: torch.Tensor | slice | None = None
+        self.rows: list[int] | slice | None = None
         """In the last layer, the positions whose logits will be read. The others only add to the cache."""
 
     def __call__(
