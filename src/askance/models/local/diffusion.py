@@ -17,8 +17,9 @@ from askance.core import defaults
 from askance.core.errors import InputError
 from askance.core.records import Identity, ImageOutcome, Picture
 from askance.files.images import to_png
+from askance.models.local.checkpoints import find_checkpoint
 from askance.models.local.devices import DTYPES, check_on_cards, choose_device, memory_advice, spreads
-from askance.models.local.loading import choose_dtype, find_checkpoint, load_errors, quiet
+from askance.models.local.loading import choose_dtype, load_errors, quiet
 from askance.models.local.processors import load_without_video, takes_video
 
 log = logging.getLogger(__name__)
@@ -130,7 +131,7 @@ class Diffusion:
 
     def _processor(self) -> dict[str, Any]:
         """Load the pipeline's processor, if diffusers would need torchvision for it, as for Qwen-Image-Edit."""
-        library, name = self._checkpoint.read_json("model_index.json").get("processor") or (None, None)
+        library, name = self._checkpoint.read_json("model_index.json").get("processor") or ("", "")
         kind = getattr(transformers, name, None) if library == "transformers" else None
         if not takes_video(kind):
             return {}

@@ -20,11 +20,12 @@ from askance.models.local.accel.fused import fuse, is_fused
 from askance.models.local.accel.kernels import can_speed_up, speed_up
 from askance.models.local.beams import BeamSettings, Step, diverse_beam_search
 from askance.models.local.branches import is_hybrid
+from askance.models.local.checkpoints import find_checkpoint
 from askance.models.local.completion import SchemaGuide, complete
 from askance.models.local.decoding import BranchSteps, PackedSteps, plain_step
 from askance.models.local.devices import choose_device, memory_advice
 from askance.models.local.encoding import NO_THOUGHT, Encoded, PromptEncoder, Tokens
-from askance.models.local.loading import choose_dtype, find_checkpoint, load, load_errors, load_judge_processor
+from askance.models.local.loading import choose_dtype, load, load_errors, load_judge_processor
 from askance.models.local.packed import CannotPackError, prepare_prefix, read_packed
 from askance.models.local.processors import set_detail
 from askance.models.local.reading import TokenLogprobs, check_length, to_answer

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 import transformers
 
@@ -34,7 +34,9 @@ def load_processor(source: str, config: Any, options: dict[str, Any]) -> Any:
 
 def takes_video(kind: Any) -> bool:
     """Tell whether a class is a processor that has a part for video."""
-    return isinstance(kind, type) and issubclass(kind, transformers.ProcessorMixin) and VIDEO in kind.get_attributes()
+    if not isinstance(kind, type) or not issubclass(kind, transformers.ProcessorMixin):
+        return False
+    return VIDEO in cast(Any, kind).get_attributes()
 
 
 def load_without_video(kind: Any, source: str, options: dict[str, Any]) -> Any:
