@@ -1,12 +1,12 @@
 """The factories of the providers that run on this machine. Each imports its library when it is called."""
 
-from typing import TYPE_CHECKING
+from typing import Any
 
-if TYPE_CHECKING:
-    from askance.models.providers import ModelOptions, Role
+Options = Any
+"""A `ModelOptions`. Its module imports this one, so it cannot be named here."""
 
 
-def open_transformers(name: str, role: "Role", options: "ModelOptions") -> object:
+def open_transformers(name: str, role: str, options: Options) -> object:
     from askance.models.local import embedders, entailer, judge
 
     if role in ("judge", "writer"):
@@ -17,7 +17,7 @@ def open_transformers(name: str, role: "Role", options: "ModelOptions") -> objec
     return others.get(role, embedders.SentenceEmbedder)(name, options.device)
 
 
-def open_diffusers(name: str, role: "Role", options: "ModelOptions") -> object:
+def open_diffusers(name: str, role: str, options: Options) -> object:
     from askance.models.local.diffusion import Diffusion, Sampling
 
     sampling = Sampling(options.steps, options.guidance, options.negative_prompt)
