@@ -113,6 +113,6 @@ def open_run(config: AuditConfig) -> Run:
     )
     if options.workers or options.scheduler:
         # It starts with the first model that needs it, so bad input is reported without a wait for workers.
-        cluster = cache(lambda: run.enter_context(open_cluster(options.workers, options.scheduler)))
+        cluster = cache(lambda: run.enter_context(open_cluster(options.workers, options.scheduler, options.device)))
         run.settings = replace(settings, cluster=lambda build: cluster().build(build))
     return run
