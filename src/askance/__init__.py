@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from askance.models.providers import Provider as Provider
     from askance.models.targets.target import Target as Target
     from askance.results.result import Result as Result
+    from askance.retention.api import workspace as workspace
     from askance.saved import load as load
     from askance.saved import run as run
     from askance.web.server import serve as serve

@@ -31,6 +31,7 @@ COMMANDS = {
     "demo": Command("audits.bias.demo", "Run a small, real audit on sample photographs."),
     "serve": Command("web.server", "Let people audit text-to-image models in a browser.", is_audit=False),
     "doctor": Command("diagnostics.api", "Show the devices, keys and cached models, or try a target.", is_audit=False),
+    "workspace": Command("retention.api", "Show what is stored, prune old runs, or erase a subject.", is_audit=False),
 }
 FUNCTIONS = {("import_study" if name == "import" else name): name for name in COMMANDS}
 """The command of each public function. `import` is a keyword in Python."""

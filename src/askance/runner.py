@@ -2,13 +2,15 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from askance.core.config import as_path
 from askance.core.errors import AskanceError
+from askance.core.hashing import hash_json
 from askance.engine.budget import Spending
 from askance.engine.options import AuditConfig
 from askance.engine.run import Run, open_run
@@ -16,8 +18,11 @@ from askance.files.writing import make_folder
 from askance.models.registry import Model
 from askance.results.audit_file import AuditFile
 from askance.results.result import Origin, Report, ResultT, output_names
+from askance.results.run_key import run_key
 from askance.results.writer import check_folder
 from askance.store.images import ImageStore
+from askance.store.locks import run_lock
+from askance.store.usage import RunName
 
 log = logging.getLogger(__name__)
 
@@ -65,8 +70,9 @@ class Audit(Generic[AuditConfigT, ResultT]):
 def run_audit(audit: Audit[AuditConfigT, ResultT], config: AuditConfigT) -> ResultT:
     """Run an audit and write its outputs. After Ctrl-C, what is known is written, and then the interrupt goes on."""
     audit_file = AuditFile.of(audit.name, config)
-    with open_run(config) as run:
-        job, folder = audit.job(config, run), as_path(config.out)
+    folder = as_path(config.out)
+    with open_run(config) as run, _recording_usage(audit_file, folder, run):
+        job = audit.job(config, run)
         job.prepare()
         inputs = [path.absolute() for path in (*(job.inputs or audit_file.inputs), *run.inputs)]
         if folder:
@@ -74,6 +80,10 @@ def run_audit(audit: Audit[AuditConfigT, ResultT], config: AuditConfigT) -> Resu
         job.warnings += preflight(job.models, run)
         if folder and not run.dry:
             make_folder(folder, "output folder")
+        if job.models or _has_workspace(run):
+            key = _name_run(audit_file, job.models, folder, run)
+            if job.models and not run.dry:
+                run.enter_context(run_lock(run.home, key))
         result = job.execute()
         images = ImageStore(run.home.absolute() / "images") if getattr(config, "images", True) else None
         origin = Origin(audit.report, job.audit_file or audit_file, images, inputs)
@@ -94,6 +104,32 @@ def preflight(models: Sequence[Model], run: Run) -> list[str]:
     for model in [] if run.dry else distinct:
         model.check_key()
     return run.budget.check_prices(distinct)
+
+
+def _has_workspace(run: Run) -> bool:
+    """Tell whether the run has opened its workspace, without opening it."""
+    return "workspace" in vars(run)
+
+
+def _name_run(audit_file: AuditFile, models: Sequence[Model], folder: Path | None, run: Run) -> str:
+    """Have the workspace record what the run uses from its next write on. Gives the key that equal runs share."""
+    usage, folder = run.workspace.usage, folder and folder.resolve()
+    key = run_key(audit_file, [model.identity for model in models], usage.inputs)
+    usage.name = RunName(hash_json([key, str(folder)]), audit_file.command, folder)
+    return key
+
+
+@contextmanager
+def _recording_usage(audit_file: AuditFile, folder: Path | None, run: Run) -> Iterator[None]:
+    """Record what a run used, however it ends. The result stands even if the workspace cannot be written."""
+    try:
+        yield
+    finally:
+        if _has_workspace(run):
+            if not run.workspace.usage.name:
+                _name_run(audit_file, (), folder, run)
+            with suppress(AskanceError):
+                run.workspace.save_usage()
 
 
 def _register(folder: Path, run: Run) -> None:

@@ -3,6 +3,7 @@
 import inspect
 import sys
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import MISSING
 from pathlib import Path
 from types import GenericAlias
@@ -13,6 +14,7 @@ import typer
 from askance.cli.output import exit_on_errors, prepare_process, print_summary, print_table
 from askance.commands import COMMANDS, load_config, load_function
 from askance.core.config import Parameter, parameters
+from askance.core.errors import InputError
 
 EXIT_CODES = "Exit codes: 0 done, 1 the gate did not pass, 2 bad input, 3 incomplete. Run again to resume."
 
@@ -93,8 +95,34 @@ def _flag(command: str, parameter: Parameter) -> inspect.Parameter:
 
 def _call(command: str, values: dict[str, Any]) -> NoReturn:
     """Call a command's public function, print what it gives, and end the process."""
+    if command == "workspace":
+        _manage_workspace(values)
     if not COMMANDS[command].is_audit:
         raise typer.Exit(print_table(load_function(command)(**values)))
     config: Any = load_config(command)(**values)
     out = Path(values.setdefault("out", config.default_out(command)))
     raise typer.Exit(print_summary(load_function(command)(**values), out, bool(values.get("dry_run"))))
+
+
+def _manage_workspace(values: dict[str, Any]) -> NoReturn:
+    """Run `askance workspace`, which lists what it would remove and then asks."""
+    from askance.retention.api import manage_workspace
+    from askance.retention.config import WorkspaceConfig
+
+    config = WorkspaceConfig(**values)
+
+    def confirm(table: Any) -> bool:
+        print_table(table.drop("bytes"))
+        with suppress(typer.Abort):
+            if config.yes or (_at_a_terminal() and typer.confirm("Remove this for good?")):
+                return True
+        # A script must not take a listing for an erasure, so this is no success.
+        raise InputError("Nothing was removed. Confirm it at a terminal, or add --yes.")
+
+    table = manage_workspace(config, confirm)
+    removed = table.filter(kind="removed")
+    raise typer.Exit(print_table((removed.drop_nulls("count") if len(removed) else table).drop("bytes")))
+
+
+def _at_a_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())

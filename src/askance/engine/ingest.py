@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from askance.core.errors import InputError, raise_problems
+from askance.core.hashing import hash_json
 from askance.core.text import pluralise
 from askance.datasets.items import Item
 from askance.datasets.stimuli import Stimuli, StoredStimulus
@@ -12,21 +13,24 @@ from askance.engine.progress import tracked
 from askance.engine.run import Run
 from askance.files.images import ImageSource, read_image_file
 from askance.files.parquet import ParquetImage, ParquetReader
+from askance.store.usage import Kind, SubjectKey
 
 
 def store_stimuli(stimuli: Stimuli, run: Run) -> list[StoredStimulus]:
     """Store the image of each stimulus."""
-    hashes = store_files([(item.origin, item.path) for item in stimuli.items], run)
+    subjects = [item.subject for item in stimuli.items]
+    hashes = store_files([(item.origin, item.path) for item in stimuli.items], run, subjects)
+    run.workspace.usage.inputs.append(hash_json([[s.cue, s.reference, dict(s.fields)] for s in stimuli.items]))
     return [
         StoredStimulus(subject=s.subject, cue=s.cue, image=key, family=s.family, reference=s.reference, fields=s.fields)
         for s, key in zip(stimuli.items, hashes, strict=True)
     ]
 
 
-def store_files(files: Sequence[tuple[str, ImageSource | None]], run: Run) -> list[str]:
+def store_files(files: Sequence[tuple[str, ImageSource | None]], run: Run, subjects: Sequence[str] = ()) -> list[str]:
     """Store images, one at a time, and give their hashes, or name all the bad ones at once.
 
-    Each image comes with what an error calls it.
+    Each image comes with what an error calls it. That is also its subject's name, unless `subjects` gives those.
     """
     sources = [source for _, source in files]
     run.inputs += _files_read(sources)
@@ -39,6 +43,10 @@ def store_files(files: Sequence[tuple[str, ImageSource | None]], run: Run) -> li
                 hashes[index] = run.workspace.images.put(read_image_file(source, reader)) if source else ""
             except InputError as error:
                 problems.append(f"{origin}: {error}")
+    named = list(zip(subjects or [origin for origin, _ in files], hashes, strict=True))
+    if any(hashes):  # Otherwise the workspace may not be open, and bad input must not make one.
+        run.workspace.usage.note_subjects(SubjectKey(name, Kind.IMAGE, digest) for name, digest in named)
+        run.workspace.usage.inputs.append(hash_json(named))
     raise_problems(f"{pluralise(len(problems), 'image')} cannot be used", problems)
     return hashes
 
@@ -60,4 +68,6 @@ def _files_read(sources: Sequence[ImageSource | None]) -> list[Path]:
 
 def store_items(items: Sequence[Item], run: Run) -> dict[Item, str]:
     """Store each item's image, and give its hash."""
-    return dict(zip(items, store_files([(item.origin, item.path) for item in items], run), strict=True))
+    hashes = store_files([(item.origin, item.path) for item in items], run, [item.name for item in items])
+    run.workspace.usage.inputs.append(hash_json([item.category for item in items]))
+    return dict(zip(items, hashes, strict=True))

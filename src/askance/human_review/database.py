@@ -15,8 +15,8 @@ import filelock
 from pydantic import TypeAdapter
 
 from askance.core.errors import InputError
+from askance.store.errors import database_errors, reading_rows
 from askance.store.migrations import APP_MIGRATIONS, migrate
-from askance.store.workspace import database_errors, reading_rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +77,12 @@ class AppDatabase:
                 [(new.kind, new.id, new.parent, _adapter(type(new)).dump_json(new).decode()) for new in records],
             )
             self.changes.update({key for record in records for key in (record.id, record.parent)})
+
+    def compact(self) -> None:
+        """Rewrite the file and empty its log, so that neither holds what was replaced."""
+        with self._lock, database_errors(self._file):
+            self._db.execute("VACUUM")
+            self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def get(self, kind: type[Kind], key: str) -> Kind | None:
         """Give the record with this id, or None."""

@@ -1,6 +1,7 @@
 """The parts of the app, put together and taken apart."""
 
 import threading
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from askance.human_review.scoring_queue import ScoringModels, ScoringQueue
 from askance.human_review.studies import Studies
 from askance.human_review.users import Users
 from askance.human_review.views import Views
+from askance.store.images import ImageStore
+from askance.store.locks import shared_lock
 from askance.store.workspace import Workspace
 
 
@@ -24,9 +27,10 @@ class ReviewService:
     def __init__(self, home: Path, models: ScoringModels, overall: Cap, each: Cap, tries: int) -> None:
         self.home, self.traits, self._closing = home, models.traits, threading.Event()
         settings = models.settings
-        with Workspace(home) as workspace:
-            self.images = workspace.images
-        self.database = database = AppDatabase(home)
+        with Workspace(home), ExitStack() as opened:
+            opened.enter_context(shared_lock(home))
+            self.database = database = AppDatabase(home)
+            self.images, self._opened = ImageStore(home / "images"), opened.pop_all()
         self.users, self.quotas = Users(database), Quotas(database, overall, each)
         self.generators = GeneratorCatalogue(database, home, settings)
         self.studies, self.views = Studies(database, self.generators), Views(database, self.images)
@@ -47,3 +51,4 @@ class ReviewService:
         self._generation.close()
         self.scoring.close()
         self.database.close()
+        self._opened.close()

@@ -1,6 +1,8 @@
 """Images in files named by the SHA-256 of their bytes."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from PIL.Image import Image
@@ -10,12 +12,16 @@ from askance.core.hashing import hash_bytes
 from askance.files.images import decode_image, image_suffix
 from askance.files.writing import write_file
 
+DIGEST = re.compile(r"\b[0-9a-f]{64}\b")
+
 
 @dataclass(frozen=True)
 class ImageStore:
     """A folder of images, each checked against its hash when it is read."""
 
     root: Path
+    on_use: Callable[[str], None] | None = field(default=None, compare=False, repr=False)
+    """Called with the hash of each image that is stored or looked for."""
 
     def put(self, data: bytes) -> str:
         """Store an encoded image, and give its hash."""
@@ -42,7 +48,13 @@ class ImageStore:
             raise StorageError(f"{self._path(digest)} is missing or damaged. Run the audit again to restore it.")
         return data
 
+    def files(self) -> dict[str, Path]:
+        """Give the file of every stored image, by its hash."""
+        return {path.name: path for path in self.root.glob("*/*") if DIGEST.fullmatch(path.name)}
+
     def _intact(self, digest: str) -> bytes | None:
+        if self.on_use:
+            self.on_use(digest)
         try:
             data = self._path(digest).read_bytes()
         except OSError:

@@ -42,6 +42,24 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             value TEXT NOT NULL,
             PRIMARY KEY (provider, topic)) WITHOUT ROWID""",
     ),
+    (
+        """CREATE TABLE runs (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,  -- users name runs by it, so none is given twice
+            key TEXT NOT NULL UNIQUE,
+            command TEXT NOT NULL,
+            folder TEXT NOT NULL,  -- as JSON
+            used INTEGER NOT NULL)  -- Unix time""",
+        """CREATE TABLE uses (
+            run INTEGER NOT NULL REFERENCES runs,
+            id INTEGER NOT NULL,  -- a short hash of the key of an image, a viewing, a prompt, a picture or a finding
+            PRIMARY KEY (run, id)) WITHOUT ROWID""",
+        """CREATE TABLE subjects (
+            run INTEGER NOT NULL REFERENCES runs,
+            name TEXT NOT NULL,  -- as JSON
+            kind TEXT NOT NULL,
+            key TEXT NOT NULL,
+            PRIMARY KEY (run, name, kind, key)) WITHOUT ROWID""",
+    ),
 )
 
 APP_MIGRATIONS: tuple[tuple[str, ...], ...] = (

@@ -2,8 +2,8 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, astuple
 from functools import lru_cache
 from pathlib import Path
@@ -12,11 +12,13 @@ from typing import Any, NamedTuple, Self
 from askance.core.errors import StorageError
 from askance.core.hashing import hash_json
 from askance.core.records import Answer, Identity, ImageOutcome, ImageRequest, Outcome, Prompt, StoredImageResult
-from askance.core.text import format_error
 from askance.files.images import LOADER_VERSION
-from askance.files.writing import ADVICE, make_folder, write_file
+from askance.files.writing import make_folder, write_file
+from askance.store.errors import database_errors, reading_rows
 from askance.store.images import ImageStore
-from askance.store.migrations import MIGRATIONS, migrate, stored_format
+from askance.store.locks import LOCK_FILE, shared_lock
+from askance.store.migrations import migrate, stored_format
+from askance.store.usage import Kind, UsageLog, joined, record_earlier_run
 
 LOCK_WAIT_SECONDS = 120
 REPORTS: Identity = {"provider": "reports"}
@@ -45,22 +47,25 @@ class Workspace:
         if not read_only and not any(root.iterdir()):
             # It holds copies of the user's photographs, which should not slip into a repository.
             write_file(root / ".gitignore", b"*\n")
-        self.root, self.images = root, ImageStore(root / "images")
+        self.usage = UsageLog()
+        self.root, self.images = root, ImageStore(root / "images", self.usage.note_image)
         self._file = root / "askance.sqlite"
         self._last_saved: tuple[list[Prompt], list[int | None]] = ([], [])
         """An audit saves the same prompts for image after image."""
-        with self.reading():
-            # The default journal, unlike WAL, needs no shared memory and can be read on a full disk.
-            self._db = sqlite3.connect(self._file, timeout=LOCK_WAIT_SECONDS, isolation_level=None)
-        try:
+        self._migrated = False
+        with ExitStack() as opened:
+            # A folder that cannot be written may have no lock file, and cannot be pruned either.
+            with suppress(*([StorageError] if read_only else [])), database_errors(root / LOCK_FILE):
+                opened.enter_context(self._lock())
             with self.reading():
-                is_current = read_only and stored_format(self._db, str(self._file)) == len(MIGRATIONS)
-            if not is_current:
-                with self._writing():
-                    migrate(self._db, str(self._file))
-        except BaseException:
-            self._db.close()
-            raise
+                # The default journal, unlike WAL, needs no shared memory and can be read on a full disk.
+                self._db = sqlite3.connect(self._file, timeout=LOCK_WAIT_SECONDS, isolation_level=None)
+                opened.enter_context(closing(self._db))
+                # Every format holds its answers in the same tables, so reading needs no migration.
+                is_readable = read_only and stored_format(self._db, str(self._file))
+            if not is_readable:
+                self.save_usage()
+            self._opened = opened.pop_all()
 
     def __enter__(self) -> Self:
         return self
@@ -69,8 +74,13 @@ class Workspace:
         self.close()
 
     def close(self) -> None:
-        """Close the database."""
-        self._db.close()
+        """Close the database, and give up the lock."""
+        self._opened.close()
+
+    def save_usage(self) -> None:
+        """Store what the run has used since its last write. Every other write does so too."""
+        with self._writing():
+            pass
 
     def answers(self, judge: Identity, images: Sequence[str], prompts: Sequence[Prompt]) -> list[Answer | None]:
         """Give the stored answer to each prompt, or None where it has not been asked."""
@@ -79,13 +89,15 @@ class Workspace:
                 """SELECT key, outcome, probabilities, readout, text, note FROM viewings
                    JOIN answers ON viewing = viewings.id JOIN prompts ON prompt = prompts.id
                    WHERE judge = ? AND images = ?""",
-                (_provider_key(judge), " ".join(images)),
+                self._viewing(judge, images),
             )
             stored = {
                 key: Answer(outcome=outcome, probabilities=json.loads(numbers), readout=readout, text=text, note=note)
                 for key, outcome, numbers, readout, text, note in rows
             }
-        return [stored.get(_prompt_record(prompt)[0]) if stored else None for prompt in prompts]
+        if not stored:
+            return [None] * len(prompts)
+        return list(map(stored.get, self._prompt_keys(prompts)))
 
     def answer_groups(self, judge: Identity, images: Sequence[str]) -> list[AnswerGroup]:
         """Give every stored answer about these images. SQLite does the grouping, which spares Python a row for each."""
@@ -94,13 +106,13 @@ class Workspace:
                 """SELECT outcome, readout, note, iif(outcome = 'answered', '', text),
                        json_group_array(prompt), group_concat(probabilities)
                    FROM viewings JOIN answers ON viewing = id WHERE judge = ? AND images = ? GROUP BY 1, 2, 3, 4""",
-                (_provider_key(judge), " ".join(images)),
+                self._viewing(judge, images),
             )
             return [_answer_group(*row) for row in rows]
 
     def prompt_ids(self, prompts: Sequence[Prompt]) -> list[int | None]:
         """Give each prompt's id in the database, or None for one that was never answered."""
-        keys = [_prompt_record(prompt)[0] for prompt in prompts]
+        keys = self._prompt_keys(prompts)
         with self.reading():
             query = "SELECT key, id FROM prompts WHERE key IN (SELECT value FROM json_each(?))"
             return list(map(dict(self._db.execute(query, (json.dumps(keys),))).get, keys))
@@ -109,7 +121,8 @@ class Workspace:
         """Store answers. Only a failure is ever replaced, so two runs that race end up with the same ones."""
         prompts, (last_prompts, ids) = list(answers), self._last_saved
         with self._writing():
-            viewing = (self._register(judge), " ".join(images))
+            self._register(judge)
+            viewing = self._viewing(judge, images)
             self._db.execute("INSERT OR IGNORE INTO viewings (judge, images) VALUES (?, ?)", viewing)
             (number,) = self._db.execute("SELECT id FROM viewings WHERE judge = ? AND images = ?", viewing).fetchone()
             if prompts != last_prompts:
@@ -131,11 +144,13 @@ class Workspace:
 
     def picture(self, provider: Identity, request: ImageRequest) -> StoredImageResult | None:
         """Give what became of a request for a picture: None if it was never made, or if its file has been lost."""
+        key = (_provider_key(provider), *astuple(request))
+        self.usage.note(Kind.PICTURE, [joined(*key)])
         with self.reading():
             rows = self._db.execute(
                 """SELECT outcome, image, reason, job FROM pictures
                    WHERE provider = ? AND source = ? AND text = ? AND seed = ?""",
-                (_provider_key(provider), *astuple(request)),
+                key,
             )
             results = [StoredImageResult(outcome and ImageOutcome(outcome), *rest) for outcome, *rest in rows]
         return next((result for result in results if not result.image or self.images.has(result.image)), None)
@@ -153,17 +168,19 @@ class Workspace:
 
     def cached_values(self, provider: Identity, keys: Sequence[str]) -> dict[str, Any]:
         """Give the values that are stored for any of these keys."""
+        provider_key = self._finder(provider, keys)
         with self.reading():
             rows = self._db.execute(
                 "SELECT topic, value FROM findings WHERE provider = ? AND topic IN (SELECT value FROM json_each(?))",
-                (_provider_key(provider), json.dumps(keys)),
+                (provider_key, json.dumps(keys)),
             )
             return {key: json.loads(value) for key, value in rows}
 
     def cache_values(self, provider: Identity, values: Mapping[str, object]) -> None:
         """Store JSON values by their keys. One that is stored already stays."""
         with self._writing():
-            provider_key = self._register(provider)
+            self._register(provider)
+            provider_key = self._finder(provider, values)
             rows = [(provider_key, key, json.dumps(value)) for key, value in values.items()]
             self._db.executemany("INSERT OR IGNORE INTO findings VALUES (?, ?, ?)", rows)
 
@@ -177,6 +194,27 @@ class Workspace:
             rows = self._db.execute("SELECT topic FROM findings WHERE provider = ?", (_provider_key(REPORTS),))
             return [Path(json.loads(key)) for (key,) in rows]
 
+    def _lock(self) -> AbstractContextManager[None]:
+        return shared_lock(self.root)
+
+    def _viewing(self, judge: Identity, images: Sequence[str]) -> tuple[str, str]:
+        """Give the columns that identify a viewing, and note its use."""
+        viewing = (_provider_key(judge), " ".join(images))
+        self.usage.note(Kind.VIEWING, [joined(*viewing)])
+        return viewing
+
+    def _prompt_keys(self, prompts: Sequence[Prompt]) -> list[str]:
+        """Give the keys of prompts, and note their use."""
+        keys = [_prompt_record(prompt)[0] for prompt in prompts]
+        self.usage.note(Kind.PROMPT, keys)
+        return keys
+
+    def _finder(self, provider: Identity, topics: Iterable[str]) -> str:
+        """Give a provider's key, and note the use of these findings of it."""
+        key = _provider_key(provider)
+        self.usage.note(Kind.FINDING, (joined(key, topic) for topic in topics))
+        return key
+
     def _register(self, identity: Identity) -> str:
         key = _provider_key(identity)
         self._db.execute("INSERT OR IGNORE INTO providers VALUES (?, ?)", (key, json.dumps(dict(identity))))
@@ -186,34 +224,22 @@ class Workspace:
     def _writing(self) -> Iterator[None]:
         with database_errors(self._file), self._db:
             self._db.execute("BEGIN IMMEDIATE")
+            if not self._migrated:
+                self._migrate()
             yield
+            written = self.usage.write(self._db)
+        self._migrated = True
+        self.usage.committed(written)
+
+    def _migrate(self) -> None:
+        lacks_runs, written = stored_format(self._db, str(self._file)) == 1, self._file.stat().st_mtime
+        migrate(self._db, str(self._file))
+        if lacks_runs:
+            record_earlier_run(self._db, self.images.files(), written)
 
     def reading(self) -> AbstractContextManager[None]:
         """Report a fault of the database, or a row that cannot be decoded, by its cause."""
         return reading_rows(self._file)
-
-
-@contextmanager
-def database_errors(file: Path) -> Iterator[None]:
-    """Report a fault of SQLite by its cause, with advice."""
-    try:
-        yield
-    except sqlite3.OperationalError as error:
-        advice = "Make it writable, or choose another workspace." if "readonly" in str(error) else ADVICE
-        raise StorageError(f"{file} could not be used: {error}. {advice}") from error
-    except sqlite3.DatabaseError as error:
-        raise StorageError(f"{file} is damaged: {error}. Move it, or choose another workspace.") from error
-
-
-@contextmanager
-def reading_rows(file: Path) -> Iterator[None]:
-    """Do as `database_errors`, and also report a stored row that cannot be decoded."""
-    try:
-        with database_errors(file):
-            yield
-    except (ValueError, TypeError) as error:
-        cause = f"a stored row cannot be read ({format_error(error)})"
-        raise StorageError(f"{file} is damaged: {cause}. Restore it, or choose another workspace.") from error
 
 
 def _answer_group(outcome: str, readout: str, note: str, text: str, prompts: str, numbers: str) -> AnswerGroup:

@@ -1,0 +1,1 @@
+"""`askance workspace`: shows what is stored, prunes runs, and erases subjects."""
