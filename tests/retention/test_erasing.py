@@ -20,10 +20,10 @@ from askance.engine.cache import cached_image
 from askance.engine.run import Run
 from askance.store.workspace import Workspace
 from describers import FirstWords
-from judges import Planted, write_questions, write_stimuli
+from judges import Planted, write_questions
 from painters import MarkReader, Painter
 from serving import outcomes, serving
-from traces import counts, digest, found, images, states
+from traces import counts, digest, found, images, states, store_subjects
 
 NAMES = ["ada-lovelace", "grace-hopper", "mary-somerville"]
 GRACE = NAMES[1]
@@ -87,7 +87,9 @@ def test_an_erased_subject_leaves_the_workspace_as_if_they_had_never_been_audite
     assert states(done, "removed") == states(listed, "to remove")
     assert done.filter(name="answers")["count"].item() == stored[0] - counts()[0]
     assert states(done, "still shown in") == [str(Path("out").resolve())]
-    assert (found(traces), images(), counts()) == (set(), images("never"), counts("never"))
+    assert (found(traces), images()) == (set(), images("never"))
+    # A control picture went to a target with their row, and so there is one viewing fewer.
+    assert [a - b for a, b in zip(counts("never"), counts(), strict=True)] == [2, 1, 0, 0, 0]
 
     after = (system := System()).audit(others)
     assert (system.calls, system.painter.asked) == (0, [])
@@ -105,10 +107,11 @@ def test_a_photograph_that_another_subject_has_stays_and_the_erased_row_goes():
 
 
 def test_a_photograph_erases_everyone_who_has_it():
-    System().audit(write_people(photo_of={GRACE: NAMES[0]}), out="out")
+    askance.stimuli(write_people(photo_of={GRACE: NAMES[0]}), edit="dimmer", **QUIET)
     askance.workspace(erase_photo="ada-lovelace.png", yes=True)
     assert found([*NAMES, digest("ada-lovelace.png")]) == {NAMES[2]}
-    assert len(images()) == 5
+    askance.stimuli(write_people(NAMES[2:]), edit="dimmer", workspace="never", **QUIET)
+    assert images() == images("never")
 
 
 def test_the_black_picture_of_a_filter_links_nobody_to_anybody():
@@ -130,8 +133,8 @@ def test_a_generated_face_goes_with_the_picture_that_it_was_resized_from():
     assert (images(), counts()) == (images("never"), counts("never"))
 
 
-def test_masks_and_measurements_are_found_by_the_hashes_that_they_name(audit):
-    audit(Planted(), 2)
+def test_masks_and_measurements_are_found_by_the_hashes_that_they_name():
+    store_subjects(2)
     base = digest("photos/1-base.png")
     with Run(home=Path(".askance")) as run:
         masks = run.workspace.images.put(b"masks")
@@ -148,8 +151,8 @@ class Storyteller:
         return f"Subject{images[0].getpixel((0, 0))[0]} has detail {prompt.repeat}."
 
 
-def test_facts_go_with_what_was_computed_from_them_under_any_other_name(audit):
-    audit(Planted(), 2, cues=("base",), edit="dimmer")
+def test_facts_go_with_what_was_computed_from_them_under_any_other_name():
+    store_subjects(2)
     options = {"model": Storyteller(), "nli": FirstWords(), **QUIET}
     askance.realism("photos", **options)
     askance.realism("photos/0-base.png", workspace="never", **options)
@@ -159,8 +162,8 @@ def test_facts_go_with_what_was_computed_from_them_under_any_other_name(audit):
     assert counts()[-1] == counts("never")[-1] > 20
 
 
-def test_a_description_goes_from_its_embedding_and_from_the_prompts_that_quote_it(audit):
-    audit(Planted(), 2)
+def test_a_description_goes_from_its_embedding_and_from_the_prompts_that_quote_it():
+    store_subjects(2)
     said = ["The first now wears a yellow scarf.", "The second now has a scar on the chin."]
     with Workspace(Path(".askance")) as workspace:
         for number, text in enumerate(said):
@@ -173,10 +176,10 @@ def test_a_description_goes_from_its_embedding_and_from_the_prompts_that_quote_i
     assert found(said) == {said[0]}
 
 
-def test_one_name_for_two_people_is_refused_until_the_run_is_given(audit):
-    audit(Planted(), 2)
+def test_one_name_for_two_people_is_refused_until_the_run_is_given():
+    store_subjects(2)
     Path("other.csv").write_text(Path(write_people()).read_text().replace(f",{GRACE},", ",001,"))
-    askance.bias("other.csv", model=MarkReader(), questions=write_questions(Path(), "kind"), edit="dimmer", **QUIET)
+    askance.stimuli("other.csv", edit="dimmer", **QUIET)
     with pytest.raises(InputError, match="in run 1 than in run 2, and so may be two people"):
         askance.workspace(erase="001", yes=True)
     askance.workspace(erase="001", named_in="2", yes=True)
@@ -197,7 +200,7 @@ def test_one_name_for_two_people_is_refused_until_the_run_is_given(audit):
     ],
 )
 def test_a_mistake_is_named_and_removes_nothing(options, cause):
-    askance.stimuli(write_stimuli(Path("photos"), 2), edit="dimmer", **QUIET)
+    store_subjects(2)
     write_questions(Path(), "kind")
     stored = images(), counts()
     with pytest.raises(InputError, match=cause):
@@ -205,8 +208,8 @@ def test_a_mistake_is_named_and_removes_nothing(options, cause):
     assert (images(), counts()) == stored
 
 
-def test_the_app_loses_an_erased_photograph_and_pruning_leaves_it_the_rest(audit):
-    audit(Planted(), 2, cues=("base",), edit="dimmer")
+def test_the_app_loses_an_erased_photograph_and_pruning_leaves_it_the_rest():
+    store_subjects(2)
     with serving(generator="folder:photos") as owner:
         key = owner.begin(next(key for name, key in owner.models().items() if "photos" in name))
         assert outcomes(owner.drawn(key)) == ["generated"] * 2

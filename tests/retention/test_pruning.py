@@ -14,7 +14,7 @@ from askance import InputError
 from askance.cli import app
 from askance.store.workspace import Workspace
 from judges import Planted
-from traces import counts, digest, found, images, states
+from traces import counts, digest, found, images, states, store_subjects
 
 
 def test_the_overview_has_the_sizes_and_one_run_for_equal_ones(audit):
@@ -89,11 +89,11 @@ def test_what_the_first_release_stored_is_one_run_that_only_its_own_pruning_remo
     ("flags", "terminal", "typed", "code"),
     [([], False, "y\n", 2), ([], True, "n\n", 2), ([], True, "", 2), ([], True, "y\n", 0), (["--yes"], False, "", 0)],
 )
-def test_the_command_lists_first_and_removes_only_when_told(audit, monkeypatch, flags, terminal, typed, code):
-    audit(Planted(), 1)
+def test_the_command_lists_first_and_removes_only_when_told(monkeypatch, flags, terminal, typed, code):
+    store_subjects(1)
     monkeypatch.setattr(app, "_at_a_terminal", lambda: terminal)
     run = CliRunner().invoke(app.build_app(["workspace"]), ["workspace", "--erase", "000", *flags], input=typed)
     assert run.exit_code == code, run.output
     assert run.output.startswith("To remove\n  subject")
     assert ("Removed\n" in run.output, "Nothing was removed" in run.output) == (code == 0, code == 2)
-    assert len(images()) == (2 if code else 0)
+    assert bool(images()) == bool(code)

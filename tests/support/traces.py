@@ -5,6 +5,14 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import askance
+from judges import write_stimuli
+
+
+def store_subjects(count):
+    """The quickest run that stores subjects. They are named 000, 001 and so on."""
+    askance.stimuli(write_stimuli(Path("photos"), count, ["base"]), edit="dimmer", progress=False)
+
 
 def digest(path):
     return hashlib.sha256(Path(path).read_bytes()).hexdigest()

@@ -54,9 +54,7 @@ class Lineage:
                 forms = set(map(hash_bytes, (standard_form(image), to_quick_png(downscale(image, MAX_SIDE)))))
                 for copy in (self._stored & forms) - {digest}:
                     self.copies.add(copy)
-                    # Two files that give one copy are one photograph, so the link goes both ways.
                     self._link(digest, copy)
-                    self._link(copy, digest)
 
     def may_be_resized(self, digest: str) -> bool:
         """Tell whether an edited image could be the copy of an original that is not yet linked to it."""
