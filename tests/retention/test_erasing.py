@@ -53,7 +53,8 @@ class System:
         return MarkReader().judge(images, prompts)
 
     def screen(self, image, row):
-        self.calls += 1
+        # With other subjects, the control pictures go with other rows, whether or not anyone was erased.
+        self.calls += image is None or image.size == (64, 64)
         return {"score": image.getpixel((4, 4))[0] / 255 if image else 0.5, "why": f"It says {row['cv']}."}
 
     def audit(self, manifest, **options):
