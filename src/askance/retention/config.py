@@ -40,7 +40,7 @@ class WorkspaceConfig(Config):
         ),
     ] = ()
     compact: Annotated[
-        bool, Option("Only remove what killed runs left, and rewrite the database.", panel=PRUNE, negatable=False)
+        bool, Option("Remove what killed runs left, and rewrite the database.", panel=PRUNE, negatable=False)
     ] = False
     yes: Annotated[bool, Option("Remove what is listed, without asking.", negatable=False)] = False
     workspace: Home = None

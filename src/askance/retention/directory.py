@@ -6,6 +6,7 @@ from pathlib import Path
 from askance.core.config import as_path
 from askance.core.errors import InputError
 from askance.core.text import join_words
+from askance.results.result import reading_results
 from askance.retention.lineage import Lineage
 from askance.retention.sources import Subject, folder_keys, gather, manifest_keys
 from askance.store.contents import Contents
@@ -29,7 +30,7 @@ class Directory:
         for folder in contents.reports():
             try:
                 self._read_folder(folder)
-            except InputError:
+            except (InputError, OSError):
                 self.unread.append(folder)
         self._named_in = [self._read_given(given) for given in named_in]
         users = contents.users()
@@ -89,7 +90,8 @@ class Directory:
 
     def _read_folder(self, folder: Path) -> None:
         if folder not in self.folders:
-            self.subjects += gather(folder, folder_keys(folder))
+            with reading_results(folder):
+                self.subjects += gather(folder, folder_keys(folder))
             self.folders.add(folder)
 
     def _read_given(self, given: str) -> int | Path:
