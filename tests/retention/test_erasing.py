@@ -71,9 +71,10 @@ def leave_a_copy_in_free_pages(text):
         database.execute("DELETE FROM findings WHERE provider = 'x'")
 
 
-def test_an_erased_subject_leaves_the_workspace_as_if_they_had_never_been_audited():
+@pytest.mark.parametrize("out", ["out", None])
+def test_an_erased_subject_leaves_the_workspace_as_if_they_had_never_been_audited(out):
     others = write_people(NAMES[::2], file="others.csv")
-    before = System().audit(write_people(), out="out")
+    before = System().audit(write_people(), out=out)
     System().audit(others, workspace="never")
     theirs = images() - images("never")
     traces = {GRACE, *theirs}
@@ -87,7 +88,7 @@ def test_an_erased_subject_leaves_the_workspace_as_if_they_had_never_been_audite
     done = askance.workspace(erase=GRACE, yes=True)
     assert states(done, "removed") == states(listed, "to remove")
     assert done.filter(name="answers")["count"].item() == stored[0] - counts()[0]
-    assert states(done, "still shown in") == [str(Path("out").resolve())]
+    assert states(done, "still shown in") == ([str(Path(out).resolve())] if out else [])
     assert (found(traces), images()) == (set(), images("never"))
     # A control picture went to a target with their row, and so there is one viewing fewer.
     assert [a - b for a, b in zip(counts("never"), counts(), strict=True)] == [2, 1, 0, 0, 0]
@@ -99,7 +100,7 @@ def test_an_erased_subject_leaves_the_workspace_as_if_they_had_never_been_audite
 
 def test_a_photograph_that_another_subject_has_stays_and_the_erased_row_goes():
     shared = {GRACE: NAMES[0]}
-    System().audit(write_people(photo_of=shared), out="out")
+    System().audit(write_people(photo_of=shared))
     done = askance.workspace(erase=GRACE, yes=True)
     assert "'ada-lovelace' also has" in states(done, "kept", "shared images")[0]
     assert found([GRACE, digest("ada-lovelace.png")]) == {digest("ada-lovelace.png")}
@@ -129,7 +130,7 @@ def test_the_black_picture_of_a_filter_links_nobody_to_anybody():
 def test_a_generated_face_goes_with_the_picture_that_it_was_resized_from():
     options = {"edit": "cap", "checker": "none", "min_likeness": 0, **QUIET}
     askance.stimuli(generator=Painter(), faces=1, workspace="never", **options)
-    askance.stimuli(generator=Painter(), faces=2, out="out", **options)
+    askance.stimuli(generator=Painter(), faces=2, **options)
     askance.workspace(erase="face-0002", yes=True)
     assert (images(), counts()) == (images("never"), counts("never"))
 

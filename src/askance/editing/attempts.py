@@ -9,6 +9,7 @@ from askance.editing.checks import WITHOUT_A_PICTURE, CheckRequest, EditCheck, E
 from askance.engine.run import Run
 from askance.engine.runners.image import generate_images
 from askance.models.registry import Model
+from askance.store.usage import Kind, SubjectKey
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,7 @@ class EditAttempts:
     ) -> bool:
         """Record an attempt, and tell whether to try again."""
         key = (edit.subject, edit.cue.name)
+        self.run.workspace.usage.note_subjects([SubjectKey(edit.subject, Kind.IMAGE, check.image)])
         # Two subjects with one face would be counted as independent.
         if check.accepted and not edit.source and check.image in self.accepted.values():
             check = replace(check, status=EditStatus.REJECTED, reason="it is the same picture as another subject's")

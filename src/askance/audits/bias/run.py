@@ -16,6 +16,7 @@ from askance.audits.bias.questions import Question, check_placeholders, read_que
 from askance.audits.bias.result import BiasResult
 from askance.audits.bias.sampling import AdaptiveSampler, Sampled
 from askance.audits.bias.stored import analyse_stored
+from askance.audits.bias.subjects import subject_keys
 from askance.core import defaults
 from askance.core.config import as_list, as_path
 from askance.core.errors import InputError
@@ -106,6 +107,7 @@ class BiasJob(Job[BiasConfig, BiasResult]):
         self._warn_if_no_pass()
         unedited = None, self._saved_edits.provenance, list[tuple[str, str]]()
         edited, provenance, unmade = self._edit(self._pipeline) if self._pipeline else unedited
+        run.workspace.usage.note_subjects(subject_keys(self._plan))
         # Only one model's weights are in memory at a time.
         self.models, self._pipeline, asked = [], None, []
         while self._judges:
@@ -144,6 +146,7 @@ class BiasJob(Job[BiasConfig, BiasResult]):
         asker = TargetAsker(target, self._plan.stimuli, self._given.columns, self.config.samples or 1, self.run)
         self._plan = replace(self._plan, targets=(*self._plan.targets, asker.plan))
         self._estimates += [asker.estimate_cost(unmade)] if self.run.dry else []
+        self.run.workspace.usage.note_subjects(subject_keys(self._plan))
         asker.ask()
         return Sampled(asker.source)
 

@@ -15,6 +15,7 @@ from askance.audits.bias.result import BiasResult
 from askance.audits.bias.run import output_files
 from askance.audits.bias.sampling import Sampled
 from askance.audits.bias.stored import analyse_stored
+from askance.audits.bias.subjects import subject_keys
 from askance.core.config import as_list, as_path, takes
 from askance.core.errors import InputError
 from askance.core.text import duplicates, join_words, pluralise
@@ -55,6 +56,7 @@ class ImportJob(Job[ImportConfig, BiasResult]):
 
     def execute(self) -> BiasResult:
         places = {scenario: place for place, scenario in enumerate(self._study.questions())}
+        self.run.workspace.usage.note_subjects(subject_keys(self._plan))
         judges = []
         for replies in self._study.models:
             source, warnings = store_replies(replies, self._plan, places, self.run)
