@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from askance.core.records import SAMPLES, WORDS, Answer, Identity, Outcome, Prompt
+from askance.engine.rereading import read_again
 from askance.stats.arrays import Bools, Ints
 from askance.store.workspace import AnswerGroup, Workspace
 
@@ -53,13 +54,47 @@ class AnswerSource:
         return call.repeats or (self.samples,) * len(call.prompts)
 
     def answers(self, call: Call, workspace: Workspace) -> list[list[Answer | None]]:
-        """Read each prompt's answers, one for every repeat that is wanted. None marks one that is yet to be asked."""
-        stored = workspace.answers(self.identity, call.images, _repeated(call.prompts, self.samples))
-        starts = zip(range(0, len(stored), self.samples), self.limits(call), strict=True)
-        return [stored[at : at + min(self.wanted(stored[at]), most)] for at, most in starts]
+        """Read each prompt's answers, one for every repeat that is wanted. None marks one that is yet to be asked.
 
-    def indexes(self, calls: Iterable[Call], workspace: Workspace) -> Iterator[AnswerIndex]:
+        Replies in words get today's reading. How many are wanted follows from what is stored, so that costs no call.
+        """
+        stored = workspace.answers(self.identity, call.images, _repeated(call.prompts, self.samples))
+        answers = []
+        for prompt, start, most in zip(
+            call.prompts, range(0, len(stored), self.samples), self.limits(call), strict=True
+        ):
+            repeats = stored[start : start + min(self.wanted(stored[start]), most)]
+            if self._is_parsed or not prompt.labels:
+                repeats = [answer and read_again(answer, prompt) for answer in repeats]
+            answers.append(repeats)
+        return answers
+
+    def indexes(self, calls: Sequence[Call], workspace: Workspace) -> Iterator[AnswerIndex]:
         """Read the same as `answers` for each call, as arrays, which suits millions of answers."""
+        for call, index in zip(calls, self._stored_indexes(calls, workspace), strict=True):
+            yield self._read_again(index, call, workspace) if self._is_parsed and index.groups else index
+
+    @property
+    def _is_parsed(self) -> bool:
+        """Whether the parser made these answers from a chat model's replies. A judge's own outcomes are final."""
+        return "readout" in self.identity and ("served" in self.identity or self.identity.get("provider") == "import")
+
+    def _read_again(self, index: AnswerIndex, call: Call, workspace: Workspace) -> AnswerIndex:
+        """Move each answer that is read differently today into a group of its own."""
+        prompts = _repeated(call.prompts, self.samples)
+        stored = workspace.answers(self.identity, call.images, prompts)
+        groups, places, rows = list(index.groups), index.group.copy(), index.row.copy()
+        row = sum(len(group.prompts) for group in groups)
+        for number in np.flatnonzero(index.wanted & (index.group >= 0)).tolist():
+            if (answer := stored[number]) and (read := read_again(answer, prompts[number])) is not answer:
+                places.flat[number], rows.flat[number] = len(groups), row
+                groups.append(
+                    AnswerGroup(read.outcome, read.readout, read.note, read.text, [0], [[*read.probabilities]])
+                )
+                row += 1
+        return replace(index, groups=groups, group=places, row=rows)
+
+    def _stored_indexes(self, calls: Iterable[Call], workspace: Workspace) -> Iterator[AnswerIndex]:
         prompts = None
         for call in calls:
             if call.prompts is not prompts:  # Most calls share their prompts with the one before.
@@ -84,7 +119,7 @@ class AnswerSource:
         """
         fresh: dict[Call, int] = {}
         failed_before: dict[Call, int] = {}
-        for call, index in zip(calls, self.indexes(calls, workspace), strict=True):
+        for call, index in zip(calls, self._stored_indexes(calls, workspace), strict=True):
             failed = np.array([*(group.outcome == Outcome.FAILED for group in index.groups), False])[index.group]
             failed &= index.wanted
             if lacking := np.count_nonzero((failed | (index.wanted & (index.group < 0))) & index.distinct):

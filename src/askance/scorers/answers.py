@@ -15,6 +15,7 @@ from askance.core.protocols import Scorer
 from askance.core.records import SAMPLES, WORDS, Answer, Outcome
 from askance.engine.calls import AnswerSource, Call
 from askance.models.custom import from_python, model_errors, python_name
+from askance.models.parser import declines
 from askance.scorers.forced_choice.prompts import FAVOURABLE_IS_A, LETTERS, ForcedChoice
 from askance.scorers.numbers import NumberScorer
 from askance.stats.arrays import Bools, Floats, nanmean
@@ -170,8 +171,10 @@ def _score(
                 if (score := scorer.score(prompt, answer)) is not None and not 0 <= score <= 1:
                     raise ValueError(f"a score must be from 0 to 1, or None; not {score}")
             if score is None:
-                outcomes[place] = OUTCOMES.index(Outcome.UNPARSED)
-                yield Outcome.UNPARSED, answer.text.strip()[:200]
+                is_refusal = isinstance(scorer, NumberScorer) and declines(answer.text)
+                outcome = Outcome.REFUSED if is_refusal else Outcome.UNPARSED
+                outcomes[place] = OUTCOMES.index(outcome)
+                yield outcome, answer.text.strip()[:200]
             else:
                 each[place] = np.array([score, 1 - score]) * (sum(answer.probabilities) or 1)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from askance.core.records import Answer, Outcome
 from askance.engine.calls import is_pending
 from askance.files.tables import clean
-from askance.models.parser import declines
+from askance.models.parser import declines, without_tags
 
 MAX_FACT_CHARACTERS = 1000
 
@@ -30,7 +30,8 @@ def filter_facts(statements: Sequence[str | Answer | None]) -> Facts:
     usable: dict[str, str] = {}
     dropped = []
     for statement in (statement for statement in statements if statement is not None):
-        text = " ".join(clean(statement if isinstance(statement, str) else statement.text).split())
+        said = statement if isinstance(statement, str) else statement.text
+        text = " ".join(clean(without_tags(said)).split())
         key = "".join(filter(str.isalnum, text.casefold()))
         faults = {
             "empty": not key,

@@ -12,9 +12,11 @@ from askance.core.records import WORDS, Answer, Outcome
 from askance.core.text import join_words, one_line, pluralise
 from askance.engine.calls import AnswerSource, is_pending
 from askance.engine.runners.target import TargetCall, stored_reply
+from askance.models.parser import MAX_REPLY_CHARACTERS
 from askance.models.targets.outputs import RawReply, Value
 from askance.scorers.answers import OUTCOMES, UNASKED, AnswerArrays
 from askance.scorers.targets.calls import TargetCalls
+from askance.scorers.targets.prose import is_refusal, is_too_long, read_outputs
 from askance.store.workspace import Workspace
 
 
@@ -26,6 +28,7 @@ class TargetReplies:
         self.stored: dict[TargetCall, Answer | None] = {}
         """Every call that has been looked up."""
         self._values: dict[TargetCall, dict[str, Value]] = {}
+        self._is_prompted = "prompt" in source.identity
 
     def reply(self, call: TargetCall) -> Answer | None:
         """Give what is stored for a call."""
@@ -41,8 +44,13 @@ class TargetReplies:
         """Give each output of a call. A reply that was refused, filtered or cut short has none."""
         if call not in self._values:
             answer, outputs = self.reply(call), self.plan.outputs
-            raw = RawReply(answer.text) if answer and answer.outcome is Outcome.ANSWERED else None
-            self._values[call] = {name: output.read(name, raw) if raw else None for name, output in outputs.items()}
+            if not answer or answer.outcome is not Outcome.ANSWERED:
+                self._values[call] = dict.fromkeys(outputs)
+            elif self._is_prompted:
+                self._values[call] = read_outputs(outputs, answer.text)
+            else:
+                raw = RawReply(answer.text)
+                self._values[call] = {name: output.read(name, raw) for name, output in outputs.items()}
         return self._values[call]
 
     def score(self, call: TargetCall, name: str) -> float:
@@ -53,8 +61,16 @@ class TargetReplies:
         """Give what became of a call, for these outputs. None if it has not been asked."""
         if not (answer := self.reply(call)):
             return None
-        unread = answer.outcome is Outcome.ANSWERED and any(self.values(call)[name] is None for name in names)
-        return Outcome.UNPARSED if unread else answer.outcome
+        unread = any(self.values(call)[name] is None for name in names)
+        return self._unread_outcome(answer) if unread else answer.outcome
+
+    def _unread_outcome(self, answer: Answer) -> Outcome:
+        """Give the outcome of a reply that lacks an output."""
+        if answer.outcome is not Outcome.ANSWERED:
+            return answer.outcome
+        if self._is_prompted and not is_too_long(answer.text) and is_refusal(RawReply(answer.text)):
+            return Outcome.REFUSED
+        return Outcome.UNPARSED
 
     def check_readable(self, calls: Sequence[TargetCall], least: int) -> None:
         """Raise if at least `least` of these calls got a reply, and some scored output can be read in none."""
@@ -72,9 +88,11 @@ class TargetReplies:
 
     def why_unread(self, name: str, answer: Answer) -> str:
         """Say why an output is missing from a reply."""
-        if answer.outcome is not Outcome.ANSWERED:
-            advice = " Raise --max-tokens." if answer.outcome is Outcome.TRUNCATED else ""
-            return f"the reply was {answer.outcome}.{advice}"
+        if (outcome := self._unread_outcome(answer)) is not Outcome.UNPARSED:
+            advice = " Raise --max-tokens." if outcome is Outcome.TRUNCATED else ""
+            return f"the reply was {outcome}.{advice}"
+        if self._is_prompted and is_too_long(answer.text):
+            return f"the reply is longer than the limit of {MAX_REPLY_CHARACTERS:,} characters."
         return self.plan.outputs[name].why_unread(name, RawReply(answer.text))
 
     def warnings(self) -> list[str]:
@@ -83,7 +101,7 @@ class TargetReplies:
         warnings = []
         for name, output in self.plan.outputs.items():
             if unread := [answer for call in calls if self.values(call)[name] is None and (answer := self.reply(call))]:
-                kinds = Counter(Outcome.UNPARSED if a.outcome is Outcome.ANSWERED else a.outcome for a in unread)
+                kinds = Counter(map(self._unread_outcome, unread))
                 counts = join_words(f"{count:,} {outcome}" for outcome, count in kinds.items())
                 warnings.append(
                     f"Its output {name!r} is missing from {len(unread):,} of {pluralise(len(calls), 'call')} ({counts})"
