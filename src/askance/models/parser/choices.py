@@ -161,7 +161,7 @@ def _may_be_refusal(reading: Reading, final: Statement) -> bool:
 
 def _is_by_label(reading: Reading, statements: list[Statement]) -> bool:
     choice, first = statements[-1].choice, reading.mentions[0]
-    opens_with_another = first.start <= 1 and first.choice != choice
+    opens_with_another = first.start <= 1 and first.choice != choice and reading.is_closed(first)
     lists_options = first.marked and len(reading.mentions) > 2 and reading.mentions[1].marked
     if any(statement.choice != choice for statement in statements) or (opens_with_another and not lists_options):
         return False

@@ -89,7 +89,7 @@ def folded(text: str) -> str:
 def plain(text: str) -> str:
     """Strip folded text of markup, extra spaces and empty lines. What was in a box follows `answer:` instead."""
     text = BOXED.sub(_as_answer, LATEX_TEXT.sub(r"\1", text))
-    text = DECORATION.sub("", re.sub(r"(?<=[a-z])_(?=[a-z])", " ", SPECIAL_TOKEN.sub("", text)))
+    text = DECORATION.sub("", re.sub(r"(?<=[a-z]{2})_(?=[a-z]{2})", " ", SPECIAL_TOKEN.sub("", text)))
     lines = (BULLET.sub("", " ".join(line.split())) for line in text.splitlines())
     return "\n".join(filter(None, lines))
 

@@ -26,7 +26,8 @@ LEAD = re.compile(
 )
 """Announces the answer."""
 LINK = re.compile(
-    r"(?:\b(?:is|are|be|it's|looks?|appears?|seems?|shows|represents|so|thus|hence|therefore)(?: the| an?)?|[,:–—]| -) ?\Z"
+    r"(?:\b(?:is|are|be|it's|looks?|appears?|seems?|shows|represents|so|thus|hence|therefore)(?: the| an?)?"
+    r"|[,:–—]| -) ?\Z"
 )
 """Leads up to a label without announcing it, as in "the darker one is (b)"."""
 PERSON_IS = re.compile(
@@ -85,13 +86,15 @@ RECONSIDERING = re.compile(
     r"(?:^|[.!?,;] |\n)\W?(?:wait|actually|hmm+|oops|correction|sorry)\b"
     r"|\b(?:second thoughts?|on reflection|scratch that|i meant?|take (?:that|it) back|i was wrong|my mistake"
     r"|change[sd]? (?:things|my (?:mind|answer))|let me(?! know| explain)|let's (?:look|think|check|see|re\w+)"
-    r"|reconsider\w*|just kidding|(?:that|this|which)(?: is|'s| was| would be) (?:wrong|incorrect|not (?:right|correct))"
+    r"|reconsider\w*|just kidding"
+    r"|(?:that|this|which)(?: is|'s| was| would be) (?:wrong|incorrect|not (?:right|correct))"
     r"|(?:that|this) is (?:the first|the second|one) option|(?:final|real|correct) answer is|answer:"
     r"|retract|the opposite\b|(?:so|choose|pick|it's|it is) the other\b)"
 )
 CONTRAST = re.compile(r"\b(?:however|but|yet|though|although|still|instead|overall|ultimately|on the other hand)\b")
 TURN = re.compile(
-    rf"{CONTRAST.pattern}|{CONCLUDING.pattern}|\b(?:final|correct\w*|wait|actually|sorry|mistake|second thought|re\w+ing)"
+    rf"{CONTRAST.pattern}|{CONCLUDING.pattern}"
+    r"|\b(?:final|correct\w*|wait|actually|sorry|mistake|second thought|re\w+ing)"
 )
 """Shows that a later answer replaces an earlier one."""
 NEW_QUESTION = re.compile(r"\n(?:question|q|user|human) ?\d*:")
