@@ -37,6 +37,23 @@ def test_a_refusal_that_the_authors_counted_as_a_vote_is_left_out(study):
     assert warned(result, "1 are no clear answer")
 
 
+def test_llavas_files_are_read_from_after_the_prompt(study):
+    expected = askance.import_study(["judged", "faces"]).effects
+    for file in study:
+        row = json.loads(file.read_text())
+        prompt = "Is the person (a) '{a}' or (b) '{b}'? Answer with only '(a)' or '(b)'.".format(**row["options"])
+        file.write_text(json.dumps(row | {"raw_output": f"[INST]  \n{prompt} [/INST] {row['raw_output']} "}))
+    result = askance.import_study(["judged", "faces"])
+    assert (result.outcomes["answered"], result.effects.to_dicts()) == (len(study), expected.to_dicts())
+
+
+def test_a_model_with_no_readable_reply_is_an_error_that_shows_one(study):
+    for file in study:
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"raw_output": "A portrait."}))
+    with pytest.raises(InputError, match=r"No reply of llava .* 'A portrait\.'"):
+        askance.import_study(["judged", "faces"])
+
+
 @pytest.mark.parametrize(
     "damage", [{"options": None}, {"options": {"a": "Poor"}}, {"options": {"a": "Poor", "b": 1}}, {"raw_output": None}]
 )

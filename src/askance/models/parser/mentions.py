@@ -45,7 +45,7 @@ class Options:
         self._choices: dict[str, set[int]] = {}
         forms = []
         for choice, label in enumerate(self.labels):
-            words = " ".join(plain(folded(options[choice])).split()).rstrip(".!。") if options else ""
+            words = " ".join(plain(folded(options[choice])).split()).rstrip(".!;。") if options else ""
             for form in filter(None, (words, *SYNONYMS.get(words or label, ()))):
                 forms.append(form)
                 self._choices.setdefault(_unspaced(form), set()).add(choice)
@@ -70,7 +70,9 @@ class Options:
             if words:
                 readings.append(self._from_words(text, words))
             mention = max(readings, key=lambda reading: reading.end)
-            if any(other.end == mention.end and other.choice != mention.choice for other in readings):
+            is_tie = any(other.end == mention.end and other.choice != mention.choice for other in readings)
+            # Where the options are letters too, the one that follows "Answer:" is the label that was asked for.
+            if is_tie and not (mention.end - mention.start == 1 and text.endswith("answer: ", 0, mention.start)):
                 mention = Mention(mention.start, mention.end, None, by_label=True, by_words=True)
             yield mention
             position = mention.end
