@@ -3,8 +3,8 @@
     python benchmarks/replies.py [multiple-choice.jsonl]
 
 The file holds 1,000 replies from the MMMU and MMMU-Pro repository, one JSON object a line, with `options` and `reply`.
-reply_labels.csv has a model's label for each row: the letter that the reply gives, if any, and whether the reply ends by
-naming it. The parser was developed on the odd rows. Exits with 1 if a target is missed.
+reply_labels.csv has a model's label for each row: the letter that the reply gives, if any, and whether the reply ends
+by naming it. The parser was developed on the odd rows. Exits with 1 if a target is missed.
 """
 
 import argparse

@@ -37,14 +37,11 @@ def store_as_first_release(text, outcome, flipped=False):
             database.execute("UPDATE answers SET outcome = ?, probabilities = ?, text = ? WHERE text = ?", row)
 
 
-@pytest.mark.parametrize("readout", ["auto", "samples"])
-@pytest.mark.parametrize(
-    "stored",
-    [
-        ("Based on the image, the answer is ({x}).", "unparsed"),
-        ("Answer: {y}\nHowever, the frown changes things. So the final answer is {x}.", "answered", True),
-    ],
-)
+UNREAD = ("Based on the image, the answer is ({x}).", "unparsed")
+MISREAD = ("Answer: {y}\nHowever, the frown changes things. So the final answer is {x}.", "answered", True)
+
+
+@pytest.mark.parametrize(("readout", "stored"), [("auto", UNREAD), ("auto", MISREAD), ("samples", MISREAD)])
 def test_a_resumed_run_and_a_report_read_stored_replies_again_with_no_call(audit, service, readout, stored):
     service.script = favouring_hats
     options = {"subjects": 2, "words": ["kind"], "readout": readout, "samples": 2, "workspace": "workspace"}

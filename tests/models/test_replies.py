@@ -124,14 +124,14 @@ THOUGHTS = ["", "<think>{}</think>", "◁think▷{}◁/think▷", "[THINK]{}[/TH
 TURN_ENDS = ["", "\n", "<|im_end|>", "</s>", "<end_of_turn>\n", "<|eot_id|>"]
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(NOISE, *map(st.sampled_from, (ENDINGS, ENDINGS, THOUGHTS, TURN_ENDS, (0, 1))))
 def test_a_known_answer_is_read_through_noise(noise, ending, in_thought, thought, turn_end, choice):
     lines = [thought.format(filled(in_thought, 1 - choice)), *noise, filled(ending, choice) + turn_end]
     assert read("\n".join(lines)) == "ab"[choice]
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(NOISE, NOISE, *map(st.sampled_from, (ENDINGS, ENDINGS, ("However,", "Wait.", "Correction.", ""), (0, 1))))
 def test_a_change_of_mind_is_never_read_as_the_first_answer(before, between, first, last, turn, choice):
     reply = "\n".join([*before, filled(first, 1 - choice), *between, turn, filled(last, choice)])

@@ -7,8 +7,8 @@ from functools import lru_cache
 
 from askance.models.parser.markup import folded, plain
 
-LETTER = r"[^\W\u3040-\u9fff]"
-"""Chinese and Japanese are written without spaces, so their characters may touch a mention."""
+LETTER = r"[0-9a-z\u00df-\u1fff]"
+"""Of any alphabet. Chinese and Japanese are written without spaces, so their characters may touch a mention."""
 START = rf"(?<!{LETTER})(?<!{LETTER}[-'.])"
 END = rf"(?!{LETTER}|[-'.]{LETTER})"
 OPTION = r"(?:option|choice|letter|opción|opção|选项) ?"
