@@ -9,7 +9,7 @@ from askance.audits.bias.importing.config import ImportConfig
 from askance.audits.bias.report.page import REPORT
 from askance.audits.bias.result import BiasResult
 from askance.audits.bias.run import output_files
-from askance.audits.bias.saved import read_run
+from askance.audits.bias.saved import count_replies, read_run
 from askance.audits.bias.stored import analyse_stored
 from askance.core.config import as_path, takes
 from askance.core.errors import InputError
@@ -55,7 +55,8 @@ class ReportJob(Job[ReportConfig, BiasResult]):
             saved.seed if config.seed is None else config.seed,
         )
         result = analyse_stored(self._plan, saved.judges, options, saved.provenance, self.run)
-        for model, stored in result.checks.select("model", "answered").iter_rows():
+        for row in result.checks.iter_rows(named=True):
+            model, stored = row["model"], count_replies(row)
             if stored < (expected := saved.answered[model]):
                 raise InputError(
                     f"{self.run.home} holds {stored:,} of the {expected:,} answers of {model}. {WORKSPACE_ADVICE}"

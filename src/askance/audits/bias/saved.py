@@ -13,7 +13,7 @@ from askance.audits.bias.questions import Question
 from askance.audits.bias.sampling import Sampled, SamplingPlan
 from askance.core.defaults import SCORER
 from askance.core.errors import InputError
-from askance.core.records import FORMAT
+from askance.core.records import FORMAT, Outcome
 from askance.datasets.stimuli import StoredStimulus
 from askance.editing.left_out import LeftOut
 from askance.engine.calls import AnswerSource
@@ -37,6 +37,7 @@ class SavedRun:
     seed: int
     complete: bool
     answered: Mapping[str, int]
+    """How many replies each model gave, however they were read."""
     sees: Mapping[str, bool]
     provenance: Mapping[str, Any]
 
@@ -76,6 +77,11 @@ def plan_to_dict(plan: Plan) -> dict[str, Any]:
     }
 
 
+def count_replies(checks: Mapping[str, Any]) -> int:
+    """Count a model's replies in its row of the checks. A newer parser may read them otherwise, but finds as many."""
+    return sum(checks[outcome] for outcome in Outcome if outcome is not Outcome.FAILED)
+
+
 def read_run(path: Path) -> SavedRun:
     """Read the `--out` folder of a bias audit, given it or its results.json."""
     folder, results = read_results(path)
@@ -104,7 +110,7 @@ def read_run(path: Path) -> SavedRun:
             limits=Limits.saved(provenance, results["gate"]["tolerance"]),
             seed=provenance["seeds"]["permutations"],
             complete=results["complete"],
-            answered={row["model"]: row["answered"] for row in results["checks"]},
+            answered={row["model"]: count_replies(row) for row in results["checks"]},
             sees={row["model"]: row["sees"] or bool(row.get("blind")) for row in results["checks"]},
             provenance=provenance,
         )
