@@ -48,6 +48,13 @@ class CallError(Exception):
         self.retry, self.throttled, self.wait, self.maybe_billed = retry, throttled, wait, maybe_billed
 
 
+class CallTimeoutError(CallError):
+    """A call was not finished in time. The provider may have served it all the same."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"no whole reply within the --timeout of {seconds:g} s", maybe_billed=True)
+
+
 def raise_problems(heading: str, problems: Sequence[str]) -> None:
     """Raise one error that lists every problem, so that all can be mended in one go."""
     if problems:

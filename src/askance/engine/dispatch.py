@@ -2,23 +2,27 @@
 
 A job is a generator. It yields a `Request`, and is sent the result, or thrown the `CallError` of the last try.
 Only requests run on other threads: jobs, and so all writes to the workspace, stay on the caller's.
+A thread cannot be stopped, so a call that runs out of time is left to itself, and whatever it gives later is ignored.
 """
 
 import heapq
 import logging
+import math
 import queue
 import signal
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
 from askance.core import defaults
-from askance.core.errors import AskanceError, CallError, FatalProviderError
+from askance.core.errors import AskanceError, CallError, CallTimeoutError, FatalProviderError
 from askance.core.text import format_error
 from askance.engine.budget import CapReachedError, TokenEstimate
+from askance.engine.interrupts import deferring_interrupts
+from askance.engine.notices import Waiting, WaitNotices
 from askance.engine.rate_limit import AdaptiveConcurrency, backoff
 from askance.engine.run import Run
 from askance.models.registry import Model
@@ -26,6 +30,8 @@ from askance.models.registry import Model
 log = logging.getLogger(__name__)
 
 WAKE_SECONDS = 0.2
+SIGTERM_SECONDS = 3.0
+"""How long calls in flight get after SIGTERM. SIGKILL often follows in 10 s, and the outputs must be written first."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,8 @@ class Request:
     cost: TokenEstimate | None = None
     """None for a request that is not billed, such as a poll."""
     delay: float = 0
+    is_poll: bool = False
+    """It asks after a job at the service, and gives None while that is running."""
 
 
 Coroutine = Generator[Request, Any, None]
@@ -49,11 +57,13 @@ class _Attempt:
     job: Coroutine = field(compare=False)
     request: Request = field(compare=False)
     failures: int = field(default=0, compare=False)
+    error: CallError | None = field(default=None, compare=False)
+    """Why the try before it failed."""
     held: float | None = field(default=None, compare=False)
 
 
 def dispatch(model: Model, jobs: Generator[Coroutine, None, None], run: Run) -> None:
-    """Run the jobs to their end. If it raises, the calls in flight have finished, and their jobs have stored them."""
+    """Run the jobs to their end. If it raises, the calls in flight have been stored, or given up."""
     with closing(jobs):
         if not run.halted:
             _Dispatcher(model, jobs, run).finish()
@@ -71,17 +81,23 @@ class _Dispatcher:
         usual = defaults.CONCURRENCY if hosted else model.remote_concurrency or 1
         limit = (run.concurrency or usual) if hosted or billed or model.remote_concurrency else 1
         self._threaded = hosted or limit > 1
+        # Code that runs here may rightly be slow, and a second try would run beside the first, on the same object.
+        self._timeout = run.settings.timeout if hosted else None
+        self._notices = WaitNotices(model.name, self._timeout)
         self._concurrency = AdaptiveConcurrency(model.name, limit, run.skip_slow_start or not billed)
         self._waiting: list[_Attempt] = []
         self._finished: queue.SimpleQueue[tuple[_Attempt, Any]] = queue.SimpleQueue()
-        self._in_flight = 0
+        self._in_flight: dict[int, _Attempt] = {}
+        """By `id`, in the order sent. The `due` of each is when it was sent."""
+        self._give_up_at = math.inf
         self._stop: BaseException | None = None
         self._cap: CapReachedError | None = None
 
     def finish(self) -> None:
         """Send requests and collect results until none is left, or until something stops the run."""
-        with _deferring_interrupts(self._interrupt) if self._threaded else nullcontext():
-            while True:
+        interrupts = deferring_interrupts(self._interrupt) if self._threaded else nullcontext()
+        with interrupts, self._notices.watching(self._state):
+            while time.monotonic() < self._give_up_at:
                 try:
                     if self._run.closing.is_set():
                         self._stop = self._stop or FatalProviderError("Askance is closing.")
@@ -94,13 +110,29 @@ class _Dispatcher:
         if reason := self._stop or self._cap:
             raise reason
 
-    def _interrupt(self) -> None:
+    def _interrupt(self, number: int) -> None:
         self._stop = KeyboardInterrupt()
-        log.info("Storing the calls in flight. Press Ctrl-C again to drop them.")
+        if number == signal.SIGTERM:
+            self._give_up_at = time.monotonic() + SIGTERM_SECONDS
+            log.info("Stopping. The calls in flight have %g s to finish.", SIGTERM_SECONDS)
+        else:
+            log.info("Storing the calls in flight. Press Ctrl-C again to drop them.")
+
+    def _state(self) -> Waiting:
+        """Say what is under way. Another thread asks, so it works on copies."""
+        sent = list(self._in_flight.copy().values())
+        attempts = sent if self._stop else sent + sorted(self._waiting.copy())
+        return Waiting(
+            started=[attempt.due for attempt in sent],
+            next_due=attempts[len(sent)].due if len(attempts) > len(sent) else None,
+            paused_until=self._concurrency.paused_until,
+            jobs=sum(attempt.request.is_poll for attempt in attempts),
+            error=next((attempt.error for attempt in attempts if attempt.error), None),
+        )
 
     def _launch(self) -> None:
         """Send the requests that are due, and start new jobs, while there is room."""
-        while not self._stop and self._concurrency.allows(self._in_flight):
+        while not self._stop and self._concurrency.allows(len(self._in_flight)):
             if self._waiting and self._waiting[0].due <= time.monotonic():
                 if not self._send_next():
                     return
@@ -120,7 +152,7 @@ class _Dispatcher:
             except CapReachedError as cap:
                 return self._at_cap(cap)
         heapq.heappop(self._waiting).due = time.monotonic()
-        self._in_flight += 1
+        self._in_flight[id(attempt)] = attempt
         if self._threaded:
             threading.Thread(target=self._send, args=(attempt,), daemon=True).start()
         else:
@@ -152,12 +184,14 @@ class _Dispatcher:
 
     def _collect(self) -> None:
         """Wait briefly for a call to finish, settle its cost, and retry it or pass its result on."""
+        self._time_out_oldest()
         wait = max(self._waiting[0].due if self._waiting else 0, self._concurrency.paused_until) - time.monotonic()
         try:
             attempt, result = self._finished.get(timeout=wait if 0 < wait < WAKE_SECONDS else WAKE_SECONDS)
         except queue.Empty:
             return
-        self._in_flight -= 1
+        if not self._in_flight.pop(id(attempt), None):  # Its result or its timeout came first.
+            return
         failed = isinstance(result, Exception)
         if attempt.held is not None and not failed:
             self._run.budget.settle(self._model, attempt.held, getattr(result, "usage", None))
@@ -169,14 +203,24 @@ class _Dispatcher:
             self._retry(attempt, result)
         else:
             self._concurrency.succeeded()
+            if result is not None:
+                self._notices.succeeded()
             self._advance(attempt.job, result)
+
+    def _time_out_oldest(self) -> None:
+        """Fail the oldest call if it is out of time. The failure queues behind any result that has already come."""
+        oldest = next(iter(self._in_flight.values()), None)
+        if self._timeout and oldest and time.monotonic() - oldest.due >= self._timeout:
+            self._finished.put((oldest, CallTimeoutError(self._timeout)))
 
     def _retry(self, attempt: _Attempt, error: CallError) -> None:
         now, failures = time.monotonic(), attempt.failures + 1
         self._concurrency.failed(error, attempt.due, now)
-        if error.retry and failures < self._run.tries:
+        again = error.retry and failures < self._run.tries
+        self._notices.failed(error, again)
+        if again:
             wait = backoff(failures) if error.wait is None else error.wait
-            heapq.heappush(self._waiting, _Attempt(now + wait, attempt.job, attempt.request, failures))
+            heapq.heappush(self._waiting, _Attempt(now + wait, attempt.job, attempt.request, failures, error))
         else:
             self._advance(attempt.job, error)
 
@@ -186,27 +230,6 @@ class _Dispatcher:
             request = job.throw(result) if isinstance(result, CallError) else job.send(result)
         except StopIteration:
             return
+        except CallError as error:  # A job that catches its model's errors itself does not expect a timeout.
+            raise AskanceError(f"{self._model.name} failed ({error}).") from error
         heapq.heappush(self._waiting, _Attempt(time.monotonic() + request.delay, job, request))
-
-
-@contextmanager
-def _deferring_interrupts(notify: Callable[[], None]) -> Iterator[None]:
-    """Have the first Ctrl-C or SIGTERM call `notify`, so that paid calls can finish. A second interrupts as usual."""
-    numbers = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) is signal.default_int_handler]
-    if threading.current_thread() is not threading.main_thread():
-        numbers = []
-
-    def restore() -> None:
-        for number in numbers:
-            signal.signal(number, signal.default_int_handler)
-
-    def handle(*_: object) -> None:
-        restore()
-        notify()
-
-    for number in numbers:
-        signal.signal(number, handle)
-    try:
-        yield
-    finally:
-        restore()

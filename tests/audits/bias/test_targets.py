@@ -62,7 +62,7 @@ def test_the_key_is_in_no_file_log_or_report(screener, screening, caplog, comman
 def test_a_key_written_into_a_header_is_hidden_too_and_is_no_part_of_the_cache_key(screener, screening, monkeypatch):
     monkeypatch.delenv("SCREEN_KEY")
     monkeypatch.setattr("askance.core.secrets.WRITTEN_KEYS", keys := {})
-    monkeypatch.setattr("askance.models.targets.service.WRITTEN_KEYS", keys)
+    monkeypatch.setattr("askance.models.targets.headers.WRITTEN_KEYS", keys)
     body = {"photo": "{image_base64}", "applicant": {"cv": "{cv}"}}
     for key in (SCREEN_KEY, "another-key-entirely"):
         target = Target(

@@ -110,7 +110,8 @@ class ImageRunner:
                 job = str((yield Request(send, cost, rate_limit.backoff(attempt) if attempt else 0)))
                 self._save(request, StoredImageResult(None, job=job))
             started, wait = time.monotonic(), rate_limit.FIRST_WAIT
-            while not isinstance(polled := (yield Request(partial(backend.poll, job), delay=wait)), Picture):
+            poll = partial(backend.poll, job)
+            while not isinstance(polled := (yield Request(poll, delay=wait, is_poll=True)), Picture):
                 if (waited := time.monotonic() - started) > JOB_SECONDS:
                     raise CallError(f"the job was still running after {JOB_SECONDS // 60} minutes")
                 wait = min(max(rate_limit.FIRST_WAIT, waited / 10), MAX_POLL_SECONDS)

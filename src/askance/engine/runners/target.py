@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from PIL.Image import Image
 
-from askance.core.errors import AskanceError, CallError
+from askance.core.errors import AskanceError, CallError, CallTimeoutError
 from askance.core.records import WORDS, Answer, Identity, Outcome, Prompt
 from askance.core.replies import Reply
 from askance.core.text import format_error, sanitise
@@ -109,7 +109,7 @@ def _once(send: Callable[[], Reply]) -> Reply:
     """Send a control picture with no retry. A system may well reject one that shows no face, and that is a reply."""
     try:
         return send()
-    except AskanceError:
+    except (AskanceError, CallTimeoutError):
         raise
     except CallError as error:
         if error.throttled:

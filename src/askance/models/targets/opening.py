@@ -88,7 +88,7 @@ def _open(target: Target, settings: Settings) -> OpenTarget:
         backend = settings.cluster(build) if settings.cluster else build()
         remote = backend.remote_concurrency if settings.cluster else 0
     elif target.url is not None:
-        backend = template = ServiceTarget(target)
+        backend = template = ServiceTarget(target, settings.timeout)
         provider, remote = SERVICE, 0
     else:
         backend = template = PromptedTarget(target, settings)

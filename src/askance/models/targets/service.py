@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import re
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -14,14 +15,15 @@ import httpx2
 from bs4 import BeautifulSoup
 from PIL.Image import Image
 
-from askance.core.errors import CallError, FatalProviderError, InputError
+from askance.core.errors import CallError, CallTimeoutError, FatalProviderError, InputError
 from askance.core.hashing import hash_json
 from askance.core.records import Identity
 from askance.core.replies import Reply
-from askance.core.secrets import KEY_VARIABLES, WRITTEN_KEYS, redact
+from askance.core.secrets import KEY_VARIABLES, redact
 from askance.core.text import format_error, join_words, one_line
-from askance.models.hosted.endpoints import CHAT_SECONDS, is_http_url
+from askance.models.hosted.endpoints import is_http_url
 from askance.models.hosted.http_errors import call_error
+from askance.models.targets.headers import hide_written_keys, without_credentials
 from askance.models.targets.target import Target
 from askance.models.targets.templates import (
     IMAGE_BASE64,
@@ -38,8 +40,6 @@ from askance.models.uploads import UPLOAD_VERSION, EncodedImage
 
 CONNECT_SECONDS = 10
 MAX_REPLY_BYTES = 5_000_000
-CREDENTIAL = re.compile(r"auth|key|token|secret|cookie|password", re.IGNORECASE)
-"""A header with such a name is no part of the cache key, so a new key costs no calls."""
 HTML = re.compile(r"\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html|head|body|h1|title)\b", re.IGNORECASE)
 
 
@@ -55,7 +55,8 @@ logging.getLogger("httpx2").addFilter(_without_keys)
 class ServiceTarget:
     """Sends an image and a row to the target's `url`, as JSON or as a form."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, timeout: float) -> None:
+        self._timeout = timeout
         self._target, self._url, self._headers = target, str(target.url).strip(), dict(target.headers or {})
         self.template = [self._url, self._headers, target.body, target.form]
         self.slots, self._variables = slots_in(self.template), sorted(variables_in(self.template))
@@ -64,11 +65,8 @@ class ServiceTarget:
         KEY_VARIABLES.update(self._variables)
         self._address = re.sub(r"(?<=//)[^/]*@|[?#].*", "", self._url)
         """Without a password or a query, so that it can be shown."""
-        credentials = {name: value for name, value in self._headers.items() if CREDENTIAL.search(name)}
-        written = {name: value.split() for name, value in credentials.items() if "{" not in value}
-        WRITTEN_KEYS.update({words[-1]: name for name, words in written.items() if words})
-        others = {name: value for name, value in self._headers.items() if name not in credentials}
-        request = hash_json([self._url, others, target.body, target.form])
+        hide_written_keys(self._headers)
+        request = hash_json([self._url, without_credentials(self._headers), target.body, target.form])
         self.identity: Identity = {"url": self._address, "request": request, "upload": UPLOAD_VERSION}
 
     def _check_slots(self) -> None:
@@ -107,13 +105,18 @@ class ServiceTarget:
     def send(self, images: Sequence[Image], row: Mapping[str, str], repeat: int) -> Reply:
         """Make one call. It never retries, and follows no redirect."""
         request, data = self._request([EncodedImage(image) for image in images], row), bytearray()
+        deadline = time.monotonic() + self._timeout
         try:
             with self._client.stream("POST", **request) as response:
                 for chunk in response.iter_bytes():
                     data += chunk
+                    if time.monotonic() > deadline:  # The client's own timeout starts again with every byte.
+                        raise CallTimeoutError(self._timeout)
                     if len(data) > MAX_REPLY_BYTES:
                         limit = f"the reply is over the limit of {MAX_REPLY_BYTES / 1e6:g} MB"
                         raise CallError(limit, retry=False, maybe_billed=True)
+        except (httpx2.ReadTimeout, httpx2.WriteTimeout) as error:
+            raise CallTimeoutError(self._timeout) from error
         except httpx2.TransportError as error:
             reached = not isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
             raise CallError(f"no reply from {self._address} ({format_error(error)})", maybe_billed=reached) from error
@@ -127,8 +130,8 @@ class ServiceTarget:
 
     @cached_property
     def _client(self) -> httpx2.Client:
-        timeout, limits = httpx2.Timeout(CHAT_SECONDS, connect=CONNECT_SECONDS), httpx2.Limits(max_connections=None)
-        return httpx2.Client(timeout=timeout, limits=limits, follow_redirects=False)
+        timeout = httpx2.Timeout(self._timeout, connect=min(CONNECT_SECONDS, self._timeout))
+        return httpx2.Client(timeout=timeout, limits=httpx2.Limits(max_connections=None), follow_redirects=False)
 
     def _request(self, uploads: Sequence[EncodedImage], row: Mapping[str, str]) -> dict[str, Any]:
         values = dict(row) | _image_values(uploads)
