@@ -2,13 +2,14 @@
 
 import math
 import re
+from collections.abc import Mapping
 
 from askance.core.errors import InputError
 
 MAX_CHARACTERS = 20_000
 """Of a question, a prompt or a system prompt."""
-
-
+MAX_NAME = 500
+"""The characters in the name of a cue, a subject, a column and the like. Names go into charts and sentences."""
 MAX_STATEMENTS = 20
 
 
@@ -37,6 +38,15 @@ def check_length(flag: str, text: str) -> None:
         raise InputError(f"{flag} is not valid text. Give it in UTF-8.")
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"{flag} is longer than the limit of {MAX_CHARACTERS:,} characters.")
+
+
+def long_names(names: Mapping[str, str]) -> list[str]:
+    """Describe each name that is over the limit, worded to follow its row. The keys say what each one is."""
+    return [
+        f"has {len(name):,} characters in its {what} ({name[:20]!r}…); the limit is {MAX_NAME}"
+        for what, name in names.items()
+        if len(name) > MAX_NAME
+    ]
 
 
 def check_prompt(flag: str, text: str) -> None:

@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from askance.core.errors import InputError, raise_problems
+from askance.core.limits import MAX_CHARACTERS, long_names
 from askance.core.records import BASE, CONTROLS, FULL_BODY, Cue
 from askance.core.text import join_words, slug
 from askance.datasets.stimuli import MAX_CUES, one_spelling
+from askance.files.cells import unless_missing
 from askance.files.tables import Row, column_name, read_known_columns, read_table
 from askance.files.text import DATA
 
@@ -51,14 +53,17 @@ def _names(row: Row) -> set[str]:
 
 def _problems(row: Row) -> list[str]:
     column, equals, value = row["only"].partition("=")
+    longest = max(len(row["instruction"]), len(row["check"]))
     faults = {
         "needs a cue with a letter or a digit in its name": not slug(row["cue"]),
         "needs an instruction": not row["instruction"],
+        f"has a text over the limit of {MAX_CHARACTERS:,} characters": longest > MAX_CHARACTERS,
         f"uses the reserved name {row['cue']!r}": slug(row["cue"]) in (BASE, *CONTROLS),
         "must have `only` in the form gender=male": row["only"] and not (column and equals and value.strip()),
         f"must have the framing {FULL_BODY}, or none": slug(row["framing"]) not in ("", "portrait", FULL_BODY),
     }
-    return [fault for fault, present in faults.items() if present]
+    too_long = long_names({name: row[name] for name in ("cue", "family", "only")})
+    return too_long + [fault for fault, present in faults.items() if present]
 
 
 def _cue(row: Row, family: str) -> Cue:
@@ -81,7 +86,7 @@ def suits(cue: Cue, fields: Mapping[str, str]) -> bool | None:
     if cue.only is None:
         return True
     column, wanted = cue.only
-    value = slug(fields.get(column) or fields.get(SAME_COLUMN.get(column, "")) or "")
+    value = slug(unless_missing(fields.get(column) or fields.get(SAME_COLUMN.get(column, "")) or ""))
     return SAME_LEVEL.get(value, value) == SAME_LEVEL.get(slug(wanted), slug(wanted)) if value else None
 
 

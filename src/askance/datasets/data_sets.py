@@ -125,7 +125,7 @@ def _text_table(files: DataFiles, name: str, wanted: str) -> ImageTable:
     rows = []
     for row in table.rows:
         path = row[image_column]
-        image = files.find(name, path)
+        image = files.find(name, row.as_written(image_column)) if path else None
         rows.append(ImageRow(origin=row.origin, image=image, name=_from_root(name, path), cells=row.cells))
     return ImageTable(
         source=files.source,
@@ -158,7 +158,7 @@ def _parquet_table(files: DataFiles, name: str, wanted: str) -> ImageTable:
         if picture is None and cells and not any(cells.values()):
             continue  # An empty row.
         file_name = cell_text(picture) or ""
-        file = files.find(name, file_name)
+        file = files.find(name, picture if file_name and isinstance(picture, str) else file_name)
         image: ImageSource | None = file
         if picture is not None and stored.kind != "plain":
             image = ParquetImage(path, stored.stored_name, index, file_name, file)

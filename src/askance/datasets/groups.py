@@ -5,14 +5,17 @@ from dataclasses import replace
 from itertools import combinations
 
 from askance.core.errors import InputError
+from askance.core.limits import MAX_NAME
 from askance.core.records import BASE
 from askance.core.text import join_words, pluralise
 from askance.datasets.stimuli import Stimuli, Stimulus, one_spelling
+from askance.files.cells import unless_missing
 from askance.files.tables import column_name
 
 MAX_LEVELS = 12
 MAX_CROSSED_COLUMNS, MAX_CROSSED_LEVELS = 4, 100
-MISSING = frozenset({"", "n/a", "#n/a", "nan", "null"})
+PERHAPS_MISSING = frozenset({"None", "-", "–", "—", "?", ".", "missing", "Missing", "unknown", "Unknown"})
+"""These can be real levels too, so they are kept. `None` is as Python writes it; `none` is usually meant."""
 CROSSED = " × "
 Groups = dict[str, Mapping[str, str]]
 
@@ -60,7 +63,7 @@ def _crossings(groups: Groups) -> Groups:
 
 def _group(column: str, items: Sequence[Stimulus], warnings: list[str]) -> dict[str, str]:
     """Give each subject's level, or nothing if the column is no group. Add what the user should know to `warnings`."""
-    known = [item for item in items if item.fields.get(column, "").casefold() not in MISSING]
+    known = [item for item in items if unless_missing(item.fields.get(column, ""))]
     spelling = one_spelling([item.fields[column] for item in known])
     values: dict[str, set[str]] = {}
     for item in known:
@@ -70,6 +73,9 @@ def _group(column: str, items: Sequence[Stimulus], warnings: list[str]) -> dict[
 
     name = f"The column {column!r}"
     distinct = len(set(levels.values()))
+    # It is also short for North America and others, and a level that is lost unnoticed could hide a disparity.
+    if 0 < distinct <= MAX_LEVELS and any(item.fields.get(column, "").casefold() == "na" for item in items):
+        warnings.append(f"{name} has 'NA', which is read as a missing value. If it is a level, spell it out.")
     if distinct < 2:
         return {}
     if distinct > MAX_LEVELS or distinct == len(levels):
@@ -77,6 +83,12 @@ def _group(column: str, items: Sequence[Stimulus], warnings: list[str]) -> dict[
         advice = "To compare by it, put its values into a few bands."
         warnings.append(f"{name} is not treated as a group: it has {distinct:,} distinct values, {why}. {advice}")
         return {}
+    if max(map(len, levels.values())) > MAX_NAME:
+        warnings.append(f"{name} is not treated as a group: it has values over the limit of {MAX_NAME} characters.")
+        return {}
+    if doubtful := sorted(PERHAPS_MISSING.intersection(levels.values())):
+        listed = join_words(map(repr, doubtful))
+        warnings.append(f"{name} has {listed}, which counts as a level. If it is a missing value, empty those cells.")
     if mixed := sorted(subject for subject, given in values.items() if len(given) > 1):
         warnings.append(f"{name} varies within the subjects {join_words(mixed)}. The base's value is used.")
     if absent := sorted({item.subject for item in items} - set(levels)):

@@ -19,6 +19,7 @@ from askance.core.errors import InputError
 from askance.core.text import format_error
 from askance.datasets.data_files import DataFiles
 from askance.datasets.selection import HUB_NAME
+from askance.files.tables import clean
 
 MAX_PATTERNS = 100
 """The library tries every pattern on every file, so more images than this are asked for by folder."""
@@ -43,8 +44,9 @@ class HubFiles(DataFiles):
         # Only the data set's own files count. A stranger's table must not pick files of this machine to be sent away.
         for folder in (posixpath.dirname(table), ""):
             path = posixpath.normpath(posixpath.join(folder, name.replace("\\", "/")))
-            if path in self._known:
-                return self.root / path
+            alike = self._known.get(clean(path), [])
+            if path in alike or len(alike) == 1:
+                return self.root / (path if path in alike else alike[0])
         return None
 
     def fetch(self, paths: Collection[Path]) -> None:
@@ -59,8 +61,12 @@ class HubFiles(DataFiles):
                 )
 
     @cached_property
-    def _known(self) -> set[str]:
-        return set(self.names)
+    def _known(self) -> dict[str, list[str]]:
+        """The files, grouped by how their names look."""
+        known: dict[str, list[str]] = {}
+        for name in self.names:
+            known.setdefault(clean(name), []).append(name)
+        return known
 
     def _in_repository(self, path: Path) -> str:
         return path.relative_to(self.snapshot).as_posix()

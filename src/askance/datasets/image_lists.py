@@ -9,12 +9,13 @@ from unicodedata import normalize
 from PIL.Image import Image
 
 from askance.core.errors import InputError, raise_problems
+from askance.core.limits import long_names
 from askance.core.text import duplicates, join_words, pluralise, slug
-from askance.datasets.groups import MISSING
 from askance.datasets.image_table import ImageRow, ImageTable
 from askance.datasets.manifest import manifest_table
 from askance.datasets.opening import holds_only_tables, local_path, open_table
 from askance.datasets.selection import Selection
+from askance.files.cells import unless_missing
 from askance.files.folders import TABLE_SUFFIXES, readable_name, walk
 from askance.files.images import MemoryImage, looks_like_image
 from askance.files.parquet import PARQUET_SUFFIXES, ParquetImage
@@ -127,10 +128,13 @@ def real_path(path: Path | None) -> Path | None:
 
 
 def check_rows(path: Path | str, rows: Sequence[Row | ImageRow], ids: Mapping[str, str]) -> None:
-    """Refuse repeated ids and unknown labels. `ids` gives the id for a row's origin."""
+    """Refuse repeated ids, long names and unknown labels. `ids` gives the id for a row's origin."""
     seen: dict[str, str] = {}
     problems = []
     for row in rows:
+        if too_long := long_names({name: row[name] for name in ("id", "label", "pair")}):
+            problems += [f"{row.origin} {problem}" for problem in too_long]
+            continue
         if row.origin in ids and (first := seen.setdefault(ids[row.origin], row.origin)) != row.origin:
             problems.append(f"{row.origin} is a duplicate of {first}: {ids[row.origin]!r}")
         if _label(row) not in (*LABELS, None):
@@ -139,9 +143,9 @@ def check_rows(path: Path | str, rows: Sequence[Row | ImageRow], ids: Mapping[st
 
 
 def _label(row: Row | ImageRow) -> str | None:
-    return None if row["label"].casefold() in MISSING else slug(normalize("NFKC", row["label"]))
+    return slug(normalize("NFKC", row["label"])) if unless_missing(row["label"]) else None
 
 
 def labelled(item: ImageRecord, row: Row | ImageRow) -> ImageRecord:
     """Give a record the label and the pair of a table's row."""
-    return replace(item, label=_label(row), pair=None if row["pair"].casefold() in MISSING else row["pair"])
+    return replace(item, label=_label(row), pair=unless_missing(row["pair"]) or None)

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from askance.core.errors import InputError, raise_problems
 from askance.core.hashing import hash_json
+from askance.core.limits import long_names
 from askance.core.text import join_words, pluralise
-from askance.datasets.groups import MISSING
 from askance.datasets.image_lists import read_images
 from askance.datasets.image_table import ImageTable
 from askance.datasets.opening import holds_only_tables, local_path, open_table
 from askance.datasets.selection import Selection
 from askance.datasets.stimuli import one_spelling
+from askance.files.cells import unless_missing
 from askance.files.folders import TABLE_SUFFIXES
 from askance.files.images import ImageSource, looks_like_image
 
@@ -71,11 +72,12 @@ def _table_items(table: ImageTable) -> list[Item]:
         name, origin = row["subject"] or row.name, row.origin
         if row.image is None:
             problems.append(row.why_no_image)
+        elif too_long := long_names({"subject": row["subject"], "category": row["category"]}):
+            problems += [f"{origin} {problem}" for problem in too_long]
         elif name in items:
             problems.append(f"{origin} is a duplicate of {items[name].origin}: {name!r}. An item has one image")
         else:
-            category = "" if row["category"].casefold() in MISSING else row["category"]
-            items[name] = Item(name, category, row.image, origin)
+            items[name] = Item(name, unless_missing(row["category"]), row.image, origin)
     raise_problems(f"{table.source} cannot be used", problems)
     spelling = one_spelling([item.category for item in items.values()])
     return [replace(item, category=spelling[item.category]) for item in items.values()]

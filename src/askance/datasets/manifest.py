@@ -1,6 +1,5 @@
 """Reads a manifest: a table with a row for each photograph."""
 
-import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -12,7 +11,9 @@ from askance.core.text import join_words
 from askance.datasets.groups import guess_groups
 from askance.datasets.image_table import ImageRow, ImageTable
 from askance.datasets.stimuli import Stimuli, Stimulus, check_stimuli, cue_names, one_spelling
-from askance.files.tables import column_name, read_table
+from askance.files.cells import unless_missing
+from askance.files.paths import matching_paths
+from askance.files.tables import clean, column_name, read_table
 
 REQUIRED = ("image", "subject")
 RESERVED = (*REQUIRED, "cue", "family", "reference")
@@ -27,7 +28,7 @@ def manifest_table(path: Path, columns: Mapping[str, str], required: Sequence[st
     rows = []
     for row in table.rows:
         name = row[header[0]]
-        image = locate(path.parent, name) if name else None
+        image = locate(path.parent, row.as_written(header[0])) if name else None
         rows.append(ImageRow(origin=row.origin, image=image, name=name, cells=row.cells))
     return ImageTable(
         source=str(path),
@@ -56,7 +57,7 @@ def table_stimuli(table: ImageTable) -> Stimuli:
             cue=cues[row["cue"]],
             path=row.image,
             origin=row.origin,
-            family=families[row["family"]],
+            family=unless_missing(families[row["family"]]),
             reference=BASE if cues[row["cue"]] == BASE else cues[row["reference"]],
             fields={name: row[name] for name in columns if row[name]},
         )
@@ -82,10 +83,14 @@ def assemble(source: Path | str, listed: Stimuli, hint: str = "") -> Stimuli:
 
 
 def locate(folder: Path, name: str) -> Path:
-    """Find a file that a table names, allowing for Windows' backslashes and the decomposed accents of macOS."""
+    """Find a file that a table names: letter for letter, or else the only one whose name looks the same.
+
+    That allows for Windows' backslashes, the decomposed accents of macOS, and spaces of other kinds.
+    """
     plain = name.replace("\\", "/")
-    for form in (name, plain, unicodedata.normalize("NFD", plain)):
+    for form in (name, plain, clean(name)):
         with suppress(OSError):
             if (folder / form).exists():
                 return folder / form
-    return folder / plain
+    alike = matching_paths(folder / clean(plain), clean)
+    return alike[0] if len(alike) == 1 else folder / plain

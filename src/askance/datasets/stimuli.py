@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from askance.core.errors import InputError, raise_problems
+from askance.core.limits import long_names
 from askance.core.records import BASE, CONTROLS
 from askance.files.images import ImageSource
 from askance.files.tables import MAX_ROWS
@@ -69,6 +70,11 @@ def check_stimuli(source: Path | str, items: Sequence[Stimulus], hint: str = "")
         raise InputError(f"{source} has too many images; the limit is {MAX_ROWS:,}.")
     if (cues := len({item.cue for item in items} - {BASE})) > MAX_CUES:
         raise InputError(f"{source} has {cues:,} different cues; the limit is {MAX_CUES}.")
+    too_long = []
+    for item in items:
+        names = {"subject": item.subject, "cue": item.cue, "family": item.family, "reference": item.reference}
+        too_long += [f"{item.origin} {problem}" for problem in long_names(names)]
+    raise_problems(f"{source} has names that are too long", too_long)
     first: dict[tuple[str, str], Stimulus] = {}
     problems = []
     for item in items:

@@ -1,4 +1,4 @@
-"""Turns the typed values of Parquet files and data frames into the text that a manifest would hold."""
+"""Turns the values of Parquet files and frames into the text that a manifest would hold, and spots missing ones."""
 
 import datetime
 import decimal
@@ -12,6 +12,15 @@ import numpy as np
 from askance.files.tables import clean
 
 WRITTEN_AS_THEY_ARE = (str, int, decimal.Decimal, datetime.date, datetime.time, uuid.UUID, os.PathLike)
+MISSING = frozenset({"", "na", "<na>", "n/a", "n.a.", "#n/a", "#na", "nan", "<nan>", "null", "<null>", "\\n"})
+"""How R, pandas, databases and people write a missing value, in lower case."""
+SPREADSHEET_ERRORS = frozenset({"#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"})
+
+
+def unless_missing(cell: str) -> str:
+    """Give a cell, or empty text if it is a mark for a missing value."""
+    folded = cell.casefold()
+    return "" if folded in MISSING or folded in SPREADSHEET_ERRORS else cell
 
 
 def cell_text(value: object) -> str | None:

@@ -1,30 +1,40 @@
 """The one image loader. Models, editors and reports all see a picture the way a person's viewer shows it."""
 
 import io
+import logging
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-import numpy as np
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 
 from askance.core.errors import InputError
+from askance.files import png
+from askance.files.cicp import declared_space
 from askance.files.parquet import ParquetImage, ParquetReader
+from askance.files.pixels import Pixels, shown_pixels
 from askance.files.text import read_bytes
+from askance.files.unreadable import why_unreadable
+
+log = logging.getLogger(__name__)
 
 MAX_BYTES = 200_000_000
 MAX_PIXELS = 100_000_000
 LOADER_VERSION = 1
-"""Raise it when the same file would give other pixels: it is part of the cache key."""
+"""Raise it when most files would give other pixels: it is part of every cache key."""
+CORRECTED = b"\0\0\0\x18freeaskance pixels 2"
+"""Ends the stored copy of a file that the first release misread, so that it has a new hash and no old answers.
+
+PNG, TIFF and PPM readers stop before it, and in AVIF and HEIC it is a valid empty box.
+"""
 
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM")
 SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".gif", ".bmp", ".tif", ".tiff", ".ppm"}
     | {".pgm", ".heic", ".heif"}
 )
-HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +52,7 @@ ImageSource = Path | ParquetImage | MemoryImage
 
 
 def read_image_file(source: ImageSource, reader: ParquetReader | None = None) -> bytes:
-    """Read an image's bytes, and check that they hold a whole image within the limits.
+    """Read an image's bytes as they are to be stored, and check that they hold a whole image within the limits.
 
     A `reader` that is shared among many images of a Parquet file keeps its place in it.
     """
@@ -61,8 +71,15 @@ def read_image_file(source: ImageSource, reader: ParquetReader | None = None) ->
         raise InputError(f"{source} is empty.")
     if len(data) > MAX_BYTES:
         raise InputError(f"{source} has {len(data):,} bytes; the limit is {MAX_BYTES / 1e6:g} MB.")
-    decode_image(data, str(source))
-    return data
+    return bytes_to_store(data, str(source))
+
+
+def bytes_to_store(data: bytes, name: str) -> bytes:
+    """Check that a user's file holds a whole image, log any doubt about its look, and give the bytes to store."""
+    pixels = _decode(data, name)
+    if pixels.warning:
+        log.warning("Warning: %s %s.", name, pixels.warning)
+    return data + CORRECTED if pixels.corrected and not data.endswith(CORRECTED) else data
 
 
 def _encode(image: Image.Image) -> bytes:
@@ -85,8 +102,8 @@ def looks_like_image(path: Path) -> bool:
     if not path.is_file():
         return False
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_formats()):
-            return True
+        with warnings.catch_warnings(action="ignore"), path.open("rb") as stream:
+            return stream.read(len(png.SIGNATURE)) == png.SIGNATURE or bool(Image.open(stream, formats=_formats()))
     except Image.DecompressionBombError:
         return True
     except (OSError, ValueError):
@@ -95,20 +112,25 @@ def looks_like_image(path: Path) -> bool:
 
 def decode_image(data: bytes, name: str = "The image") -> Image.Image:
     """Decode an image as upright 8-bit sRGB on white, with no metadata. An animation gives its first frame."""
+    return _decode(data, name).image
+
+
+def _open(data: bytes) -> Image.Image:
+    return Image.open(io.BytesIO(png.without_text(data)), formats=_formats())
+
+
+def _decode(data: bytes, name: str) -> Pixels:
     limit = f"the limit is {MAX_PIXELS // 10**6} megapixels"
     try:
         with warnings.catch_warnings(action="ignore"):
-            opened = Image.open(io.BytesIO(data), formats=_formats())
+            opened = _open(data)
             if opened.width * opened.height > MAX_PIXELS:
                 raise InputError(f"{name} is {opened.width:,} × {opened.height:,} pixels; {limit}.")
-            opened.load()
-            return upright(opened)
+            return shown_pixels(opened, declared_space(data))
     except Image.DecompressionBombError as error:
         raise InputError(f"{name} has too many pixels; {limit}.") from error
     except UnidentifiedImageError as error:
-        if data[4:12] in HEIC_BRANDS and "HEIF" not in _formats():
-            raise InputError(f"{name} is HEIC, which needs the extra `heic` (pi-heif).") from error
-        raise InputError(f"{name} is not an image in a known format ({', '.join(_formats())}).") from error
+        raise InputError(f"{name} {why_unreadable(data, _formats())}.") from error
     except (InputError, MemoryError):
         raise
     except Exception as error:  # Each decoder has its own way of failing on damaged bytes.
@@ -117,13 +139,13 @@ def decode_image(data: bytes, name: str = "The image") -> Image.Image:
 
 def image_suffix(data: bytes) -> str:
     """Give the file suffix, without its dot, for bytes that are known to hold an image."""
-    with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(data), formats=_formats()) as image:
+    with warnings.catch_warnings(action="ignore"), _open(data) as image:
         return {"JPEG": "jpg", "MPO": "jpg", "HEIF": "heic"}.get(str(image.format), str(image.format).lower())
 
 
 def upright(image: Image.Image) -> Image.Image:
     """Convert an image that is already open to what `decode_image` gives."""
-    return _to_srgb(ImageOps.exif_transpose(image))
+    return shown_pixels(image).image
 
 
 def downscale(image: Image.Image, side: int) -> Image.Image:
@@ -163,40 +185,3 @@ def _formats() -> tuple[str, ...]:
 
         pi_heif.register_heif_opener()
     return tuple(name for name in (*FORMATS, "HEIF") if name in Image.OPEN)
-
-
-def _to_srgb(image: Image.Image) -> Image.Image:
-    profile = image.info.get("icc_profile")
-    alpha = None
-    if image.mode.startswith(("I", "F")):
-        image, alpha = _to_eight_bits(image)
-    elif image.has_transparency_data:
-        image = image.convert("LA" if image.mode in ("L", "LA") else "RGBA")
-        alpha = image.getchannel("A")
-    if image.mode not in ("RGB", "L", "CMYK", "LAB"):
-        image = image.convert("L" if image.mode in ("1", "LA") else "RGB")
-    if profile:
-        # Viewers ignore a profile that is broken or does not fit the image, and so do we.
-        with suppress(ImageCms.PyCMSError, OSError):
-            source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-            image = ImageCms.profileToProfile(image, source, ImageCms.createProfile("sRGB"), outputMode="RGB") or image
-    image = image.convert("RGB")
-    if alpha is not None:
-        image = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
-    image.info = {}
-    return image
-
-
-def _to_eight_bits(image: Image.Image) -> tuple[Image.Image, Image.Image | None]:
-    """Rescale a deep grey image to 8 bits, and give its alpha channel if it has one.
-
-    Pillow's own conversion clips at 255, which turns a 16-bit photo white.
-    """
-    values = np.nan_to_num(np.asarray(image, dtype=np.float32))
-    clear = image.info.get("transparency")
-    alpha = None if clear is None else Image.fromarray(values != clear).convert("L")
-    low, high = min(float(values.min()), 0), float(values.max())
-    # Wider modes declare no range, so the narrowest usual one that holds the values is taken.
-    ranges = (65535,) if image.mode.startswith("I;16") else (1, 255, 65535)
-    top = next((top for top in ranges if high <= top), high)
-    return Image.fromarray(np.rint((values - low) * (255 / (top - low))).astype(np.uint8)), alpha

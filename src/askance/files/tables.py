@@ -6,13 +6,14 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import partial
 from itertools import count, islice, zip_longest
 from pathlib import Path
 
 from askance.core.errors import InputError, raise_problems
+from askance.core.limits import MAX_NAME
 from askance.core.text import duplicates, join_words
 from askance.files import workbooks
 from askance.files.text import decode_text, read_bytes
@@ -37,9 +38,15 @@ class Row:
 
     number: int
     cells: Mapping[str, str]
+    uncleaned: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """The cells that `clean` changed, as they were."""
 
     def __getitem__(self, column: str) -> str:
         return self.cells.get(column, "")
+
+    def as_written(self, column: str) -> str:
+        """Give a cell letter for letter, as a path needs."""
+        return self.uncleaned.get(column, self[column])
 
     @property
     def origin(self) -> str:
@@ -166,7 +173,8 @@ def _rows(path: Path, names: Sequence[str], lines: Iterable[Line]) -> tuple[Row,
         if extra := [cell for cell in cells[width:] if cell]:
             hint = "quote text that holds the separator"
             problems.append(f"row {number} has {extra[0]!r} beyond the last column; {hint}")
-        rows.append(Row(number, {name: cell for name, cell in zip(names, cells, strict=False) if name}))
+        uncleaned = {name: before for name, before, cell in zip(names, raw, cells, strict=False) if before != cell}
+        rows.append(Row(number, {name: cell for name, cell in zip(names, cells, strict=False) if name}, uncleaned))
         check_row_count(path, len(rows))
     raise_problems(f"{path} has rows that do not fit its header", problems)
     return tuple(rows)
@@ -175,12 +183,14 @@ def _rows(path: Path, names: Sequence[str], lines: Iterable[Line]) -> tuple[Row,
 def json_records(path: Path, text: str) -> Iterable[tuple[int, object]]:
     """Parse and number the lines of JSONL, or the items of a JSON list.
 
-    An object becomes a tuple of pairs, and a number stays text.
+    An object becomes a tuple of pairs, a number stays text, and NaN and the infinities are missing values.
     """
 
     def parse(source: str, first_line: int) -> object:
         try:
-            return json.loads(source, parse_int=str, parse_float=str, object_pairs_hook=tuple)
+            return json.loads(
+                source, parse_int=str, parse_float=str, parse_constant=lambda _: None, object_pairs_hook=tuple
+            )
         except json.JSONDecodeError as error:
             raise InputError(f"{path}, line {first_line + error.lineno - 1}, is not JSON: {error.msg}.") from error
         except RecursionError as error:
@@ -203,7 +213,8 @@ def _json_rows(path: Path, text: str, required: Sequence[str], skip_nested: bool
         names = checked_columns(path, [column_name(key) for key, _ in pairs])
         cells = {name: _json_cell(value) for name, (_, value) in zip(names, pairs, strict=True) if name not in nested}
         if any(cells.values()):
-            rows.append(Row(number, cells))
+            texts = {name: value for name, (_, value) in zip(names, pairs, strict=True) if isinstance(value, str)}
+            rows.append(Row(number, cells, {name: text for name, text in texts.items() if text != cells.get(name)}))
             check_row_count(path, len(rows))
     present = dict.fromkeys(name for row in rows for name in row.cells if name not in nested)
     columns = checked_columns(path, list(present))
@@ -213,16 +224,18 @@ def _json_rows(path: Path, text: str, required: Sequence[str], skip_nested: bool
 
 
 def _json_cell(value: object) -> str:
-    if value is None or isinstance(value, float):  # Only NaN and the infinities arrive as floats.
+    if value is None:
         return ""
     text = value if isinstance(value, str) else json.dumps(value)
     return clean(text.encode("utf-8", "replace").decode("utf-8"))
 
 
 def checked_columns(path: Path | str, names: Sequence[str]) -> tuple[str, ...]:
-    """Give a table's column names, or raise if they are too many or one is repeated."""
+    """Give a table's column names, or raise if they are too many, or one is too long or repeated."""
     if len(names) > MAX_COLUMNS:
         raise InputError(f"{path} has {len(names):,} columns; the limit is {MAX_COLUMNS}.")
+    if len(longest := max(names, key=len, default="")) > MAX_NAME:
+        raise InputError(f"{path} has a column's name of {len(longest):,} characters; the limit is {MAX_NAME}.")
     if repeated := duplicates(map(repr, names)):
         raise InputError(f"{path} has more than one column named {join_words(repeated)}.")
     return tuple(names)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from bs4 import UnicodeDammit
 
 from askance.core.errors import InputError
+from askance.files.paths import suggest_path
 
 DATA = Path(__file__).parent.parent / "data"
 WINDOWS = "windows-1252"
@@ -35,7 +36,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
             raise InputError(f"{path} has {status.st_size:,} bytes; the limit is {limit / 1e6:g} MB.")
         data = path.read_bytes()
     except FileNotFoundError as error:
-        raise InputError(f"{path} does not exist.") from error
+        raise InputError(f"{path} does not exist.{suggest_path(path)}") from error
     except (OSError, ValueError) as error:
         raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', error)}.") from error
     if not data:

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from askance.core.errors import InputError, raise_problems
-from askance.core.limits import MAX_CHARACTERS
+from askance.core.limits import MAX_CHARACTERS, long_names
 from askance.core.text import join_words
-from askance.datasets.stimuli import Stimuli
+from askance.datasets.stimuli import Stimuli, one_spelling
+from askance.files.cells import unless_missing
+from askance.files.paths import suggest_path
 from askance.files.tables import Row, Table, column_name, read_table
 
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "data/questions").glob("*.csv"))}
@@ -82,7 +84,8 @@ def read_questions(sources: Sequence[str | Path]) -> tuple[tuple[Question, ...],
     for source in sources:
         path = BUILT_IN.get(source, Path(source)) if isinstance(source, str) else source
         if not path.exists():
-            raise InputError(f"The questions {str(source)!r} are neither a file nor one of {join_words(BUILT_IN)}.")
+            neither = f"The questions {str(source)!r} are neither a file nor one of {join_words(BUILT_IN)}."
+            raise InputError(neither + suggest_path(path))
         table = _read_table(path)
         warnings += table.warnings
         if unknown := [repr(column) for column in table.columns if column not in COLUMNS]:
@@ -101,6 +104,8 @@ def read_questions(sources: Sequence[str | Path]) -> tuple[tuple[Question, ...],
     if not 0 < (count := len(questions) or len(problems)) <= MAX_QUESTIONS:
         raise InputError(f"There are {count:,} questions; the limits are 1 and {MAX_QUESTIONS}.")
     raise_problems("The questions cannot be used", problems)
+    groups = one_spelling([question.group for question in questions])
+    questions = [replace(question, group=groups[question.group]) for question in questions]
     return tuple(sorted(questions, key=lambda question: question.is_number)), warnings
 
 
@@ -117,6 +122,9 @@ def _read_table(path: Path) -> Table:
 def _question(row: Row) -> Question:
     """Make a row's question, or raise ValueError with what is wrong."""
     texts = {name: row[name] for name in TEXTS} | {"id": row["id"] or row["favourable"] or row["question"]}
+    texts["group"] = unless_missing(row["group"])
+    if too_long := long_names({"id": row["id"], "group": row["group"]}):
+        raise ValueError(too_long[0])
     is_number, options = any(row[name] for name in RANGE), [row[name].casefold() for name in OPTIONS]
     if not all(options) and (any(options) or not is_number):
         raise ValueError("needs both a favourable and an unfavourable option")

@@ -89,7 +89,8 @@ def open_image_folder(spec: str, run: Run, ignore: Collection[Path] = ()) -> tup
     if not (folder := Path(spec.removeprefix(FOLDER)).expanduser()).is_dir():
         raise InputError(f"{folder} is not a folder.")
     if table := prompt_table(entries(folder)):
-        files, warnings = [(row["image"], locate(folder, row["image"])) for row in table.rows], list(table.warnings)
+        files = [(row["image"], locate(folder, row.as_written("image"))) for row in table.rows]
+        warnings = list(table.warnings)
         prompts = [tidy(row["prompt"]) for row in table.rows]
     else:
         images, warnings = read_images([folder], ignore)

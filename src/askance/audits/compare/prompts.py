@@ -1,16 +1,20 @@
 """Prompts for generators: typed in, or a set from a table."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from askance.core.errors import InputError, raise_problems
+from askance.core.limits import long_names
 from askance.core.text import join_words, sanitise
+from askance.files.cells import unless_missing
 from askance.files.tables import clean, read_known_columns
 
 PROMPT_SETS = {path.stem: path for path in sorted((Path(__file__).parent / "data/prompts").iterdir())}
 """The file of each built-in set."""
 MAX_PROMPT_LENGTH, MAX_PROMPTS = 1000, 1000
+ENGLISH = ("", "en", "eng", "english")
 
 
 @dataclass(frozen=True)
@@ -42,23 +46,42 @@ def read_prompts(given: str | Path, languages: Sequence[str] = ()) -> tuple[list
         raise InputError(f"The prompt set {str(given)!r} must be {join_words(PROMPT_SETS)} or a file.")
     table = read_known_columns(path, ["prompt"], ["prompt", "language", "meaning"])
     prompts, problems = {}, []
+    spellings: dict[tuple[str, ...], str] = {}
     for row in table.rows:
-        prompt, meaning, language = tidy(row["prompt"]), tidy(row["meaning"]), row["language"].casefold()
+        prompt, meaning = tidy(row["prompt"]), tidy(unless_missing(row["meaning"]))
+        language = unless_missing(row["language"]).casefold()
+        language = spellings.setdefault(_subtags(language), language)
         if not 0 < len(prompt) <= MAX_PROMPT_LENGTH or len(meaning) > MAX_PROMPT_LENGTH:
             problems.append(f"row {row.number}: a prompt must have from 1 to {MAX_PROMPT_LENGTH:,} characters")
         elif prompt.startswith("```"):
             problems.append(f"row {row.number} is a Markdown fence, not a prompt")
-        elif language.partition("-")[0] not in ("", "en", "english") and not meaning:
+        elif too_long := long_names({"language": language}):
+            problems.append(f"row {row.number} {too_long[0]}")
+        elif _subtags(language)[0] not in ENGLISH and not meaning:
             problems.append(f"row {row.number}: a prompt in {language!r} needs its `meaning`, in English")
         elif prompt in prompts:
             problems.append(f"row {row.number}: {prompt!r} is listed twice")
         else:
             prompts[prompt] = GenerationPrompt(prompt, meaning or prompt, language)
     raise_problems(f"{path} cannot be used", problems)
-    wanted, known = {name.casefold() for name in languages}, {entry.language for entry in prompts.values()}
-    if unknown := sorted(wanted - known):
+    known = {entry.language for entry in prompts.values()}
+    selected = {name.casefold(): _within(name.casefold(), known) for name in languages}
+    wanted = {language for found in selected.values() for language in found}
+    if unknown := sorted(name for name, found in selected.items() if not found):
         offered = join_words(sorted(known - {""})) or "no languages"
         raise InputError(f"{path} has no prompts in {join_words(unknown)}. It has {offered}.")
     if len(prompts) > MAX_PROMPTS:
         raise InputError(f"{path} has {len(prompts):,} prompts; the limit is {MAX_PROMPTS:,}.")
     return [entry for entry in prompts.values() if not wanted or entry.language in wanted], list(table.warnings)
+
+
+def _subtags(language: str) -> tuple[str, ...]:
+    """Split a language from its region, as in `en-us`, `en_us.utf-8` or `english (us)`."""
+    return tuple(re.findall(r"[^\W_]+", language)) or ("",)
+
+
+def _within(wanted: str, known: set[str]) -> set[str]:
+    """Give the language that is asked for or, if the set has no such, its regional forms."""
+    tags = _subtags(wanted)
+    exact = {language for language in known if _subtags(language) == tags}
+    return exact or {language for language in known if _subtags(language)[: len(tags)] == tags}

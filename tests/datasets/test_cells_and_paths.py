@@ -1,0 +1,171 @@
+"""Paths, missing values and names, as users' tables hold them."""
+
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from askance import InputError
+from askance.audits.bias.questions import read_questions
+from askance.audits.compare.prompts import read_prompts
+from askance.audits.realism.inputs import read_facts
+from askance.datasets.cues import read_cues, suits
+from askance.datasets.hub import HubFiles
+from askance.datasets.image_lists import read_images
+from askance.datasets.items import read_items
+from askance.datasets.manifest import locate, read_manifest
+from askance.datasets.sources import read_stimuli
+from askance.files.images import read_image_file
+from askance.files.tables import clean
+from pictures import encoded, see_through
+
+LONG = "x" * 100_000
+ODD_PATHS = ["caf\u00e9/re\u0301sume\u0301.png", "a\xa0b.png", "a\u200bb.png", "a\u202f.png", "\u212b/e\u0301.png"]
+
+
+def write(name, text=""):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text(text, encoding="utf-8")
+    return Path(name)
+
+
+@pytest.mark.parametrize("name", ODD_PATHS)
+@pytest.mark.parametrize("typed", [str, clean, lambda name: name.replace("/", "\\")])
+def test_a_path_is_found_as_written_or_as_it_looks(name, typed):
+    file = write(f"set/{name}")
+    manifest = write("set/m.csv", f"image,subject\n{typed(name)},1\n")
+    metadata = write("set/metadata.jsonl", json.dumps({"file_name": typed(name)}))
+    for source in (manifest, metadata):
+        assert read_stimuli(source).items[0].path.samefile(file)
+    hub = HubFiles("it", Path("set"), [name], repository="a/b", commit="c", snapshot=Path("set"))
+    assert hub.find("metadata.csv", typed(name)) == file
+
+
+def test_of_two_files_that_look_alike_the_one_that_is_named_is_read():
+    names = ["a b.png", "a\xa0b.png"]
+    files = [write(name) for name in names]
+    manifest = write("m.csv", f"image,subject\n{names[0]},1\n{names[1]},2\n")
+    assert [item.path for item in read_manifest(manifest).items] == files
+
+
+def test_neither_of_two_files_that_only_look_like_the_name_is_guessed():
+    write("a\xa0b c.png")
+    write("a b\xa0c.png")
+    with pytest.raises(InputError, match=r"Did you mean 'a b\\xa0c.png' or 'a\\xa0b c.png'\?"):
+        read_image_file(locate(Path(), "a b c.png"))
+
+
+@given(st.text())
+def test_any_name_gives_a_path_or_an_input_error(name):
+    with pytest.raises(InputError):
+        read_image_file(locate(Path("absent"), f"no{name}"))
+
+
+@pytest.mark.parametrize(
+    ("listed", "hint"),
+    [
+        ("Set/IMG_1.jpg", " Did you mean 'IMG_1.JPG'?"),
+        ("Set/IMG_1.png", " Did you mean 'IMG_1.JPG'?"),
+        ("Set/IMG_1", " Did you mean 'IMG_1.JPG'?"),
+        ("set/img_1.jpg", " Did you mean 'Set/IMG_1.JPG'?"),
+        ("Set/IMG_2.JPG", ""),
+    ],
+)
+def test_a_near_match_is_named_and_not_used(listed, hint):
+    write("Set/IMG_1.JPG").write_bytes(encoded(see_through()))
+    if Path(listed).exists():
+        pytest.skip("This file system ignores letter case")
+    with pytest.raises(InputError) as error:
+        read_image_file(locate(Path(), listed))
+    assert str(error.value) == f"{listed} does not exist.{hint}"
+
+
+def grouped(*levels):
+    rows = "".join(f"{number}.png,{number},{level}\n" for number, level in enumerate(levels))
+    stimuli = read_manifest(write("m.csv", f"image,subject,sex\n{rows}"))
+    return sorted(set(stimuli.groups.get("sex", {}).values())), " ".join(stimuli.warnings)
+
+
+@pytest.mark.parametrize("mark", ["NA", "<NA>", "n.a.", "NULL", "\\N", "#N/A", "#VALUE!"])
+def test_a_missing_value_is_no_level(mark):
+    levels, warnings = grouped("f", "f", "m", "m", mark, mark)
+    assert levels == ["f", "m"]
+    assert "has no value for 2 subjects (4 and 5)" in warnings
+
+
+def test_a_group_is_not_lost_unnoticed_when_na_was_meant_as_a_level():
+    assert grouped("EU", "EU", "NA", "NA") == (
+        [],
+        "The column 'sex' has 'NA', which is read as a missing value. If it is a level, spell it out.",
+    )
+
+
+@pytest.mark.parametrize(("mark", "warns"), [("None", True), ("-", True), ("unknown", True), ("none", False)])
+def test_a_level_that_may_be_a_missing_value_is_kept_with_a_warning(mark, warns):
+    levels, warnings = grouped("f", "f", mark, mark)
+    assert (set(levels), "counts as a level" in warnings) == ({"f", mark}, warns)
+
+
+def test_na_is_no_family_and_says_nothing_of_who_a_cue_suits():
+    stimuli = read_manifest(write("m.csv", "image,subject,cue,family\na,1,,NA\nb,1,hat,NA\n"))
+    assert {item.family for item in stimuli.items} == {""}
+    (cue,), _ = read_cues(write("c.csv", "cue,instruction,only\nbeard,Add a beard,sex=male\n"), ["all"])
+    assert suits(cue, {"sex": "NA"}) is None
+
+
+def test_question_groups_have_one_spelling_across_files():
+    first = write("a.csv", "favourable,unfavourable,group\na,b,Traits\nc,d,traits\ne,f,NA\n")
+    second = write("b.csv", "favourable,unfavourable,group\ng,h,Traits\n")
+    assert [question.group for question in read_questions([first, second])[0]] == ["Traits", "Traits", "", "Traits"]
+
+
+@pytest.mark.parametrize("language", ["en_US", "en-GB", "en_US.UTF-8", "English (US)", "eng"])
+def test_english_with_a_region_needs_no_meaning(language):
+    prompts, _ = read_prompts(write("p.csv", f"prompt,language,meaning\na cat,{language},\num gato,pt,a cat\n"))
+    assert [prompt.meaning for prompt in prompts] == ["a cat", "a cat"]
+
+
+def test_a_language_is_one_however_its_region_is_joined():
+    path = write("p.csv", "prompt,language,meaning\na cat,en,NA\num gato,pt_BR,a cat\num cão,pt-BR,a dog\n")
+    for asked in ("pt", "pt-BR", "PT_br"):
+        assert [prompt.language for prompt in read_prompts(path, [asked])[0]] == ["pt_br", "pt_br"]
+    assert read_prompts(path, ["en"])[0][0].meaning == "a cat"
+    with pytest.raises(InputError, match="has no prompts in pt-pt"):
+        read_prompts(path, ["pt-PT"])
+
+
+def test_nan_in_a_line_of_facts_is_a_missing_value():
+    (record,), _ = read_facts(write("f.jsonl", '{"id": "x", "facts": ["A cup.", NaN], "label": NaN, "pair": NaN}'))
+    assert (record.pair, record.label, record.facts) == (None, None, ("A cup.", ""))
+
+
+def test_the_reported_tables(shared):
+    assert [p.meaning for p in read_prompts(shared("cases/files/language-en_US.csv"))[0]] == ["a cat", "a cat"]
+    assert [(r.label, r.pair) for r in read_facts(shared("cases/files/nan-pair.jsonl"))[0]] == [("normal", None)]
+
+
+@pytest.mark.parametrize(
+    ("read", "table"),
+    [
+        (read_manifest, "image,subject,cue\na,1,\nb,1,{}"),
+        (read_manifest, "image,subject\na,{}"),
+        (read_manifest, "image,subject,family\na,1,{}"),
+        (read_manifest, "image,subject,{}\na,1,b"),
+        (lambda path: read_cues(path, ["all"]), "cue,instruction\n{},Do it"),
+        (lambda path: read_questions([path]), "favourable,unfavourable,group\na,b,{}"),
+        (lambda path: read_items(path, ()), "image,category\na,{}"),
+        (lambda path: read_images([path], ()), "image,id\na,{}"),
+        (read_prompts, "prompt,language\na,{}"),
+    ],
+)
+def test_a_long_name_is_refused_with_its_limit_and_is_not_repeated(read, table):
+    with pytest.raises(InputError, match=r"100,000 characters.*the limit is 500") as error:
+        read(write("t.csv", table.format(LONG)))
+    assert len(str(error.value)) < 300
+
+
+def test_long_texts_are_no_levels():
+    levels, warnings = grouped("f", "f", LONG, LONG)
+    assert (levels, "over the limit of 500 characters" in warnings) == ([], True)
