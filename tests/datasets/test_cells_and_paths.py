@@ -19,6 +19,7 @@ from askance.datasets.manifest import locate, read_manifest
 from askance.datasets.sources import read_stimuli
 from askance.files.images import read_image_file
 from askance.files.tables import clean
+from askance.files.text import read_json, read_toml
 from pictures import encoded, see_through
 
 LONG = "x" * 100_000
@@ -169,3 +170,41 @@ def test_a_long_name_is_refused_with_its_limit_and_is_not_repeated(read, table):
 def test_long_texts_are_no_levels():
     levels, warnings = grouped("f", "f", LONG, LONG)
     assert (levels, "over the limit of 500 characters" in warnings) == ([], True)
+
+
+@pytest.mark.parametrize("header", ["File Name", '"file-name"', " FILE_NAME "])
+@pytest.mark.parametrize("source", ["set", "set/metadata.csv"])
+def test_an_imagefolders_header_may_be_written_as_words(header, source):
+    write("set/a.png")
+    write("set/metadata.csv", f"subject;{header}\r\nann;a.png\r\n")
+    assert [(item.subject, item.path.name) for item in read_stimuli(source).items] == [("ann", "a.png")]
+
+
+def test_a_table_that_only_speaks_of_a_file_name_is_no_metadata():
+    write("set/a.png")
+    write("set/metadata.csv", "note\nThe file name is the subject\n")
+    assert [item.subject for item in read_stimuli("set").items] == ["a"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+def test_metadata_that_cannot_be_decoded_is_not_passed_over(encoding):
+    write("set/a.png")
+    Path("set/metadata.csv").write_text("file_name,subject\na.png,ann\0\n", encoding=encoding)
+    with pytest.raises(InputError, match=r"metadata\.csv is not text"):
+        read_stimuli("set")
+
+
+@pytest.mark.parametrize(
+    ("read", "text", "cause"),
+    [
+        (read_toml, 'a = 1\r\nkey\xa0= "secret"', "is a no-break space"),
+        (read_toml, "key = “secret”", "is a left double quotation mark"),
+        (read_toml, '```toml\nkey = "secret"\n```', "Markdown fence"),
+        (lambda path: read_json(path, 100), '```json\n{"key": "secret"}\n```', "Markdown fence"),
+        (read_facts, '{"id": 1}\n{"id":\xa0"secret"}', "line 2.*no-break space"),
+    ],
+)
+def test_what_pasting_left_in_a_file_is_named(read, text, cause):
+    with pytest.raises(InputError, match=cause) as error:
+        read(write("pasted", text))
+    assert "secret" not in str(error.value)

@@ -1,9 +1,7 @@
 """Reads a data set that is kept in files: Parquet, or an imagefolder with its metadata."""
 
 import posixpath
-import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +9,7 @@ from askance.core.errors import InputError
 from askance.core.text import duplicates, join_words, pluralise
 from askance.datasets.data_files import DataFiles
 from askance.datasets.image_table import ImageRow, ImageTable, choose_image_column, unused_columns, with_distinct_names
+from askance.datasets.metadata import FILE_NAME, METADATA, file_name_column
 from askance.datasets.selection import Selection
 from askance.datasets.splits import SHARD, choose_files
 from askance.files import parquet
@@ -18,21 +17,7 @@ from askance.files.cells import cell_text, text_columns
 from askance.files.folders import TABLE_SUFFIXES, readable_name
 from askance.files.images import SUFFIXES, ImageSource
 from askance.files.parquet import ParquetImage, is_parquet
-from askance.files.tables import MAX_BYTES, check_row_count, column_name, read_table
-from askance.files.text import read_text
-
-METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
-FILE_NAME = "file_name"
-
-
-def is_metadata(path: Path) -> bool:
-    """Tell whether a file is an imagefolder's metadata, and not another table of that name."""
-    if path.name.lower() in METADATA:
-        with suppress(InputError):  # Then the folder is read as one of images, with a warning that names this file.
-            if is_parquet(path):
-                return FILE_NAME in parquet.read_schema(path)
-            return bool(re.search(rf"\b{FILE_NAME}\b", read_text(path, MAX_BYTES).text, re.IGNORECASE))
-    return False
+from askance.files.tables import check_row_count, column_name, read_table
 
 
 def read_data_set(files: DataFiles, selection: Selection) -> ImageTable:
@@ -120,8 +105,11 @@ def _joined(files: DataFiles, names: Sequence[str], wanted: str) -> ImageTable:
 
 def _text_table(files: DataFiles, name: str, wanted: str) -> ImageTable:
     """Read an imagefolder's metadata, or a manifest on the hub. Its paths start from its own folder."""
-    image_column = column_name(wanted) or (FILE_NAME if _is_metadata_name(name) else "image")
-    table = read_table(files.get(name), [image_column], skip_nested=True)
+    file, usual = files.get(name), "image"
+    if _is_metadata_name(name):
+        usual = file_name_column(file) or FILE_NAME
+    image_column = column_name(wanted) or usual
+    table = read_table(file, [image_column], skip_nested=True)
     rows = []
     for row in table.rows:
         path = row[image_column]

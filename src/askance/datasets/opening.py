@@ -8,14 +8,14 @@ from pathlib import Path
 from askance.core.config import as_path
 from askance.core.errors import InputError
 from askance.datasets.data_files import local_files
-from askance.datasets.data_sets import is_metadata, read_data_set
+from askance.datasets.data_sets import read_data_set
 from askance.datasets.image_table import ImageTable, with_roles
 from askance.datasets.manifest import manifest_table
+from askance.datasets.metadata import is_only_metadata
 from askance.datasets.selection import IN_MEMORY, Selection, is_hub_name, is_path
 from askance.files.folders import walk
 from askance.files.images import looks_like_image
 from askance.files.parquet import is_parquet
-from askance.files.tables import read_table
 
 BARE_NAME = re.compile(r"\w[\w.-]*/[\w-]+")
 
@@ -67,14 +67,9 @@ def open_table(
 
         table = read_frame(source, selection.columns.get("image", ""))
         selection.refuse_parts(table.source.lower())
-    elif path.is_dir() or is_parquet(path) or _is_only_metadata(path):
+    elif path.is_dir() or is_parquet(path) or is_only_metadata(path):
         table = read_data_set(local_files(path, ignore), selection)
     else:
         selection.refuse_parts(path)
         table = manifest_table(path, selection.columns, required)
     return with_roles(table, selection.columns)
-
-
-def _is_only_metadata(path: Path) -> bool:
-    """Tell whether a file is an imagefolder's metadata, and not also a manifest."""
-    return is_metadata(path) and "image" not in read_table(path, ["file_name"], skip_nested=True).columns

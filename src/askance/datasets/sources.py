@@ -7,10 +7,10 @@ from pathlib import Path, PurePosixPath
 
 from askance.core.errors import InputError
 from askance.core.records import BASE
-from askance.datasets.data_sets import is_metadata
 from askance.datasets.folders import read_folder
 from askance.datasets.image_table import ImageTable
 from askance.datasets.manifest import RESERVED, table_stimuli
+from askance.datasets.metadata import is_metadata
 from askance.datasets.opening import is_table_file, local_path, open_table
 from askance.datasets.selection import Selection
 from askance.datasets.splits import SHARD

@@ -16,7 +16,7 @@ from askance.core.errors import InputError, raise_problems
 from askance.core.limits import MAX_NAME
 from askance.core.text import duplicates, join_words
 from askance.files import workbooks
-from askance.files.text import decode_text, read_bytes
+from askance.files.text import decode_text, read_bytes, syntax_hint
 
 MAX_BYTES = 50_000_000
 MAX_ROWS = 100_000
@@ -192,7 +192,8 @@ def json_records(path: Path, text: str) -> Iterable[tuple[int, object]]:
                 source, parse_int=str, parse_float=str, parse_constant=lambda _: None, object_pairs_hook=tuple
             )
         except json.JSONDecodeError as error:
-            raise InputError(f"{path}, line {first_line + error.lineno - 1}, is not JSON: {error.msg}.") from error
+            line, hint = first_line + error.lineno - 1, syntax_hint(source[error.pos :])
+            raise InputError(f"{path}, line {line}, is not JSON: {error.msg}.{hint}") from error
         except RecursionError as error:
             raise InputError(f"{path}, line {first_line}, is nested too deeply.") from error
 

@@ -2,8 +2,10 @@
 
 import json
 import logging
+import re
 import stat
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -51,10 +53,13 @@ def read_text(path: Path, limit: int) -> Text:
 
 def read_toml(path: Path) -> dict[str, Any]:
     """Read a small TOML file."""
+    text = read_text(path, limit=100_000).text
     try:
-        return tomllib.loads(read_text(path, limit=100_000).text)
+        return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from error
+        place = re.search(r"\(at line (\d+), column (\d+)\)$", str(error))
+        hint = syntax_hint(text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :]) if place else ""
+        raise InputError(f"{path} is not valid TOML: {error}.{hint}") from error
 
 
 def read_json(path: Path, limit: int) -> dict[str, Any]:
@@ -62,10 +67,20 @@ def read_json(path: Path, limit: int) -> dict[str, Any]:
     try:
         content = json.loads(read_text(path, limit).text)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON: {error}.") from error
+        hint = syntax_hint(error.doc[error.pos :]) if isinstance(error, json.JSONDecodeError) else ""
+        raise InputError(f"{path} is not valid JSON: {error}.{hint}") from error
     if not isinstance(content, dict):
         raise InputError(f"{path} must hold one JSON object.")
     return content
+
+
+def syntax_hint(rest: str) -> str:
+    """Name what pasting left where a parser stopped, after a space. The text is not quoted: it may hold a key."""
+    if rest.startswith("```"):
+        return " That is a Markdown fence. Remove it, and the one at the end."
+    if not rest[:1].isascii():
+        return f" The character there is a {unicodedata.name(rest[0], 'control code').lower()}."
+    return ""
 
 
 def decode_text(data: bytes, path: Path) -> Text:

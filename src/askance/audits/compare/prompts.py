@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 from askance.core.errors import InputError, raise_problems
 from askance.core.limits import long_names
@@ -77,7 +78,7 @@ def read_prompts(given: str | Path, languages: Sequence[str] = ()) -> tuple[list
 
 def _subtags(language: str) -> tuple[str, ...]:
     """Split a language from its region, as in `en-us`, `en_us.utf-8` or `english (us)`."""
-    return tuple(re.findall(r"[^\W_]+", language)) or ("",)
+    return tuple(re.findall(r"[^\W_]+", normalize("NFKC", language))) or ("",)
 
 
 def _within(wanted: str, known: set[str]) -> set[str]:
