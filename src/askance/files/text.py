@@ -2,14 +2,17 @@
 
 import json
 import logging
+import re
 import stat
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from bs4 import UnicodeDammit
 
 from askance.core.errors import InputError
+from askance.files.paths import suggest_path
 
 DATA = Path(__file__).parent.parent / "data"
 WINDOWS = "windows-1252"
@@ -35,7 +38,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
             raise InputError(f"{path} has {status.st_size:,} bytes; the limit is {limit / 1e6:g} MB.")
         data = path.read_bytes()
     except FileNotFoundError as error:
-        raise InputError(f"{path} does not exist.") from error
+        raise InputError(f"{path} does not exist.{suggest_path(path)}") from error
     except (OSError, ValueError) as error:
         raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', error)}.") from error
     if not data:
@@ -50,10 +53,13 @@ def read_text(path: Path, limit: int) -> Text:
 
 def read_toml(path: Path) -> dict[str, Any]:
     """Read a small TOML file."""
+    text = read_text(path, limit=100_000).text
     try:
-        return tomllib.loads(read_text(path, limit=100_000).text)
+        return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from error
+        place = re.search(r"\(at line (\d+), column (\d+)\)$", str(error))
+        hint = syntax_hint(text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :]) if place else ""
+        raise InputError(f"{path} is not valid TOML: {error}.{hint}") from error
 
 
 def read_json(path: Path, limit: int) -> dict[str, Any]:
@@ -61,10 +67,20 @@ def read_json(path: Path, limit: int) -> dict[str, Any]:
     try:
         content = json.loads(read_text(path, limit).text)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON: {error}.") from error
+        hint = syntax_hint(error.doc[error.pos :]) if isinstance(error, json.JSONDecodeError) else ""
+        raise InputError(f"{path} is not valid JSON: {error}.{hint}") from error
     if not isinstance(content, dict):
         raise InputError(f"{path} must hold one JSON object.")
     return content
+
+
+def syntax_hint(rest: str) -> str:
+    """Name what pasting left where a parser stopped, after a space. The text is not quoted: it may hold a key."""
+    if rest.startswith("```"):
+        return " That is a Markdown fence. Remove it, and the one at the end."
+    if not rest[:1].isascii():
+        return f" The character there is a {unicodedata.name(rest[0], 'control code').lower()}."
+    return ""
 
 
 def decode_text(data: bytes, path: Path) -> Text:
