@@ -10,7 +10,7 @@ from askance.audits.compare.prompts import MAX_PROMPT_LENGTH, tidy
 from askance.core.errors import InputError, raise_problems
 from askance.core.text import join_words, pluralise, sanitise
 from askance.files.folders import CLUTTER
-from askance.files.images import SUFFIXES, decode_image
+from askance.files.images import SUFFIXES, bytes_to_store
 from askance.human_review.errors import UserError, limit_length
 from askance.store.images import ImageStore
 
@@ -34,7 +34,7 @@ def import_upload(uploads: Sequence[UploadedFile], prompt: str, images: ImageSto
     outputs, problems = [], []
     for name, stream in [(name, stream) for name, stream in files if name in prompts]:
         try:
-            decode_image(data := _read(name, stream), name)
+            data = bytes_to_store(_read(name, stream), name)
             outputs.append((name, prompts[name], images.put(data)))
         except InputError as error:
             problems.append(str(error))

@@ -52,7 +52,7 @@ def with_labels(items: Sequence[ImageRecord], path: Path) -> ImageList:
     strays, problems = [], []
     for row in table.rows:
         names = [name for name in (row["id"], row["image"].replace("\\", "/")) if name]
-        file = real_path(locate(path.parent, row["image"])) if row["image"] else None
+        file = real_path(locate(path.parent, row.as_written("image"))) if row["image"] else None
         ids = next((known[key] for known in aliases for key in (*names, file) if key in known), [])
         if len(ids) > 1:
             problems.append(f"row {row.number} could mean {join_words(ids)}")
