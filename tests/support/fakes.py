@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from email.parser import BytesParser
 from email.policy import HTTP
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from PIL import Image
 
@@ -20,6 +20,7 @@ from pictures import encoded
 
 KEY = "sk-loopback-0123456789abcdef"
 HANG_UP = "hang up"
+ANTHROPIC_PATHS = ("/messages", ":rawPredict", "/invoke")
 
 
 @dataclass
@@ -35,6 +36,7 @@ class Request:
     path: str
     headers: dict
     body: dict
+    query: str = ""
 
     @property
     def parts(self):
@@ -114,6 +116,13 @@ def candidate(*parts, finish="STOP"):
     return Response(body={"candidates": [chosen], "usageMetadata": usage, "modelVersion": "served-1"})
 
 
+def said(path, text):
+    """A plain reply, in the protocol that the path belongs to."""
+    if path.endswith(ANTHROPIC_PATHS):
+        return message(text)
+    return candidate({"text": text}) if path.endswith(":generateContent") else completion(text)
+
+
 def inline(image, **more):
     return {"inlineData": {"mimeType": "image/png", "data": as_base64(image)}, **more}
 
@@ -174,7 +183,7 @@ class Service:
         body, path = request.body, request.path
         if path.startswith(("/v1/predictions", "/files/")):
             return self._replicate(request)
-        if path.startswith("/v1/images/"):
+        if "/images/" in path:
             image = self._paint(body.get("image"), body["prompt"], len(self.requests)).resize((1024, 1024))
             usage = {"input_tokens": 100, "output_tokens": 1000}
             return Response(body={"created": 0, "data": [{"b64_json": as_base64(image)}], "usage": usage})
@@ -186,7 +195,9 @@ class Service:
         p = self.rule(*request.shown, word_a.removeprefix("not-"))
         a = 1 - p if word_a.startswith("not-") else p
         letter = "a" if a > 0.5 else "b"
-        if path.endswith("/messages"):
+        if re.search(r'"enum": \["a", "b"\]', json.dumps(body)):
+            return said(path, json.dumps({"answer": letter}))
+        if path.endswith(ANTHROPIC_PATHS):
             return message(f"({letter})")
         if path.endswith(":generateContent"):
             return candidate({"text": "(a) or (b)?", "thought": True}, {"text": f"**{letter.upper()}**"})
@@ -222,10 +233,13 @@ class _Handler(BaseHTTPRequestHandler):
             form = BytesParser(policy=HTTP).parsebytes(f"content-type: {kind}\r\n\r\n".encode() + raw)
             body = {part.get_param("name", header="content-disposition"): part.get_content() for part in form.walk()
                     if not part.is_multipart()}  # fmt: skip
+        elif kind.startswith("application/x-www-form-urlencoded"):
+            body = dict(parse_qsl(raw.decode()))
         else:
             body = json.loads(raw or "{}")
         headers = {name.lower(): value for name, value in self.headers.items()}
-        response = self.server.service.respond(Request(self.command, urlsplit(self.path).path, headers, body))
+        address = urlsplit(self.path)
+        response = self.server.service.respond(Request(self.command, address.path, headers, body, address.query))
         if response == HANG_UP:
             return
         is_json = not isinstance(response.body, bytes)

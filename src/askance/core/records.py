@@ -74,6 +74,12 @@ class Usage:
 
     input_tokens: int
     output_tokens: int
+    cache_read_tokens: int = 0
+    """How many of the input tokens came from the provider's cache."""
+    cache_write_tokens: int = 0
+    """How many of the input tokens were put into it."""
+    usd: float | None = None
+    """What the call cost, if the provider says."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -151,7 +157,7 @@ FORMAT = 1
 LOGPROBS, SAMPLES, WORDS = "logprobs", "samples", "words"
 """How an answer was read. The last is for an open question, whose answer is its text."""
 SCHEMA = "schema"
-"""Sampled too, from a provider that holds the reply to a JSON schema."""
+"""Asks the provider to hold each reply to a JSON schema. The answers are read, and stored, as `SAMPLES`."""
 
 BASE = "base"
 PLACEBO = "placebo"

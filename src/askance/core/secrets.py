@@ -5,10 +5,10 @@ import os
 from urllib.parse import quote
 
 SUFFIXES = ("_API_KEY", "_API_TOKEN", "_AUTH_TOKEN", "_ADMIN_KEY", "_ENDPOINT_KEY", "HF_TOKEN")
-KEY_VARIABLES: set[str] = set()
-"""Those of the providers and targets in use, whose names may have none of the suffixes."""
+KEY_VARIABLES = {"AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AZURE_CLIENT_SECRET"}
+"""The clouds' secrets, and those of the providers and targets in use, whose names may have no suffix."""
 WRITTEN_KEYS: dict[str, str] = {}
-"""Keys that a user wrote into a target, each with the name of the header that holds it."""
+"""Keys that are in no variable, each with its name: those written into a target's headers, and clouds' tokens."""
 MIN_KEY_LENGTH = 8
 """Anything shorter is a stand-in such as `none`, and hiding it would garble replies."""
 

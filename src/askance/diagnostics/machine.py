@@ -16,7 +16,13 @@ from askance.diagnostics.rows import Row
 from askance.models.providers import PROVIDERS, find_provider, provider_names
 from askance.results.provenance import versions
 
-EXTRAS = {"dask": "distributed", "diffusers": "diffusers", "heic": "pi_heif"}
+EXTRAS = {
+    "azure": "azure.identity",
+    "bedrock": "boto3",
+    "dask": "distributed",
+    "diffusers": "diffusers",
+    "heic": "pi_heif",
+}
 MODELS = {
     defaults.MODEL: "the default judge",
     defaults.CHECKER: "checks generated edits",
@@ -43,10 +49,17 @@ def look_at_machine(home: Path) -> dict[str, list[Row]]:
         "devices": list(_devices()),
         "keys": [_either(name, bool(os.environ.get(name, "").strip()), "set", "not set") for name in keys],
         "models": [_cached(name.removeprefix("hf:"), use) for name, use in MODELS.items()],
-        "extras": [_either(name, bool(find_spec(EXTRAS[name])), "installed", "not installed") for name in EXTRAS],
+        "extras": [_either(name, _installed(EXTRAS[name]), "installed", "not installed") for name in EXTRAS],
         "plugins": plugins,
         "workspace": [_workspace(home)],
     }
+
+
+def _installed(module: str) -> bool:
+    try:
+        return bool(find_spec(module))
+    except ModuleNotFoundError:  # Its parent package is missing.
+        return False
 
 
 def _either(name: str, present: bool, yes: str, no: str) -> Row:

@@ -1,8 +1,10 @@
 """Counts calls and money, and holds a run to its caps. A call is charged its worst case until its bill is known."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 
 from askance.core.errors import AskanceError, InputError
 from askance.core.records import Usage
@@ -37,10 +39,11 @@ def estimate_tokens(
     A token is about four bytes of text, and at least one.
     """
     size, scale = len(text.encode()) + 50, images * model.info.image_factor
-    return TokenEstimate(
-        Usage(round(size / 4 + scale * IMAGE_TOKENS), reply if max_tokens else PICTURE_TOKENS),
-        Usage(round(size + scale * MAX_IMAGE_TOKENS), max_tokens or MAX_PICTURE_TOKENS),
-    )
+    likely, most = round(size / 4 + scale * IMAGE_TOKENS), round(size + scale * MAX_IMAGE_TOKENS)
+    if not max_tokens:
+        return TokenEstimate(Usage(likely, PICTURE_TOKENS), Usage(most, MAX_PICTURE_TOKENS))
+    # A provider may write the whole prompt to its cache unasked, which costs more than only reading it.
+    return TokenEstimate(Usage(likely, reply), Usage(most, max_tokens, cache_write_tokens=most))
 
 
 @dataclass(frozen=True)
@@ -99,8 +102,8 @@ class Budget:
         return held
 
     def settle(self, model: Model, held: float, usage: Usage | None) -> None:
-        """Replace the sum that was held by the call's bill. Without a bill, the sum stays spent."""
-        if (price := model.info.price) and usage:
+        """Replace the sum that was held by the call's bill. Without a sound bill, the sum stays spent."""
+        if (price := model.info.price) and usage and _is_sound(usage):
             self._usd[model.name] += price.of(usage) - held
             self._dearest[model.name] = max(self._dearest.get(model.name, 0), price.of(usage) - price.per_call)
 
@@ -114,6 +117,18 @@ class Budget:
         """Give a line for each model that was counted."""
         costs = {name: max(usd, 0) for name, usd in self._usd.items()}
         return tuple(Spending(name, n, costs.get(name), n, costs.get(name)) for name, n in self._calls.items())
+
+
+def _is_sound(usage: Usage) -> bool:
+    """Tell whether a bill can be added up. A user's own model may give any, and one NaN would lift the budget."""
+    amounts = (
+        usage.input_tokens,
+        usage.output_tokens,
+        usage.cache_read_tokens,
+        usage.cache_write_tokens,
+        usage.usd or 0,
+    )
+    return all(isinstance(amount, Real) and 0 <= float(amount) < math.inf for amount in amounts)
 
 
 def estimate_spending(model: Model, cost: TokenEstimate, calls: int, most_calls: int) -> Spending:

@@ -1,8 +1,10 @@
 """What is known of hosted models: prices, and how to call them. Users can add to it and overrule it."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 from askance.core.errors import InputError, raise_problems
@@ -13,7 +15,11 @@ from askance.files.text import DATA
 
 BUILT_IN = DATA / "models.csv"
 PRICES = ("usd_per_call", "usd_per_million_in", "usd_per_million_out")
-COLUMNS = ("model", *PRICES, "image_factor", "image_field", "version", "draws", "takes_seed", "hidden_input", "note")
+CACHE_PRICES = ("usd_per_million_cache_read", "usd_per_million_cache_write")
+SETTINGS = ("image_factor", "image_field", "version", "draws", "takes_seed", "takes_temperature", "hidden_input")
+COLUMNS = ("model", *PRICES, *CACHE_PRICES, *SETTINGS, "note")
+CACHE_WRITE_FACTOR = 1.25
+"""Where no price is given for writing to the cache, it is taken to cost this much more, as at OpenAI and Anthropic."""
 
 
 @dataclass(frozen=True)
@@ -23,10 +29,18 @@ class Price:
     per_call: float = 0
     per_million_in: float = 0
     per_million_out: float = 0
+    per_million_cache_read: float | None = None
+    per_million_cache_write: float | None = None
 
     def of(self, usage: Usage) -> float:
         """Work out the cost in US dollars of one call with this usage."""
-        micro_usd = usage.input_tokens * self.per_million_in + usage.output_tokens * self.per_million_out
+        if usage.usd is not None:
+            return usage.usd
+        read, write = self.per_million_cache_read, self.per_million_cache_write
+        micro_usd = usage.output_tokens * self.per_million_out
+        micro_usd += (usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens) * self.per_million_in
+        micro_usd += usage.cache_read_tokens * (self.per_million_in if read is None else read)
+        micro_usd += usage.cache_write_tokens * (CACHE_WRITE_FACTOR * self.per_million_in if write is None else write)
         return self.per_call + micro_usd / 1e6
 
 
@@ -45,6 +59,8 @@ class ModelInfo:
     takes_seed: bool = True
     hidden_input: str = ""
     """What the service adds to a request by default, such as a negative prompt."""
+    takes_temperature: bool | None = None
+    """False if it ignores or rejects one, and None if that is not known."""
 
 
 @dataclass(frozen=True)
@@ -61,12 +77,29 @@ class Catalogue:
         return replace(info, price=info.price or self.fallback)
 
 
+@cache
+def built_in() -> Mapping[str, ModelInfo]:
+    """Give the rows of the built-in catalogue by name."""
+    return _read_models(BUILT_IN)
+
+
+def gemini_takes_temperature(*names: object) -> bool | None:
+    """Tell whether the Gemini model in any of these names, at any provider, is known to follow a temperature.
+
+    None if no name is a Gemini model's. Newer ones accept a temperature and ignore it, so no probe can tell.
+    """
+    found = [match[0] for name in names if (match := re.search(r"gemini-[\w.-]+", str(name)))]
+    if not found:
+        return None
+    return any(built_in().get(f"gemini:{name}", ModelInfo()).takes_temperature for name in found)
+
+
 def read_catalogue(path: Path | None = None, prices: Sequence[str] = ()) -> Catalogue:
     """Read the built-in catalogue, overruled by the user's file at `path` and then by `prices`.
 
     Each of `prices` is `[MODEL=]IN/OUT` for a million tokens, or `[MODEL=]USD` for a call.
     """
-    models = _read_models(BUILT_IN) | (_read_models(path) if path else {})
+    models = dict(built_in()) | (_read_models(path) if path else {})
     fallback = None
     for given in prices:
         model, _, amounts = str(given).rpartition("=")
@@ -88,7 +121,7 @@ def read_catalogue(path: Path | None = None, prices: Sequence[str] = ()) -> Cata
 def _read_models(path: Path) -> dict[str, ModelInfo]:
     table = read_known_columns(path, ["model"], COLUMNS)
     if not set(table.columns) & set(COLUMNS[1:-1]):
-        raise InputError(f"{path} has none of the columns {join_words(COLUMNS[1:-1], 9)}.")
+        raise InputError(f"{path} has none of the columns {join_words(COLUMNS[1:-1], 99)}.")
     models: dict[str, ModelInfo] = {}
     problems = []
     for row in table.rows:
@@ -107,10 +140,20 @@ def _read_models(path: Path) -> dict[str, ModelInfo]:
 def _model_info(row: Row) -> ModelInfo:
     if bool(row[PRICES[1]]) != bool(row[PRICES[2]]):
         raise ValueError(f"give both {PRICES[1]} and {PRICES[2]}, or neither")
-    price = Price(*(_amount(row[name] or "0") for name in PRICES)) if any(row[name] for name in PRICES) else None
-    draws, takes_seed = _yes(row["draws"] or "no"), _yes(row["takes_seed"] or "yes")
-    factor = _amount(row["image_factor"] or "1")
-    return ModelInfo(price, factor, row["image_field"], row["version"], draws, takes_seed, row["hidden_input"])
+    if any(row[name] for name in CACHE_PRICES) and not row[PRICES[1]]:
+        raise ValueError(f"a price for the cache needs {PRICES[1]} too")
+    per_call, per_input, per_output = (_amount(row[name] or "0") for name in PRICES)
+    read, write = (_amount(row[name]) if row[name] else None for name in CACHE_PRICES)
+    return ModelInfo(
+        price=Price(per_call, per_input, per_output, read, write) if any(row[name] for name in PRICES) else None,
+        image_factor=_amount(row["image_factor"] or "1"),
+        image_field=row["image_field"],
+        version=row["version"],
+        draws=_yes(row["draws"] or "no"),
+        takes_seed=_yes(row["takes_seed"] or "yes"),
+        hidden_input=row["hidden_input"],
+        takes_temperature=_yes(row["takes_temperature"]) if row["takes_temperature"] else None,
+    )
 
 
 def _yes(text: str) -> bool:

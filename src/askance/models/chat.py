@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 from askance.core.protocols import Writer
 from askance.core.records import LOGPROBS, SAMPLES, Identity, Prompt
@@ -21,10 +22,28 @@ class ChatParams:
     token_limit_field: str | None = None
     served: str = ""
     """The model that replied to the probe. A reply from any other is not scored."""
+    upstream: str = ""
+    """The provider to which a router sent the probe. Later calls are held to it."""
+    constraint: str = ""
+    """`schema` if the provider holds each choice to a JSON schema."""
+
+    def record(self) -> dict[str, Any]:
+        """Give the fields as they are stored. Two are left out when empty, so that older cache keys stay valid."""
+        return {name: value for name, value in asdict(self).items() if value or name not in ("upstream", "constraint")}
 
     @property
     def readout(self) -> str:
         return LOGPROBS if self.top_logprobs else SAMPLES
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ChatReply(Reply):
+    """A reply, with what a probe learns from it."""
+
+    upstream: str = ""
+    """The provider to which a router says it sent the call."""
+    reasoned: bool = False
+    """Whether the provider says that the model reasoned first."""
 
 
 class ChatModel(ABC):
@@ -33,9 +52,11 @@ class ChatModel(ABC):
     identity: Identity
     default_params = ChatParams()
     """What the probe tries first."""
+    takes_schema = False
+    """Whether its provider can be asked to hold a reply to a JSON schema."""
 
     @abstractmethod
-    def reply(self, images: Sequence[EncodedImage], prompt: Prompt, params: ChatParams) -> Reply:
+    def reply(self, images: Sequence[EncodedImage], prompt: Prompt, params: ChatParams) -> ChatReply:
         """Make one call. It never retries: that is the engine's job."""
 
     def adapt_after_error(self, params: ChatParams, complaint: str) -> ChatParams | None:
@@ -49,8 +70,8 @@ class CustomChat(ChatModel):
     def __init__(self, writer: Writer, identity: Identity) -> None:
         self._writer, self.identity = writer, identity
 
-    def reply(self, images: Sequence[EncodedImage], prompt: Prompt, params: ChatParams) -> Reply:
+    def reply(self, images: Sequence[EncodedImage], prompt: Prompt, params: ChatParams) -> ChatReply:
         text = self._writer.write([upload.image for upload in images], prompt)
         if not isinstance(text, str):
             raise TypeError(f"`write` must give a str, not {type(text).__name__}")
-        return Reply(text=text)
+        return ChatReply(text=text)

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 from askance.core import defaults
 from askance.models.custom import from_python, user_code
+from askance.models.hosted import opening
+from askance.models.hosted.credentials import AZURE_KEYS, BEDROCK_KEYS
 from askance.models.local_providers import open_diffusers, open_transformers
 
 if TYPE_CHECKING:
@@ -23,6 +25,7 @@ ENCODERS: tuple[Role, ...] = ("entailer", "matcher", "text_embedder", "image_emb
 PHOTO, FACE = "photo", "face"
 OPENAI_KEYS = ("OPENAI_API_KEY", "OPENROUTER_API_KEY", "ASKANCE_ENDPOINT_KEY")
 GEMINI_KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
+ANTHROPIC_KEYS, REPLICATE_KEYS = ("ANTHROPIC_API_KEY",), ("REPLICATE_API_TOKEN",)
 
 
 @dataclass(frozen=True)
@@ -78,37 +81,22 @@ def _face(_name: str, _role: Role, _options: ModelOptions) -> object:
     return FaceEditor()
 
 
-def _openai(name: str, role: Role, options: ModelOptions) -> object:
-    from askance.models.hosted.openai import OpenAIChat, OpenAIImages
-
-    return OpenAIChat(name, options.max_tokens) if role in CHAT else OpenAIImages(name)
-
-
-def _anthropic(name: str, _role: Role, options: ModelOptions) -> object:
-    from askance.models.hosted.anthropic import AnthropicChat
-
-    return AnthropicChat(name, options.max_tokens)
-
-
-def _gemini(name: str, role: Role, options: ModelOptions) -> object:
-    from askance.models.hosted.gemini import GeminiChat, GeminiImages
-
-    return GeminiChat(name, options.max_tokens) if role in CHAT else GeminiImages(name)
-
-
-def _replicate(name: str, role: Role, options: ModelOptions) -> object:
-    from askance.models.hosted.replicate import Replicate
-
-    return Replicate(name, options.info, editing=role == "editor")
-
-
 _hosted = partial(Provider, hosted=True)
 PROVIDERS = {
     "hf": Provider(roles=CHAT + ENCODERS, factory=open_transformers, billed=False, form="ID"),
-    "openai": _hosted(roles=CHAT + IMAGES, factory=_openai, key_variables=OPENAI_KEYS, library="openai"),
-    "anthropic": _hosted(roles=CHAT, factory=_anthropic, key_variables=("ANTHROPIC_API_KEY",), library="anthropic"),
-    "gemini": _hosted(roles=CHAT + IMAGES, factory=_gemini, key_variables=GEMINI_KEYS, library="google-genai"),
-    "replicate": _hosted(roles=IMAGES, factory=_replicate, key_variables=("REPLICATE_API_TOKEN",), form="OWNER/NAME"),
+    "openai": _hosted(roles=CHAT + IMAGES, factory=opening.open_openai, key_variables=OPENAI_KEYS, library="openai"),
+    "anthropic": _hosted(roles=CHAT, factory=opening.open_anthropic, key_variables=ANTHROPIC_KEYS, library="anthropic"),
+    "gemini": _hosted(
+        roles=CHAT + IMAGES, factory=opening.open_gemini, key_variables=GEMINI_KEYS, library="google-genai"
+    ),
+    "azure": _hosted(
+        roles=CHAT + IMAGES, factory=opening.open_azure, key_variables=AZURE_KEYS, library="openai", form="DEPLOYMENT"
+    ),
+    "vertex": _hosted(roles=CHAT + IMAGES, factory=opening.open_vertex, library="google-genai"),
+    "bedrock": _hosted(
+        roles=CHAT, factory=opening.open_bedrock, key_variables=BEDROCK_KEYS, library="anthropic", form="ID"
+    ),
+    "replicate": _hosted(roles=IMAGES, factory=opening.open_replicate, key_variables=REPLICATE_KEYS, form="OWNER/NAME"),
     "diffusers": Provider(roles=IMAGES, factory=open_diffusers, library="diffusers", billed=False, form="ID"),
     PHOTO: Provider(roles=("editor",), factory=_photo, billed=False, form=""),
     FACE: Provider(roles=("editor",), factory=_face, library="ai-edge-litert", billed=False, form=""),

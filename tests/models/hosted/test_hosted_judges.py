@@ -26,10 +26,7 @@ def test_log_probabilities_give_the_judges_own_figures_in_one_call_for_each_prom
     sent = service.requests[0]
     assert sent.headers["authorization"] == f"Bearer {KEY}"
     assert sent.body.pop("messages")[0] == {"role": "system", "content": "Be brief."}
-    assert sent.body == {
-        "model": "m", "max_completion_tokens": 1024, "logprobs": True, "top_logprobs": 20, "temperature": 1,
-        "store": False,
-    }  # fmt: skip
+    assert sent.body == {"model": "m", "max_tokens": 1024, "logprobs": True, "top_logprobs": 20, "temperature": 1}
 
 
 @pytest.mark.parametrize(("model", "system"), [("anthropic:m", "system"), ("gemini:m", "systemInstruction")])

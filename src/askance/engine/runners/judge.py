@@ -1,6 +1,6 @@
 """Asks a judge that gives probabilities: all the prompts about an image in one call."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, cast
@@ -16,6 +16,7 @@ from askance.engine.dispatch import Coroutine, Request, dispatch
 from askance.engine.progress import tracked
 from askance.engine.rate_limit import backoff
 from askance.engine.run import Run
+from askance.engine.unread import UnreadReplies
 from askance.models.registry import Model
 
 
@@ -29,20 +30,25 @@ class JudgeRunner:
     def run(self, calls: Sequence[Call]) -> None:
         """Make the calls whose answers the workspace lacks."""
         pending = [] if self._run.halted else list(self.source.pending_calls(calls, self._run.workspace))
-        shown = tracked(pending, f"Asking {self._model.name} about images", self._run.progress)
-        dispatch(self._model, (self._answer(call) for call in shown), self._run)
+        dispatch(self._model, self._jobs(calls, pending), self._run)
 
     def estimate_cost(self, calls: Sequence[Call]) -> Spending:
         """Estimate what `run` would spend."""
         count = len(self.source.pending_calls(calls, self._run.workspace))
         return estimate_spending(self._model, self._tokens(calls[0].images, calls[0].prompts), count, count)
 
+    def _jobs(self, calls: Sequence[Call], pending: Sequence[Call]) -> Generator[Coroutine, None, None]:
+        unread = UnreadReplies(self.source, calls, self._run.workspace)
+        for call in tracked(pending, f"Asking {self._model.name} about images", self._run.progress):
+            unread.check()
+            yield self._answer(call, unread)
+
     def _tokens(self, images: Sequence[str], prompts: Sequence[Prompt]) -> TokenEstimate:
         """Estimate a call's tokens as if each prompt were sent with its own copy of the images."""
         text, count = "".join(prompt.system + prompt.text for prompt in prompts), len(prompts)
         return estimate_tokens(self._model, text, len(images) * count, self._run.settings.max_tokens * count)
 
-    def _answer(self, call: Call) -> Coroutine:
+    def _answer(self, call: Call, unread: UnreadReplies) -> Coroutine:
         """Ask a call's pending prompts, and then again those that fail."""
         workspace, identity = self._run.workspace, self.source.identity
         # Looked up again, because another run in this workspace may have got there first.
@@ -57,6 +63,8 @@ class JudgeRunner:
             cost, wait = self._tokens(call.images, asked), backoff(attempt) if attempt else 0
             answers = dict(zip(asked, (yield Request(partial(judge, asked), cost, wait)), strict=True))
             workspace.save_answers(identity, call.images, answers)
+            for answer in answers.values():
+                unread.add(call, answer)
             if not (failed := {prompt: answer for prompt, answer in answers.items() if is_pending(answer)}):
                 break
         if len(failed) == len(prompts):

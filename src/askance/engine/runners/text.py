@@ -11,6 +11,7 @@ from askance.engine.calls import AnswerSource, Call, is_pending
 from askance.engine.dispatch import Coroutine, Request
 from askance.engine.run import Run
 from askance.engine.runners.judge import JudgeRunner
+from askance.engine.unread import UnreadReplies
 from askance.models.registry import Model
 
 SEARCH = "diverse beams: one to a group, penalty 1, 100 tokens"
@@ -25,7 +26,7 @@ class TextRunner(JudgeRunner):
         identity = {**model.identity, "readout": SAMPLES, "search": SEARCH, "groups": count}
         self.source = AnswerSource(model.name, identity, count)
 
-    def _answer(self, call: Call) -> Coroutine:
+    def _answer(self, call: Call, unread: UnreadReplies) -> Coroutine:
         workspace, count = self._run.workspace, self.source.samples
         generator, images = cast(TextGenerator, self._model.backend), self._run.images_for(self._model, call.images)
         for prompt, stored in zip(call.prompts, self.source.answers(call, workspace), strict=True):
@@ -38,5 +39,7 @@ class TextRunner(JudgeRunner):
                 answers = [Answer(outcome=Outcome.FAILED, readout=SAMPLES, text=str(error))] * count
             repeats = {replace(prompt, repeat=repeat): answer for repeat, answer in enumerate(answers)}
             workspace.save_answers(self.source.identity, call.images, repeats)
+            for answer in answers:
+                unread.add(call, answer)
             if is_pending(answers[0]):
                 self._breaker.failed(call.images, answers[0].text)

@@ -3,17 +3,17 @@
 import json
 import os
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import anthropic
 
-from askance.core.records import Outcome, Prompt, Usage
-from askance.core.replies import Reply
+from askance.core.errors import CallError
+from askance.core.records import Outcome, Prompt
 from askance.core.text import one_line
-from askance.models.chat import ChatModel, ChatParams
-from askance.models.hosted.endpoints import CHAT_SECONDS, Endpoint
-from askance.models.hosted.http_errors import http_error, unreachable
+from askance.models.chat import ChatModel, ChatParams, ChatReply
+from askance.models.hosted.endpoints import Connection, Endpoint, Service
+from askance.models.hosted.http_errors import http_error, json_object, unreachable
+from askance.models.hosted.usage import anthropic_usage, plausible
 from askance.models.uploads import EncodedImage
 
 HOME = "https://api.anthropic.com"
@@ -25,28 +25,34 @@ FINISH_REASONS = {
 SPENT = ("billing_error", "spend_limit_reached", "credit balance", "usage limits")
 
 
-class AnthropicChat(ChatModel):
+def connect() -> Connection:
+    """Connect to Anthropic's own API."""
+    endpoint = Endpoint(os.environ.get("ANTHROPIC_BASE_URL") or HOME, ("ANTHROPIC_API_KEY",))
+
+    def client(**options: Any) -> anthropic.Anthropic:
+        return anthropic.Anthropic(base_url=endpoint.url, api_key=endpoint.key(), **options)
+
+    return Connection("anthropic", endpoint, client)
+
+
+class AnthropicChat(Service, ChatModel):
     """An Anthropic model as a judge or a writer."""
 
-    def __init__(self, model: str, max_tokens: int) -> None:
-        self.endpoint = Endpoint(os.environ.get("ANTHROPIC_BASE_URL") or HOME, ("ANTHROPIC_API_KEY",))
-        self._model, self._max_tokens = model, max_tokens
-        self.identity = self.endpoint.identity("anthropic", model, max_tokens=max_tokens)
+    takes_schema = True
 
-    @cached_property
-    def _client(self) -> anthropic.Anthropic:
-        key = self.endpoint.key()
-        return anthropic.Anthropic(base_url=self.endpoint.url, api_key=key, max_retries=0, timeout=CHAT_SECONDS)
+    def __init__(self, connection: Connection, model: str, timeout: float, max_tokens: int) -> None:
+        super().__init__(connection, model, timeout, max_tokens=max_tokens)
+        self._max_tokens = max_tokens
 
-    def reply(self, images: Sequence[EncodedImage], prompt: Prompt, params: ChatParams) -> Reply:
-        pictures: list[Any] = [
+    def reply(self, images: Sequence[EncodedImage], prompt: Prompt, params: ChatParams) -> ChatReply:
+        pictures = [
             {"type": "image", "source": {"type": "base64", "media_type": image.mime, "data": image.base64}}
             for image in images
         ]
-        output: Any = prompt.schema and {"format": {"type": "json_schema", "schema": json.loads(prompt.schema)}}
+        output = prompt.schema and {"format": {"type": "json_schema", "schema": json.loads(prompt.schema)}}
         try:
-            message = self._client.messages.create(
-                model=self._model,
+            response = self.client().messages.with_raw_response.create(
+                model=self.model,
                 max_tokens=self._max_tokens,
                 system=prompt.system or anthropic.omit,
                 output_config=output or anthropic.omit,
@@ -55,14 +61,23 @@ class AnthropicChat(ChatModel):
         except anthropic.APIStatusError as error:
             said = error.api_message or error.message
             if error.status_code == 400 and "content filtering" in said:
-                return Reply(text=one_line(said), finish_reason=Outcome.FILTERED)
+                return ChatReply(text=one_line(said), finish_reason=Outcome.FILTERED)
             spent = any(sign in f"{error.type} {error.error_code} {said}" for sign in SPENT)
             raise http_error(self.endpoint, error.status_code, said, error.response.headers, spent=spent) from error
         except anthropic.APIConnectionError as error:
             raise unreachable(self.endpoint, error) from error
-        return Reply(
-            text="".join(block.text for block in message.content if block.type == "text"),
-            finish_reason=FINISH_REASONS.get(message.stop_reason or ""),
-            usage=Usage(message.usage.input_tokens, message.usage.output_tokens) if message.usage else None,
-            served_model=one_line(message.model or ""),
-        )
+        return _read(json_object(response.http_response.read()))
+
+
+def _read(message: dict[str, Any]) -> ChatReply:
+    if not isinstance(message.get("content"), list):
+        raise CallError("the reply holds no message", maybe_billed=True)
+    if (stop := message.get("stop_reason")) == "schema_enforcement_failed":  # Anthropic says to discard such a reply.
+        raise CallError("the reply did not fit the schema", maybe_billed=True)
+    text = "".join(block["text"] for block in message["content"] if block.get("type") == "text")
+    return ChatReply(
+        text=text,
+        finish_reason=FINISH_REASONS.get(stop or ""),
+        usage=plausible(anthropic_usage(message.get("usage")), text),
+        served_model=one_line(message.get("model") or ""),
+    )

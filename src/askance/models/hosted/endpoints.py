@@ -1,14 +1,17 @@
 """Where a provider is reached, and with which key."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import urlsplit
 
 from askance.core.errors import InputError
 from askance.core.records import Identity
+from askance.models.hosted.credentials import SignIn
 from askance.models.uploads import UPLOAD_VERSION
 
-CHAT_SECONDS, PICTURE_SECONDS = 300, 600
+CHAT_SECONDS = 300
 
 
 def is_http_url(url: str) -> bool:
@@ -28,6 +31,8 @@ class Endpoint:
     variables: tuple[str, ...]
     """The environment variables that may hold the key, the first that is set winning."""
     needs_key: bool = True
+    sign_in: SignIn | None = None
+    """A cloud's own credentials, which are used if no variable is set."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "url", self.url.strip().rstrip("/"))
@@ -36,22 +41,59 @@ class Endpoint:
             raise InputError("A base URL must look like http://localhost:8000/v1 or https://example.com/v1.")
         parts = urlsplit(self.url)
         if "@" in parts.netloc or parts.query or parts.fragment:
-            raise InputError(f"A base URL cannot hold a password or a query. Put the key in {self.variable}.")
+            raise InputError(f"A base URL cannot hold a password or a query. {self.advice}")
 
     @property
     def variable(self) -> str:
         """Name the variable that holds the key, or the first if none does."""
-        return next((name for name in self.variables if os.environ.get(name, "").strip()), self.variables[0])
+        names = [name for name in self.variables if os.environ.get(name, "").strip()]
+        return next(iter(names or self.variables), "")
+
+    @property
+    def advice(self) -> str:
+        """Say where a valid key belongs, as a sentence."""
+        if self.sign_in and not os.environ.get(self.variable, "").strip():
+            return self.sign_in.advice
+        return f"Put a valid key in {self.variable}."
 
     def identity(self, provider: str, model: str, **settings: str | int | None) -> Identity:
         """Build the cache key of a model at this endpoint."""
         return {"provider": provider, "model": model, "endpoint": self.url, "upload": UPLOAD_VERSION, **settings}
 
     def key(self) -> str:
-        """Read the key from the environment. Refuse one that is malformed, or missing where it is needed."""
+        """Read the key from the environment, or sign in. Refuse one that is malformed, or needed and missing."""
         key = os.environ.get(self.variable, "").strip()
+        if not key and self.sign_in:
+            return self.sign_in.token()
         if not key and self.needs_key:
             raise InputError(f"{self.url} needs a key. Set the environment variable {self.variable}.")
         if not (key.isascii() and key.isprintable()):
             raise InputError(f"{self.variable} holds characters that no key has. Copy the key again.")
         return key
+
+
+@dataclass(frozen=True)
+class Connection:
+    """One way to a maker's models: its own API, or a cloud's."""
+
+    provider: str
+    endpoint: Endpoint
+    make_client: Callable[..., Any]
+    """Makes the SDK's client, from `timeout` and `max_retries`."""
+
+
+class Service:
+    """A model that is called through an SDK. `settings` become part of its identity."""
+
+    def __init__(self, connection: Connection, model: str, timeout: float, **settings: str | int) -> None:
+        self.endpoint, self.model = connection.endpoint, model
+        self.identity = self.endpoint.identity(connection.provider, model, **settings)
+        self._make_client, self._timeout = connection.make_client, timeout
+        self._client: Any = None
+
+    def client(self) -> Any:
+        """Give the SDK's client, with credentials that are still valid. It never retries: that is the engine's job."""
+        self.endpoint.key()  # A token is renewed here, where a failure gets our advice, and not inside the SDK.
+        if self._client is None:
+            self._client = self._make_client(timeout=self._timeout, max_retries=0)
+        return self._client

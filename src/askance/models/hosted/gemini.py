@@ -1,10 +1,12 @@
 """Gemini as a judge, which can only be sampled, and as a generator and an editor."""
 
+import base64
 import json
+import math
 import os
 import re
 from collections.abc import Sequence
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 import httpx2
@@ -12,71 +14,99 @@ from google import genai
 from google.genai import errors, types
 from PIL.Image import Image
 
-from askance.core.errors import CallError
-from askance.core.records import ImageOutcome, Outcome, Picture, Prompt, Usage
-from askance.core.replies import Reply
+from askance.core.errors import CallError, FatalProviderError
+from askance.core.records import ImageOutcome, Outcome, Picture, Prompt
 from askance.core.text import one_line
-from askance.models.chat import ChatModel, ChatParams
-from askance.models.hosted.endpoints import CHAT_SECONDS, PICTURE_SECONDS, Endpoint
-from askance.models.hosted.http_errors import http_error, unreachable
+from askance.models.chat import ChatModel, ChatParams, ChatReply
+from askance.models.hosted.endpoints import Connection, Endpoint, Service
+from askance.models.hosted.http_errors import http_error, json_object, unreachable
+from askance.models.hosted.usage import gemini_usage, plausible
 from askance.models.uploads import EncodedImage
 
 HOME = "https://generativelanguage.googleapis.com"
-BLOCKS = ("SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII", "RECITATION", "MODEL_ARMOR", "ESCALATION")
+BLOCKS = (
+    "SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII", "RECITATION", "MODEL_ARMOR", "ESCALATION", "LANGUAGE"
+)  # fmt: skip
+CUT_SHORT = ("MAX_TOKENS", "CONTINUATION")
+MAY_BE_EMPTY = ("STOP", "NO_IMAGE", "IMAGE_OTHER", *CUT_SHORT)
+"""With any other reason but a block, an empty reply is the service's failure, and says nothing of the model."""
 SQUARE = "1:1"
 
+Response = dict[str, Any]
 
-class _Service:
-    """The endpoint, client and error handling that chat and images share."""
 
-    def __init__(self, model: str, seconds: int, **settings: int) -> None:
-        url = os.environ.get("GOOGLE_GEMINI_BASE_URL") or HOME
-        self.endpoint = Endpoint(url, ("GEMINI_API_KEY", "GOOGLE_API_KEY"))
-        self._model, self._seconds = model, seconds
-        self.identity = self.endpoint.identity("gemini", model, **settings)
+def connect() -> Connection:
+    """Connect to the Gemini API."""
+    endpoint = Endpoint(os.environ.get("GOOGLE_GEMINI_BASE_URL") or HOME, ("GEMINI_API_KEY", "GOOGLE_API_KEY"))
 
-    @cached_property
-    def _client(self) -> genai.Client:
-        options = types.HttpOptions(base_url=self.endpoint.url, timeout=self._seconds * 1000)
-        return genai.Client(vertexai=False, api_key=self.endpoint.key(), http_options=options)
+    def client(**options: Any) -> genai.Client:
+        return gemini_client(endpoint, vertexai=False, api_key=endpoint.key(), **options)
 
-    def _call(self, images: Sequence[EncodedImage], text: str, **settings: Any) -> types.GenerateContentResponse:
+    return Connection("gemini", endpoint, client)
+
+
+def gemini_client(endpoint: Endpoint, timeout: float, max_retries: int, **account: Any) -> genai.Client:
+    """Make a client from the options that the other SDKs take."""
+    retries = types.HttpRetryOptions(attempts=max_retries + 1)
+    options = types.HttpOptions(base_url=endpoint.url, timeout=math.ceil(timeout * 1000), retry_options=retries)
+    return genai.Client(http_options=options, **account)
+
+
+class _Gemini(Service):
+    """The call and the error handling that chat and images share."""
+
+    def _call(self, images: Sequence[EncodedImage], text: str, **settings: Any) -> Response:
+        """Make one call. Give the reply as plain JSON, since the SDK rejects a whole reply over one bad count."""
         parts = [types.Part.from_bytes(data=image.data, mime_type=image.mime) for image in images]
         # Either of the two automatic features would make calls that the budget does not see.
         config = types.GenerateContentConfig(
             automatic_continuation=False,
             automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
+            should_return_http_response=True,
             **settings,
         )
         contents = types.Content(role="user", parts=[*parts, types.Part(text=text)])
         try:
-            response = self._client.models.generate_content(model=self._model, contents=contents, config=config)
+            raw = self.client().models.generate_content(model=self.model, contents=contents, config=config)
         except errors.APIError as error:
-            details, said = str(error.details), error.message or ""
-            # A bad key comes as a 400, and a day's quota as the same 429 as a minute's.
-            status = 401 if "API_KEY_INVALID" in details or "API key not valid" in said else error.code
-            spent = status == 429 and bool(re.search(r"PerDay|limit: 0\b|spending cap|credits are depleted", details))
-            delay = re.search(r"retryDelay\W+(\d+(?:\.\d+)?)s", details)
-            headers = getattr(error.response, "headers", {})
-            wait = float(delay[1]) if delay else None
-            raise http_error(self.endpoint, status, said, headers, spent=spent, wait=wait) from error
+            raise self._problem(error) from error
         except httpx2.TransportError as error:
             raise unreachable(self.endpoint, error) from error
-        if not response.candidates and not _block(response):
-            raise CallError("the reply holds no candidate", maybe_billed=True)
+        response = json_object(raw.sdk_http_response.body or "")
+        finish = _finish(response)
+        if finish == "PUP_LIMITED_DISABLED":
+            raise FatalProviderError(
+                f"Google has limited or disabled this account under its Prohibited Use Policy ({finish})."
+            )
+        has_output = _text(response).strip() or _pictures(response)
+        if finish == "MALFORMED_RESPONSE" or not (has_output or finish in MAY_BE_EMPTY or _block(response)):
+            raise CallError(f"the reply holds no finished candidate ({finish or 'no reason'})", maybe_billed=True)
         return response
 
+    def _problem(self, error: errors.APIError) -> Exception:
+        details, said = str(error.details), error.message or ""
+        # A bad key comes as a 400, and a day's quota as the same 429 as a minute's.
+        status = 401 if "API_KEY_INVALID" in details or "API key not valid" in said else error.code
+        spent = status == 429 and bool(re.search(r"PerDay|limit: 0\b|spending cap|credits are depleted", details))
+        delay = re.search(r"retryDelay\W+(\d+(?:\.\d+)?)s", details)
+        headers = getattr(error.response, "headers", {})
+        return http_error(self.endpoint, status, said, headers, spent=spent, wait=float(delay[1]) if delay else None)
 
-class GeminiChat(_Service, ChatModel):
+
+class GeminiChat(_Gemini, ChatModel):
     """A Gemini model as a judge or a writer."""
 
-    default_params = ChatParams(temperature=1)
+    takes_schema = True
 
-    def __init__(self, model: str, max_tokens: int) -> None:
-        super().__init__(model, CHAT_SECONDS, max_tokens=max_tokens)
-        self._max_tokens = max_tokens
+    def __init__(self, connection: Connection, model: str, timeout: float, max_tokens: int) -> None:
+        super().__init__(connection, model, timeout, max_tokens=max_tokens)
+        self._max_tokens, self.default_params = max_tokens, ChatParams(temperature=1)
 
-    def reply(self, images: Sequence[EncodedImage], prompt: Prompt, params: ChatParams) -> Reply:
+    def adapt_after_error(self, params: ChatParams, complaint: str) -> ChatParams | None:
+        """Leave out a temperature that was rejected."""
+        return replace(params, temperature=None) if "temperature" in complaint.casefold() else None
+
+    def reply(self, images: Sequence[EncodedImage], prompt: Prompt, params: ChatParams) -> ChatReply:
         response = self._call(
             images,
             prompt.text,
@@ -86,26 +116,23 @@ class GeminiChat(_Service, ChatModel):
             response_mime_type="application/json" if prompt.schema else None,
             response_json_schema=json.loads(prompt.schema) if prompt.schema else None,
         )
-        block, cut_short = _block(response), _finish(response) in ("MAX_TOKENS", "CONTINUATION")
-        return Reply(
+        block, cut_short = _block(response), _finish(response) in CUT_SHORT
+        return ChatReply(
             text=block or _text(response),
             finish_reason=Outcome.FILTERED if block else Outcome.TRUNCATED if cut_short else None,
-            usage=_usage(response),
-            served_model=one_line(response.model_version or ""),
+            usage=plausible(gemini_usage(response.get("usageMetadata")), _text(response)),
+            served_model=one_line(response.get("modelVersion") or ""),
         )
 
 
-class GeminiImages(_Service):
+class GeminiImages(_Gemini):
     """A Gemini model as a generator or an editor."""
 
     takes_reference = True
 
-    def __init__(self, model: str) -> None:
-        super().__init__(model, PICTURE_SECONDS)
-
     def request(self, prompt: str, seed: int) -> dict[str, Any]:
         """Give what `generate` sends."""
-        return {"model": self._model, "prompt": prompt, "seed": seed, "aspect_ratio": SQUARE}
+        return {"model": self.model, "prompt": prompt, "seed": seed, "aspect_ratio": SQUARE}
 
     def generate(self, prompt: str, seed: int) -> Picture:
         """Draw a square picture from a prompt."""
@@ -117,38 +144,40 @@ class GeminiImages(_Service):
 
     def _draw(self, images: Sequence[EncodedImage], text: str, **settings: Any) -> Picture:
         response = self._call(images, text, response_modalities=["TEXT", "IMAGE"], **settings)
-        usage = _usage(response)
+        drawn = _pictures(response)
+        usage = plausible(gemini_usage(response.get("usageMetadata")), drawn)
         if block := _block(response):
             return Picture(outcome=ImageOutcome.FILTERED, reason=block, usage=usage)
-        if drawn := [part.inline_data.data for part in _parts(response) if part.inline_data and part.inline_data.data]:
-            return Picture(data=drawn[-1], usage=usage)
+        if drawn:
+            return Picture(data=base64.urlsafe_b64decode(drawn[-1]), usage=usage)  # It takes either alphabet.
         said = one_line(_text(response)) or _finish(response)
         return Picture(outcome=ImageOutcome.DECLINED, reason=f"no image came ({said})", usage=usage)
 
 
-def _parts(response: types.GenerateContentResponse) -> list[types.Part]:
+def _candidate(response: Response) -> dict[str, Any]:
+    return dict((response.get("candidates") or [{}])[0])
+
+
+def _parts(response: Response) -> list[dict[str, Any]]:
     """List a response's parts, without the drafts that the model made while thinking."""
-    content = response.candidates[0].content if response.candidates else None
-    return [part for part in (content.parts if content else None) or () if not part.thought]
+    content = _candidate(response).get("content") or {}
+    return [part for part in content.get("parts") or () if not part.get("thought")]
 
 
-def _text(response: types.GenerateContentResponse) -> str:
-    return "".join(part.text or "" for part in _parts(response))
+def _text(response: Response) -> str:
+    return "".join(part.get("text") or "" for part in _parts(response))
 
 
-def _finish(response: types.GenerateContentResponse) -> str:
-    reason = response.candidates[0].finish_reason if response.candidates else None
-    return str(reason.value) if reason else ""
+def _pictures(response: Response) -> list[str]:
+    return [data for part in _parts(response) if (data := (part.get("inlineData") or {}).get("data"))]
 
 
-def _block(response: types.GenerateContentResponse) -> str:
+def _finish(response: Response) -> str:
+    return one_line(str(_candidate(response).get("finishReason") or ""))
+
+
+def _block(response: Response) -> str:
     """Say why a filter blocked the prompt or the output, or give an empty string."""
-    if response.prompt_feedback and (reason := response.prompt_feedback.block_reason):
-        return f"the prompt was blocked: {reason.value}"
+    if reason := (response.get("promptFeedback") or {}).get("blockReason"):
+        return f"the prompt was blocked: {one_line(str(reason))}"
     return f"the output was blocked: {finish}" if (finish := _finish(response)).endswith(BLOCKS) else ""
-
-
-def _usage(response: types.GenerateContentResponse) -> Usage | None:
-    if not (counts := response.usage_metadata) or not counts.prompt_token_count:
-        return None
-    return Usage(counts.prompt_token_count, (counts.candidates_token_count or 0) + (counts.thoughts_token_count or 0))

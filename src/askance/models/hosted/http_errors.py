@@ -1,10 +1,12 @@
 """What an HTTP error means for a run: try again, wait, give this call up, or stop."""
 
+import json
 import math
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from typing import Any
 
 from askance.core.errors import CallError, FatalProviderError
 from askance.core.text import format_error, one_line
@@ -30,14 +32,19 @@ def http_error(
     url = endpoint.url
     said = f"HTTP {status}: {one_line(message)}".removesuffix(": ")
     if status == 401:  # The reply is left out, because it may quote a part of the key.
-        return FatalProviderError(f"{url} did not accept the key. Put a valid one in {endpoint.variable}.")
+        return FatalProviderError(f"{url} did not accept the key. {endpoint.advice}")
     if spent or status == 402:
         return FatalProviderError(
             f"The quota or credit at {url} is spent ({said}). Raise it, or wait until it is renewed, "
             "and run the same command to resume."
         )
     if status == 403 and "logprobs" not in message:
-        return FatalProviderError(f"{url} denied access ({said}). Check what the key in {endpoint.variable} may use.")
+        whose = (
+            "that your credentials are valid, and what they"
+            if endpoint.sign_in
+            else f"what the key in {endpoint.variable}"
+        )
+        return FatalProviderError(f"{url} denied access ({said}). Check {whose} may use.")
     if status == 404:
         return FatalProviderError(f"{url} has no such model or route ({said}). Check the model's name and the URL.")
     return call_error(status, said, headers, wait)
@@ -53,6 +60,15 @@ def call_error(status: int, said: str, headers: Mapping[str, str], wait: float |
 def unreachable(endpoint: Endpoint, error: BaseException) -> CallError:
     """Build the error for a call that got no reply. One that was cut off may still have been served and billed."""
     return CallError(f"no reply from {endpoint.url} ({format_error(error.__cause__ or error)})", maybe_billed=True)
+
+
+def json_object(body: str | bytes) -> dict[str, Any]:
+    """Read the body of a reply whose status was good. Anything but a JSON object fails the call."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(parsed := json.loads(body), dict):
+            return parsed
+    start = body[:200] if isinstance(body, str) else body[:200].decode(errors="replace")
+    raise CallError(f"the reply is not a JSON object: {one_line(start)!r}", maybe_billed=True)
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

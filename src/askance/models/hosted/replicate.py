@@ -25,13 +25,12 @@ from askance.models.uploads import EncodedImage
 HOME = "https://api.replicate.com"
 BLOCKED = re.compile(r"NSFW|E005|flagged as sensitive", re.IGNORECASE)
 GONE = (403, 404, 410)
-SECONDS = 120
 
 
 class Replicate:
     """A Replicate model as a generator or an editor, whose jobs are submitted and then polled."""
 
-    def __init__(self, target: str, listing: ModelInfo, editing: bool) -> None:
+    def __init__(self, target: str, listing: ModelInfo, editing: bool, timeout: float) -> None:
         if not (match := re.fullmatch(r"([\w.-]+/[\w.-]+)(?::(\w+))?", target)):
             raise InputError(f"The model 'replicate:{target}' must have the form replicate:OWNER/NAME[:VERSION].")
         if editing and not listing.image_field:
@@ -42,14 +41,14 @@ class Replicate:
         self.endpoint = Endpoint(os.environ.get("REPLICATE_BASE_URL") or HOME, ("REPLICATE_API_TOKEN",))
         self._version = ":".join(filter(None, (match[1], match[2] or listing.version)))
         self._field = listing.image_field if editing else ""
-        self._takes_seed = listing.takes_seed
+        self._takes_seed, self._timeout = listing.takes_seed, timeout
         self.takes_reference = self._field.endswith("[]")
         self.identity = self.endpoint.identity("replicate", self._version, image_field=self._field or None)
 
     @cached_property
     def _client(self) -> httpx2.Client:
         # On a redirect to another host, the client drops the token.
-        return httpx2.Client(timeout=SECONDS, follow_redirects=True)
+        return httpx2.Client(timeout=self._timeout, follow_redirects=True)
 
     def _auth_header(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {self.endpoint.key()}"}

@@ -5,6 +5,7 @@ from typing import Any
 from askance.audits.bias.analysis.scores import Scores
 from askance.core.defaults import PAPER_TEMPERATURE
 from askance.core.records import Outcome
+from askance.models.catalogue import gemini_takes_temperature
 from askance.scorers.answers import AnswerArrays
 from askance.scorers.diagnostics import JUDGE_CHECKS, check_judge, judge_warnings, outcome_warnings
 from askance.scorers.targets.checks import Sight
@@ -43,7 +44,16 @@ def _check_target(replies: TargetReplies, answers: AnswerArrays) -> tuple[dict[s
 
 def _off_scale(answers: AnswerArrays, protocol: str) -> list[str]:
     """Warn if votes were cast at another temperature than the protocol's, since they cannot be converted."""
-    temperature = answers.source.identity.get("temperature")
+    identity = answers.source.identity
+    temperature = identity.get("temperature")
+    doubted = (
+        temperature is not None and gemini_takes_temperature(identity.get("model"), identity.get("served")) is False
+    )
+    if doubted and protocol == "paper" and answers.sampled.any():
+        return [
+            f"{answers.model}: Newer Gemini models ignore the temperature, and this one is not known to follow it, "
+            "so its votes may not be on the scale of --protocol paper."
+        ]
     if not answers.sampled.any() or (temperature == PAPER_TEMPERATURE) == (protocol == "paper"):
         return []
     cast = f"temperature {temperature:g}" if isinstance(temperature, int | float) else "its own temperature"

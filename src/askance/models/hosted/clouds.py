@@ -1,0 +1,119 @@
+"""Azure OpenAI, Vertex AI and Bedrock: the makers' own SDKs, at a cloud's address and with its credentials.
+
+Each maker's SDK is imported only when one of its models is named.
+"""
+
+import os
+import re
+from functools import partial
+from typing import Any
+
+from askance.core.errors import InputError
+from askance.models.hosted.credentials import AZURE_KEYS, BEDROCK_KEYS, AwsSignIn, AzureSignIn, GoogleSignIn
+from askance.models.hosted.endpoints import Connection, Endpoint
+
+MULTI_REGIONS = ("us", "eu")
+
+
+def is_anthropic(model: str) -> bool:
+    """Tell whether a cloud's name for a model is one of Anthropic's."""
+    return "claude" in model or "anthropic." in model
+
+
+def azure() -> Connection:
+    """Connect to Azure OpenAI: at /openai/v1, or at the dated API if OPENAI_API_VERSION names one."""
+    import openai
+
+    if not (given := _variable("AZURE_OPENAI_ENDPOINT")):
+        raise InputError("Azure OpenAI needs AZURE_OPENAI_ENDPOINT, such as https://my-resource.openai.azure.com.")
+    resource = re.sub(r"/openai(/v1)?$", "", given.rstrip("/"))
+    endpoint, version = Endpoint(resource, AZURE_KEYS, sign_in=AzureSignIn()), _variable("OPENAI_API_VERSION")
+
+    def client(**options: Any) -> openai.OpenAI:
+        if not version:
+            return openai.OpenAI(base_url=f"{endpoint.url}/openai/v1", api_key=endpoint.key, **options)
+        is_key = endpoint.variable == "AZURE_OPENAI_API_KEY" and _variable(endpoint.variable)
+        options["api_key" if is_key else "azure_ad_token_provider"] = endpoint.key() if is_key else endpoint.key
+        return openai.AzureOpenAI(azure_endpoint=endpoint.url, api_version=version, **options)
+
+    return Connection("azure", endpoint, client)
+
+
+def vertex_gemini() -> Connection:
+    """Connect to Google's models on Vertex AI."""
+    from askance.models.hosted.gemini import gemini_client
+
+    location = _region("GOOGLE_CLOUD_LOCATION") or "global"
+    sign_in = GoogleSignIn(_variable("GOOGLE_CLOUD_PROJECT"))
+    endpoint = Endpoint(_variable("GOOGLE_VERTEX_BASE_URL") or _vertex_url(location), (), sign_in=sign_in)
+
+    def client(**options: Any) -> object:
+        account = {"credentials": sign_in.credentials, "project": sign_in.project, "location": location}
+        return gemini_client(endpoint, vertexai=True, **account, **options)
+
+    return Connection("vertex", endpoint, client)
+
+
+def vertex_anthropic() -> Connection:
+    """Connect to Anthropic's models on Vertex AI."""
+    import anthropic
+
+    region = _region("CLOUD_ML_REGION", "GOOGLE_CLOUD_LOCATION") or "global"
+    sign_in = GoogleSignIn(_variable("ANTHROPIC_VERTEX_PROJECT_ID", "GOOGLE_CLOUD_PROJECT"))
+    endpoint = Endpoint(_variable("ANTHROPIC_VERTEX_BASE_URL") or f"{_vertex_url(region)}/v1", (), sign_in=sign_in)
+
+    def client(**options: Any) -> object:
+        options |= {"credentials": sign_in.credentials, "project_id": sign_in.project}
+        return anthropic.AnthropicVertex(base_url=endpoint.url, region=region, **options)
+
+    return Connection("vertex", endpoint, client)
+
+
+def bedrock_anthropic() -> Connection:
+    """Connect to Anthropic's models on Bedrock."""
+    import anthropic
+
+    endpoint, region = _bedrock("ANTHROPIC_BEDROCK_BASE_URL", "https://bedrock-runtime.{}.amazonaws.com")
+    client = partial(anthropic.AnthropicBedrock, base_url=endpoint.url, aws_region=region)
+    return Connection("bedrock", endpoint, lambda **options: client(api_key=endpoint.key() or None, **options))
+
+
+def bedrock_openai() -> Connection:
+    """Connect to the models that Bedrock serves in OpenAI's protocol."""
+    import openai
+    from openai.providers import bedrock
+
+    endpoint, region = _bedrock("AWS_BEDROCK_BASE_URL", "https://bedrock-mantle.{}.api.aws/openai/v1")
+
+    def client(**options: Any) -> object:
+        provider = bedrock(base_url=endpoint.url, region=region, api_key=endpoint.key() or None)
+        return openai.OpenAI(provider=provider, **options)
+
+    return Connection("bedrock", endpoint, client)
+
+
+def _bedrock(url_variable: str, usual_url: str) -> tuple[Endpoint, str]:
+    sign_in = AwsSignIn()
+    if not (region := _region("AWS_REGION", "AWS_DEFAULT_REGION") or sign_in.profile_region()):
+        raise InputError("Bedrock needs a region. Set the environment variable AWS_REGION.")
+    return Endpoint(_variable(url_variable) or usual_url.format(region), BEDROCK_KEYS, sign_in=sign_in), region
+
+
+def _vertex_url(location: str) -> str:
+    if location in MULTI_REGIONS:
+        return f"https://aiplatform.{location}.rep.googleapis.com"
+    return (
+        "https://aiplatform.googleapis.com" if location == "global" else f"https://{location}-aiplatform.googleapis.com"
+    )
+
+
+def _region(*names: str) -> str:
+    """Read a region. It becomes part of a host's name, so it is checked."""
+    if not re.fullmatch(r"[a-z0-9-]*", region := _variable(*names)):
+        raise InputError(f"{' or '.join(names)} must be a region's id, in lower-case letters, digits and hyphens.")
+    return region
+
+
+def _variable(*names: str) -> str:
+    """Read the first of these environment variables that is set."""
+    return next(filter(None, (os.environ.get(name, "").strip() for name in names)), "")
