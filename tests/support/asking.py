@@ -12,6 +12,7 @@ from askance.engine.calls import Call
 from askance.engine.run import Run
 from askance.models.catalogue import read_catalogue
 from askance.models.registry import Settings, open_model
+from pictures import encoded
 
 
 @dataclass
@@ -41,7 +42,7 @@ def asked(model, images=1, prompts=1, price=(), budget=None, timeout=300, **opti
         opened = open_model(model, "judge", settings)
         opened.check_key()
         pictures = [Image.new("RGB", (8, 8), (subject, 0, 0)) for subject in range(images)]
-        calls = [Call((run.workspace.images.save(picture),), choices) for picture in pictures]
+        calls = [Call((run.workspace.images.put(encoded(picture)),), choices) for picture in pictures]
         source = ask(opened, calls, run)
         answers = [one for call in calls for repeats in source.answers(call, run.workspace) for one in repeats if one]
         usd = run.budget.spending[0].usd if run.budget.spending else 0

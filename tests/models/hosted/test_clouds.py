@@ -1,4 +1,4 @@
-"""Azure OpenAI, Vertex AI and Bedrock, through the real SDKs. Services and token endpoints are all the loopback fake."""
+"""Azure OpenAI, Vertex AI and Bedrock, through the real SDKs. The loopback fake also issues the tokens."""
 
 import json
 import os
