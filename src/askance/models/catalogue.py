@@ -144,6 +144,8 @@ def _model_info(row: Row) -> ModelInfo:
         raise ValueError(f"a price for the cache needs {PRICES[1]} too")
     per_call, per_input, per_output = (_amount(row[name] or "0") for name in PRICES)
     read, write = (_amount(row[name]) if row[name] else None for name in CACHE_PRICES)
+    if write is not None and write < per_input:  # The budget's worst case counts on this.
+        raise ValueError(f"{CACHE_PRICES[1]} is the whole price of such a token, so at least {PRICES[1]}")
     return ModelInfo(
         price=Price(per_call, per_input, per_output, read, write) if any(row[name] for name in PRICES) else None,
         image_factor=_amount(row["image_factor"] or "1"),
