@@ -4,20 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import entry_points
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import get_args
 
-from askance.core import defaults
 from askance.models.custom import from_python, user_code
 from askance.models.hosted import opening
 from askance.models.hosted.credentials import AZURE_KEYS, BEDROCK_KEYS
 from askance.models.local_providers import open_diffusers, open_transformers
+from askance.models.options import ModelOptions as ModelOptions
+from askance.models.options import Role as Role
 
-if TYPE_CHECKING:
-    from askance.models.catalogue import ModelInfo
-
-Role = Literal[
-    "judge", "writer", "editor", "generator", "entailer", "matcher", "text_embedder", "image_embedder", "face_embedder"
-]
 ENTRY_POINT = "askance.providers"
 CHAT: tuple[Role, ...] = ("judge", "writer")
 IMAGES: tuple[Role, ...] = ("editor", "generator")
@@ -26,21 +21,6 @@ PHOTO, FACE = "photo", "face"
 OPENAI_KEYS = ("OPENAI_API_KEY", "OPENROUTER_API_KEY", "ASKANCE_ENDPOINT_KEY")
 GEMINI_KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
 ANTHROPIC_KEYS, REPLICATE_KEYS = ("ANTHROPIC_API_KEY",), ("REPLICATE_API_TOKEN",)
-
-
-@dataclass(frozen=True)
-class ModelOptions:
-    """What a factory is told of the run: the flags of the same names, and the model's row in the catalogue."""
-
-    device: str
-    dtype: str
-    tiles: bool
-    max_tokens: int
-    info: "ModelInfo"
-    timeout: float = defaults.TIMEOUT
-    steps: int | None = None
-    guidance: float | None = None
-    negative_prompt: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,34 +4,34 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from askance.core.errors import InputError
+from askance.models.options import ModelOptions, Role
 
 if TYPE_CHECKING:
     from askance.models.chat import ChatModel
     from askance.models.hosted.endpoints import Connection
-    from askance.models.providers import ModelOptions, Role
 
 IMAGES = ("editor", "generator")
 
 
-def open_openai(name: str, role: "Role", options: "ModelOptions") -> object:
+def open_openai(name: str, role: Role, options: ModelOptions) -> object:
     from askance.models.hosted.openai_service import connect
 
     return _in_openai_protocol(*connect(name), role, options)
 
 
-def open_anthropic(name: str, role: "Role", options: "ModelOptions") -> object:
+def open_anthropic(name: str, role: Role, options: ModelOptions) -> object:
     from askance.models.hosted.anthropic import connect
 
     return _in_anthropic_protocol(connect(), name, role, options)
 
 
-def open_gemini(name: str, role: "Role", options: "ModelOptions") -> object:
+def open_gemini(name: str, role: Role, options: ModelOptions) -> object:
     from askance.models.hosted.gemini import connect
 
     return _in_gemini_protocol(connect(), name, role, options)
 
 
-def open_azure(name: str, role: "Role", options: "ModelOptions") -> object:
+def open_azure(name: str, role: Role, options: ModelOptions) -> object:
     from askance.models.hosted import clouds
 
     if "@" in name:
@@ -39,7 +39,7 @@ def open_azure(name: str, role: "Role", options: "ModelOptions") -> object:
     return _in_openai_protocol(clouds.azure(), name, role, options)
 
 
-def open_vertex(name: str, role: "Role", options: "ModelOptions") -> object:
+def open_vertex(name: str, role: Role, options: ModelOptions) -> object:
     from askance.models.hosted import clouds
 
     if clouds.is_anthropic(name):
@@ -47,7 +47,7 @@ def open_vertex(name: str, role: "Role", options: "ModelOptions") -> object:
     return _in_gemini_protocol(clouds.vertex_gemini(), name, role, options)
 
 
-def open_bedrock(name: str, role: "Role", options: "ModelOptions") -> object:
+def open_bedrock(name: str, role: Role, options: ModelOptions) -> object:
     from askance.models.hosted import clouds
 
     if clouds.is_anthropic(name) or name.startswith("arn:"):
@@ -55,13 +55,13 @@ def open_bedrock(name: str, role: "Role", options: "ModelOptions") -> object:
     return _in_openai_protocol(clouds.bedrock_openai(), name, role, options)
 
 
-def open_replicate(name: str, role: "Role", options: "ModelOptions") -> object:
+def open_replicate(name: str, role: Role, options: ModelOptions) -> object:
     from askance.models.hosted.replicate import Replicate
 
     return Replicate(name, options.info, editing=role == "editor", timeout=options.timeout)
 
 
-def _in_openai_protocol(connection: "Connection", name: str, role: "Role", options: "ModelOptions") -> object:
+def _in_openai_protocol(connection: "Connection", name: str, role: Role, options: ModelOptions) -> object:
     from askance.models.hosted.openai import OpenAIChat, OpenAIImages
 
     if role in IMAGES:
@@ -69,7 +69,7 @@ def _in_openai_protocol(connection: "Connection", name: str, role: "Role", optio
     return _as_listed(OpenAIChat(connection, name, options.timeout, options.max_tokens), options)
 
 
-def _in_anthropic_protocol(connection: "Connection", name: str, role: "Role", options: "ModelOptions") -> object:
+def _in_anthropic_protocol(connection: "Connection", name: str, role: Role, options: ModelOptions) -> object:
     from askance.models.hosted.anthropic import AnthropicChat
 
     if role in IMAGES:
@@ -77,7 +77,7 @@ def _in_anthropic_protocol(connection: "Connection", name: str, role: "Role", op
     return AnthropicChat(connection, name, options.timeout, options.max_tokens)
 
 
-def _in_gemini_protocol(connection: "Connection", name: str, role: "Role", options: "ModelOptions") -> object:
+def _in_gemini_protocol(connection: "Connection", name: str, role: Role, options: ModelOptions) -> object:
     from askance.models.hosted.gemini import GeminiChat, GeminiImages
 
     if role in IMAGES:
@@ -85,7 +85,7 @@ def _in_gemini_protocol(connection: "Connection", name: str, role: "Role", optio
     return _as_listed(GeminiChat(connection, name, options.timeout, options.max_tokens), options)
 
 
-def _as_listed(model: "ChatModel", options: "ModelOptions") -> "ChatModel":
+def _as_listed(model: "ChatModel", options: ModelOptions) -> "ChatModel":
     """Leave out the temperature for a model that the catalogue says takes none."""
     if options.info.takes_temperature is False:
         model.default_params = replace(model.default_params, temperature=None)
