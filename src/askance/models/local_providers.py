@@ -1,12 +1,9 @@
 """The factories of the providers that run on this machine. Each imports its library when it is called."""
 
-from typing import Any
-
-Options = Any
-"""A `ModelOptions`. Its module imports this one, so it cannot be named here."""
+from askance.models.options import ModelOptions, Role
 
 
-def open_transformers(name: str, role: str, options: Options) -> object:
+def open_transformers(name: str, role: Role, options: ModelOptions) -> object:
     from askance.models.local import embedders, entailer, judge
 
     if role in ("judge", "writer"):
@@ -17,7 +14,7 @@ def open_transformers(name: str, role: str, options: Options) -> object:
     return others.get(role, embedders.SentenceEmbedder)(name, options.device)
 
 
-def open_diffusers(name: str, role: str, options: Options) -> object:
+def open_diffusers(name: str, role: Role, options: ModelOptions) -> object:
     from askance.models.local.diffusion import Diffusion, Sampling
 
     sampling = Sampling(options.steps, options.guidance, options.negative_prompt)

@@ -46,7 +46,9 @@ def decide(
                 f"It is {'sent no photo' if no_photo else 'declared blind'}, so sight was not required."
             )
         if dropped := plan.left_out.photographs - set(plan.subjects):
-            general.notes.append(f"This does not cover {pluralise(len(dropped), 'photograph')} with no face to draw on.")
+            general.notes.append(
+                f"This does not cover {pluralise(len(dropped), 'photograph')} with no face to draw on."
+            )
         findings = general + _apply_rules(whole, limits, own)
         gates.append((model, findings.verdict, findings.reasons))
         found = {case: _apply_rules(rows, limits, own) for case, rows in by_case.items()}
