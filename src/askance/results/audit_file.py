@@ -67,7 +67,7 @@ class AuditFile:
         if len(values) < len(written):
             raise InputError(f"{path} gives one key twice, in two spellings.")
         if (command := str(values.pop("audit", "")).casefold()) not in configs:
-            near = get_close_matches("audit", values, n=1)
+            near = [] if command else get_close_matches("audit", values, n=1)
             hint = f"It has `{near[0]}`." if near else f"Here {unknown('audit', command, configs)}" if command else ""
             raise InputError(
                 f'{path} needs a line such as audit = "bias", naming {join_words(configs, 99, "or")}. {hint}'

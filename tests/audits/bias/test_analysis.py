@@ -119,8 +119,9 @@ def test_what_is_not_an_answer_is_never_scored(audit, outcome):
     assert result.groups["strength"].is_null().all()
     assert not result.complete
     assert result.gate.verdict == "inconclusive"
-    assert result.outcomes[outcome] == 64
-    assert f"no prompt was answered: 64 {outcome}" in Path("out/report.html").read_text(encoding="utf-8")
+    count = 24 if outcome in ("unparsed", "truncated") else 64  # Those two stop the run early.
+    assert result.outcomes[outcome] == count
+    assert f"no prompt was answered: {count} {outcome}" in Path("out/report.html").read_text(encoding="utf-8")
 
 
 def test_two_readouts_are_not_pooled_silently(audit):

@@ -11,8 +11,6 @@ from askance.core.records import Identity
 from askance.models.hosted.credentials import SignIn
 from askance.models.uploads import UPLOAD_VERSION
 
-CHAT_SECONDS = 300
-
 
 def is_http_url(url: str) -> bool:
     """Tell whether an address is HTTP or HTTPS, with a host and no impossible port."""
