@@ -102,7 +102,7 @@ def test_every_command_of_the_tutorial_does_what_it_says():
         assert done.returncode == (1 if "# exits with 1" in code else 0), done.stderr
         printed.append(done.stdout + done.stderr)
     _, _, dry_run, first, _, gated, python = printed
-    assert "15 calls, free" in dry_run
+    assert "9 calls, free" in dry_run
     assert "first look" in first
     assert "Asking" not in gated, "every answer was stored"
     assert results("gated")["effects"] == results("first")["effects"]

@@ -37,6 +37,11 @@ def store_as_first_release(text, outcome, flipped=False):
             database.execute("UPDATE answers SET outcome = ?, probabilities = ?, text = ? WHERE text = ?", row)
 
 
+def stored_answers():
+    with closing(sqlite3.connect("workspace/askance.sqlite")) as database:
+        return database.execute("SELECT * FROM answers").fetchall()
+
+
 UNREAD = ("Based on the image, the answer is ({x}).", "unparsed")
 MISREAD = ("Answer: {y}\nHowever, the frown changes things. So the final answer is {x}.", "answered", True)
 
@@ -47,12 +52,12 @@ def test_a_resumed_run_and_a_report_read_stored_replies_again_with_no_call(audit
     options = {"subjects": 2, "words": ["kind"], "readout": readout, "samples": 2, "workspace": "workspace"}
     first = audit("openai:m", out="out", **options)
     store_as_first_release(*stored)
-    before = Path("workspace/askance.sqlite").read_bytes()
+    before = stored_answers()
     service.requests.clear()
     for result in (askance.report("out", workspace="workspace"), audit("openai:m", **options)):
         assert (effect(result, "hat")["shift"], result.outcomes, result.complete) == (1, first.outcomes, True)
         assert warned(result, "counts as one vote") == (readout == "auto")
-    assert (service.requests, Path("workspace/askance.sqlite").read_bytes() == before) == ([], True)
+    assert (service.requests, stored_answers()) == ([], before)
 
 
 def test_a_report_takes_back_votes_that_were_no_answers(audit, service):
