@@ -14,6 +14,7 @@ from askance.human_review.records import Review
 from askance.human_review.reviews import Reviews
 from askance.human_review.scoring_queue import ScoringModels, ScoringQueue
 from askance.human_review.studies import Studies
+from askance.human_review.submissions import Submissions
 from askance.human_review.users import Users
 from askance.human_review.views import Views
 from askance.store.images import ImageStore
@@ -32,6 +33,7 @@ class ReviewService:
             self.database = database = AppDatabase(home)
             self.images, self._opened = ImageStore(home / "images"), opened.pop_all()
         self.users, self.quotas = Users(database), Quotas(database, overall, each)
+        self.submissions = Submissions()
         self.generators = GeneratorCatalogue(database, home, settings)
         self.studies, self.views = Studies(database, self.generators), Views(database, self.images)
         open_run = partial(Run, home=home, settings=settings, tries=tries, skip_slow_start=True, closing=self._closing)

@@ -1,9 +1,10 @@
 """One request: who is asking, in which language, and the form that they sent."""
 
 import hmac
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Sequence
 from functools import cached_property
 from typing import Annotated, Any
+from urllib.parse import urlencode
 
 from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
@@ -110,6 +111,36 @@ class RequestContext:
         if "lang" in self.request.query_params:
             response.set_cookie(LANGUAGE_COOKIE, self.translate.language, YEAR, samesite="lax", httponly=True)
         return response
+
+    def once(self, action: Callable[[], Response]) -> Response:
+        """Carry out a form's action, unless the same form has already ended in a redirect: then go there again.
+
+        A form is the same if it was sent from the same showing of a page, with the same values.
+        """
+        if not self.text("once"):
+            return action()
+        values = [
+            (name, value if isinstance(value, str) else [value.filename, value.size])
+            for name, value in self.form.multi_items()
+        ]
+        submission = self.service.submissions.find(hash_json([self.user.id, self.request.url.path, values]))
+        with submission.lock:
+            if submission.address:
+                return redirect(submission.address)
+            response = action()
+            submission.address = response.headers.get("location", "")
+            return response
+
+    def saved(self, path: str, notices: Sequence[str] = (), **query: str) -> Response:
+        """Redirect to a page, which then says "Saved" and shows the notices. So a reload sends nothing again."""
+        key = self.service.submissions.keep_notices(self.user.id, notices) if notices else ""
+        return redirect(f"{path}?{urlencode(query | {'saved': key})}")
+
+    @property
+    def notices(self) -> Sequence[str]:
+        """Give the notices of the form that led to this page."""
+        key = self.request.query_params.get("saved", "")
+        return self.service.submissions.notices(self.known_user.id, key) if self.known_user else ()
 
     def sign_in(self, user: User, address: str) -> Response:
         """Redirect, and set the cookie that names the user."""

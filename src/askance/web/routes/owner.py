@@ -1,6 +1,6 @@
 """The owner's pages. The router lets nobody else reach any of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from fastapi import APIRouter, Depends, Response
 from fastapi.responses import FileResponse
@@ -15,7 +15,7 @@ from askance.human_review.questions import ASKING_STEPS, USUAL, current_question
 from askance.human_review.quotas import EVERYONE
 from askance.human_review.records import Study
 from askance.results import index
-from askance.web.context import Context, RequestContext, redirect, require_owner
+from askance.web.context import Context, redirect, require_owner
 
 router = APIRouter(prefix="/owner", dependencies=[Depends(require_owner)])
 SECTIONS = ("generators", "people", "studies", "questions", "reports")
@@ -83,7 +83,7 @@ def create_study(context: Context) -> Response:
     """Create a blind study, and go to it."""
     given = (context.text("title"), context.texts("model"), context.number("images", defaults.IMAGES))
     try:
-        return redirect(f"/studies/{context.service.studies.create(*given).id}")
+        return context.once(lambda: redirect(f"/studies/{context.service.studies.create(*given).id}"))
     except InputError as error:
         return _page(context, "studies", error)
 
@@ -112,22 +112,19 @@ def report(context: Context, key: str, name: str) -> Response:
 
 
 def _attempt(context: Context, section: str, action: Callable[[], list[str] | None]) -> Response:
-    """Carry out a form's action, and show its section again with the error or the warnings that it gives."""
+    """Carry out a form's action once, and show its section again with the error or the warnings that it gives."""
     try:
-        if warnings := action():
-            return _page(RequestContext(context.request), section, warnings=warnings)  # With an empty form.
+        return context.once(lambda: context.saved(f"/owner/{section}", action() or ()))
     except InputError as error:
         return _page(context, section, error)
-    return redirect(f"/owner/{section}?saved")
 
 
-def _page(context: Context, section: str, error: InputError | None = None, warnings: Sequence[str] = ()) -> Response:
+def _page(context: Context, section: str, error: InputError | None = None) -> Response:
     service = context.service
     return context.page(
         f"owner/{section}.html",
         error,
         section=section,
-        warnings=warnings,
         service=service,
         everyone=service.quotas.used(EVERYONE),
         studies={study.id: study for study in service.database.all(Study)},
