@@ -4,13 +4,14 @@ import base64
 import io
 from collections.abc import Callable
 from datetime import date
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import jinja2
 from PIL.Image import Image
 
 from askance.core.text import pluralise
 from askance.reporting.formats import format_p_value, interval, is_significant, percent, plain, signed
+from askance.reporting.scripts import inline_script
 
 THUMBNAIL_SIDE = 400
 
@@ -27,6 +28,8 @@ def render(module: str, template: str, **values: object) -> str:
     )
     for write in (signed, plain, percent, format_p_value, interval, is_significant, pluralise):
         environment.filters[write.__name__] = write
+    environment.globals["inline_script"] = partial(inline_script, environment)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False, "ensure_ascii": False}
     return environment.get_template(template).render(today=date.today(), **values)
 
 
