@@ -12,7 +12,7 @@ import typer
 
 import askance
 from askance.cli.app import build_app
-from askance.web.routes import audits, history, home, owner
+from askance.web.app import ROUTERS
 from describers import Describer, FirstWords
 from judges import Planted
 from lookups import differences
@@ -45,8 +45,8 @@ def interface():
                 yield from parameters(name, thing)
     for name, command in typer.main.get_command(build_app()).commands.items():
         yield from (f"askance {name} {flag}" for one in command.params for flag in (*one.opts, *one.secondary_opts))
-    for module in (audits, history, home, owner):
-        yield from (f"{method} {route.path}" for route in module.router.routes for method in route.methods)
+    for router in ROUTERS:
+        yield from (f"{method} {route.path}" for route in router.routes for method in route.methods)
 
 
 def test_the_public_interface_is_only_added_to():

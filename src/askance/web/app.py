@@ -12,20 +12,22 @@ from askance.core.errors import AskanceError, InputError
 from askance.human_review.errors import NotFoundError
 from askance.human_review.service import ReviewService
 from askance.web.context import ForbiddenError, RequestContext
-from askance.web.routes import audits, history, home, owner
+from askance.web.routes import audits, history, home, owner, results
 from askance.web.security import HostPolicy, SecurityMiddleware
 
 log = logging.getLogger(__name__)
 
 STATUSES = {NotFoundError: 404, ForbiddenError: 403, InputError: 400}
+# `owner` is last, since its /owner/{section} would match the others' pages too.
+ROUTERS = [module.router for module in (home, audits, history, results, owner)]
 
 
 def build_app(service: ReviewService, policy: HostPolicy) -> SecurityMiddleware:
     """Build the ASGI app for a service."""
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.service, app.state.policy = service, policy
-    for module in (home, audits, history, owner):
-        app.include_router(module.router)
+    for router in ROUTERS:
+        app.include_router(router)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     for kind in (AskanceError, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, _error_page)

@@ -14,6 +14,7 @@ from askance.core.errors import InputError
 from askance.human_review import uploads
 
 UPLOAD_PATH = "/owner/uploads"
+UPLOAD_PATHS = (UPLOAD_PATH, "/owner/bias")
 MAX_FORM_BYTES = 1_000_000
 HOST = re.compile(r"(\[[0-9a-f:.]+\]|[a-z0-9_.-]+)(?::\d{1,5})?")
 FORWARDED = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
@@ -89,7 +90,7 @@ class SecurityMiddleware:
             return "This request comes from another site.", 403
         if "transfer-encoding" in headers:
             return "A request must give its length.", 411
-        most = uploads.MAX_BYTES if scope["path"] == UPLOAD_PATH else MAX_FORM_BYTES
+        most = uploads.MAX_BYTES if scope["path"] in UPLOAD_PATHS else MAX_FORM_BYTES
         if int(headers.get("content-length", 0)) > most:
             return f"This is over the limit of {most // 10**6:,} MB.", 413
         return None
