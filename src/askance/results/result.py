@@ -20,6 +20,7 @@ from askance.engine.budget import Spending
 from askance.files.schemas import EXACT, validate
 from askance.files.text import read_json
 from askance.results.audit_file import AuditFile
+from askance.results.ci import GATES
 from askance.results.gate import Gate
 from askance.results.ownership import AUDIT_FILE, MAX_JSON_BYTES, hash_file, unchanged_files, written_files
 from askance.results.tables import Schema, csv_parts, from_dicts, from_rows, read_csv
@@ -96,6 +97,7 @@ class Result:
         audit: The kind of audit, as results.json names it.
         complete: Whether all the work was done.
         gate: The `verdict` and its `reasons`. The verdict is None unless a limit was given.
+        gates: Each `model` with its own `verdict` and `reasons`. It has no rows unless a limit was given.
         warnings: What to know before relying on the figures.
         provenance: The models, prompts, seeds and versions that made it.
         spending: What this run alone spent or, after a dry run, would spend. It is not saved.
@@ -104,6 +106,7 @@ class Result:
     audit: ClassVar[str]
     complete: bool
     gate: Gate = field(default_factory=Gate)
+    gates: pl.DataFrame = table(GATES, added=GATES)
     warnings: tuple[str, ...] = ()
     provenance: Mapping[str, Any] = field(repr=False)
     spending: tuple[Spending, ...] = field(default=(), metadata={"in_json": False})
