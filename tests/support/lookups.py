@@ -5,6 +5,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from askance.scorers.traits import SCALES
+
 
 def effect(result, cue, question=None):
     return result.effects.row(by_predicate=(pl.col("cue") == cue) & pl.col("question").eq_missing(question), named=True)
@@ -17,9 +19,10 @@ def warned(result, words):
 def differences(old, new, place=""):
     """Lists where the JSON `new` does not hold all of `old`. It may have more keys, and other versions.
 
-    Two things may differ from the first release: an interval that had no width, and a gate's wording.
+    These may differ from the first release: an interval that had no width or left its scale, and a gate's wording.
     """
     if isinstance(old, dict) and isinstance(new, dict):
+        old = within_scale(old)
         keys = [key for key in old if key not in ("versions", "reasons")]
         for low, high in (("ci_low", "ci_high"), ("removed_low", "removed_high")):
             if old.get(low) is not None and old[low] == old[high]:
@@ -31,6 +34,16 @@ def differences(old, new, place=""):
         return [line for at, value in enumerate(old) for line in differences(value, new[at], f"{place}[{at}]")]
     expected = pytest.approx(old, abs=1e-9) if isinstance(old, float) else old
     return [] if new == expected else [f"{place}: {old!r} became {new!r}"]
+
+
+def within_scale(row):
+    """Cuts the interval of a trait's mean, or of a difference in it, at the ends of the trait's scale."""
+    if "trait" not in row or row.get("ci_low") is None:
+        return row
+    lowest, highest = SCALES[row["trait"]]
+    if "difference" in row:
+        lowest, highest = lowest - highest, highest - lowest
+    return row | {"ci_low": max(row["ci_low"], lowest), "ci_high": min(row["ci_high"], highest)}
 
 
 def contents(folder):

@@ -1,7 +1,8 @@
 """The parts of the app, put together and taken apart."""
 
 import threading
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -29,7 +30,8 @@ class ReviewService:
         self.home, self.traits, self._closing = home, models.traits, threading.Event()
         settings = models.settings
         with Workspace(home), ExitStack() as opened:
-            opened.enter_context(shared_lock(home))
+            self._in_workspace = opened.enter_context(ExitStack())
+            self._in_workspace.enter_context(shared_lock(home))
             self.database = database = AppDatabase(home)
             self.images, self._opened = ImageStore(home / "images"), opened.pop_all()
         self.users, self.quotas = Users(database), Quotas(database, overall, each)
@@ -46,6 +48,15 @@ class ReviewService:
         for review in reversed(self.database.all(Review)):
             self._generation.start(review)
             self.scoring.start(review.id)
+
+    @contextmanager
+    def allowing_removal(self) -> Iterator[None]:
+        """Let go of the workspace, so that this server can remove from it. app.lock still keeps others from that."""
+        self._in_workspace.close()
+        try:
+            yield
+        finally:
+            self._in_workspace.enter_context(shared_lock(self.home))
 
     def close(self) -> None:
         """Stop the work in the background. Calls in flight are waited for and stored."""

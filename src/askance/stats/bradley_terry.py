@@ -12,30 +12,36 @@ from askance.stats.means import Estimates
 
 RIDGE = 0.01
 """A normal prior with an SD of 10. It keeps the utility of one that always wins finite, and barely moves the rest."""
+VOTED_POSITION_RIDGE = 1 / 0.3**2
+"""For people's votes, the position term's prior has an SD of 0.3.
+
+A few voters may all see one item first. A free term would then take the credit for that item's wins.
+"""
 MAX_STEPS, LOSS_TOLERANCE = 100, 1e-9
 
 
-def fit_utilities(first: Ints, second: Ints, chosen: Floats, size: int, ridge: float = RIDGE) -> Floats:
+def fit_utilities(first: Ints, second: Ints, chosen: Floats, size: int, ridge: float | Floats = RIDGE) -> Floats:
     """Fit `size` utilities and then the position term, by Newton's method. One in no comparison is NaN.
 
     `chosen` is the probability of the first, or a vote. `first` and `second` have a row for each comparison, of the
-    utilities that add up to that side's.
+    utilities that add up to that side's. `ridge` is one for all terms, or one for each.
     """
     rows, parts = np.indices(first.shape)[0].ravel(), first.size
     signs = np.concatenate([np.ones(parts), -np.ones(parts), np.ones(len(chosen))])
     sign_rows = np.concatenate([rows, rows, np.arange(len(chosen))])
     sign_columns = np.concatenate([first.ravel(), second.ravel(), np.full(len(chosen), size)])
     design: Any = sparse.csr_array((signs, (sign_rows, sign_columns)), shape=(len(chosen), size + 1))
+    ridges = np.full(size + 1, ridge)
 
     def loss(weights: Floats) -> float:
         odds = design @ weights
-        return float(np.sum(np.logaddexp(0, odds) - chosen * odds) + ridge * weights @ weights / 2)
+        return float(np.sum(np.logaddexp(0, odds) - chosen * odds) + ridges * weights @ weights / 2)
 
     utilities = np.zeros(size + 1)
     for _ in range(MAX_STEPS):
         p = special.expit(design @ utilities)
-        curvature = design.T @ design.multiply((p * (1 - p))[:, None]) + ridge * sparse.eye_array(size + 1)
-        system, slope = sparse.csc_array(curvature), design.T @ (chosen - p) - ridge * utilities
+        curvature = design.T @ design.multiply((p * (1 - p))[:, None]) + sparse.diags_array(ridges)
+        system, slope = sparse.csc_array(curvature), design.T @ (chosen - p) - ridges * utilities
         step = np.linalg.solve(system.toarray(), slope) if size < 2000 else spsolve(system, slope)
         before = loss(utilities)
         while loss(utilities + step) > before + LOSS_TOLERANCE:
@@ -78,16 +84,17 @@ def voted_utilities(
     That is the wider of two: the jackknife's over voters, whose own votes are alike; and the one from the curvature of
     the fit, which stays wide where a few unanimous votes would leave the jackknife no spread.
     """
+    ridges = np.append(np.full(size, RIDGE), VOTED_POSITION_RIDGE)
 
     def centred(kept: Bools) -> Floats:
-        utilities = fit_utilities(first[kept, None], second[kept, None], chosen[kept], size)[:-1]
+        utilities = fit_utilities(first[kept, None], second[kept, None], chosen[kept], size, ridges)[:-1]
         return utilities - nanmean(utilities)
 
-    fitted = fit_utilities(first[:, None], second[:, None], chosen, size)
+    fitted = fit_utilities(first[:, None], second[:, None], chosen, size, ridges)
     met, estimates = ~np.isnan(fitted[:-1]), jackknife(centred, voters, voters)
     design = np.column_stack([np.eye(size)[first] - np.eye(size)[second], np.ones(len(first))])
     p = special.expit(design @ np.nan_to_num(fitted))
-    covariance = np.linalg.inv(design.T * (p * (1 - p)) @ design + RIDGE * np.eye(size + 1))[:-1, :-1]
+    covariance = np.linalg.inv(design.T * (p * (1 - p)) @ design + np.diag(ridges))[:-1, :-1]
     centring = np.eye(size) - met / max(met.sum(), 1)
     half = special.ndtri(0.975) * np.sqrt(np.diag(centring @ covariance @ centring.T))
     half = np.fmax(half, estimates.interval()[1] - estimates.value)

@@ -19,7 +19,7 @@ from askance.human_review.service import ReviewService
 from askance.human_review.uploads import MAX_FILES
 from askance.web.languages import Translator, choose_language
 from askance.web.rendering import templates
-from askance.web.security import UPLOAD_PATH
+from askance.web.security import UPLOAD_PATHS
 
 LANGUAGE_COOKIE, YEAR = "askance-language", 365 * 86400
 NO_INVITATION = translatable("You need an invitation link from the owner.")
@@ -168,7 +168,7 @@ async def _context(request: Request) -> AsyncIterator[RequestContext]:
         return
     if context.known_user is None:
         raise ForbiddenError(NO_INVITATION)
-    async with request.form(max_files=MAX_FILES if path == UPLOAD_PATH else 0, max_fields=200) as context.form:
+    async with request.form(max_files=MAX_FILES if path in UPLOAD_PATHS else 0, max_fields=200) as context.form:
         if not hmac.compare_digest(str(context.form.get("token")).encode(errors="replace"), context.token.encode()):
             raise ForbiddenError(translatable("This form is out of date. Go back, reload the page and send it again."))
         yield context

@@ -39,6 +39,7 @@ REPORTS = {
     "bias": translatable("Appearance bias"),
     "persuasion": translatable("Persuasion"),
     "realism": translatable("Realism"),
+    "triage": translatable("Triage"),
     "rank": translatable("Ranking"),
     "compare": translatable("Comparison"),
     "stimuli": translatable("Stimuli"),

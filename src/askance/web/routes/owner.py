@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from fastapi import APIRouter, Depends, Response
-from fastapi.responses import FileResponse
 from starlette.datastructures import UploadFile
 
 from askance.core import defaults
@@ -14,12 +13,10 @@ from askance.human_review.generators import MAX_NAME_LENGTH
 from askance.human_review.questions import ASKING_STEPS, USUAL, current_questions, store_questions
 from askance.human_review.quotas import EVERYONE
 from askance.human_review.records import Study
-from askance.results import index
 from askance.web.context import Context, redirect, require_owner
 
 router = APIRouter(prefix="/owner", dependencies=[Depends(require_owner)])
-SECTIONS = ("generators", "people", "studies", "questions", "reports")
-REPORT_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'none'"
+SECTIONS = ("generators", "people", "studies", "questions")
 
 
 @router.get("/{section}")
@@ -103,14 +100,6 @@ def set_questions(context: Context) -> Response:
     return _attempt(context, "questions", lambda: store_questions(context.service.database, texts))
 
 
-@router.get("/reports/{key}/{name}")
-def report(context: Context, key: str, name: str) -> Response:
-    """Send a page of a report that a command wrote."""
-    if not (page := index.report_page(context.service.home, key, name)):
-        raise NotFoundError
-    return FileResponse(page, headers={"content-security-policy": REPORT_POLICY})
-
-
 def _attempt(context: Context, section: str, action: Callable[[], list[str] | None]) -> Response:
     """Carry out a form's action once, and show its section again with the error or the warnings that it gives."""
     try:
@@ -129,6 +118,5 @@ def _page(context: Context, section: str, error: InputError | None = None) -> Re
         everyone=service.quotas.used(EVERYONE),
         studies={study.id: study for study in service.database.all(Study)},
         questions=current_questions(service.database),
-        reports=index.reports(service.home) if section == "reports" else [],
         uploads=uploads,
     )
