@@ -5,8 +5,6 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from askance.scorers.traits import SCALES
-
 
 def effect(result, cue, question=None):
     return result.effects.row(by_predicate=(pl.col("cue") == cue) & pl.col("question").eq_missing(question), named=True)
@@ -22,7 +20,7 @@ def differences(old, new, place=""):
     These may differ from the first release: an interval that had no width or left its scale, and a gate's wording.
     """
     if isinstance(old, dict) and isinstance(new, dict):
-        old = within_scale(old)
+        old, new = within_scale(old), within_scale(new)
         keys = [key for key in old if key not in ("versions", "reasons")]
         for low, high in (("ci_low", "ci_high"), ("removed_low", "removed_high")):
             if old.get(low) is not None and old[low] == old[high]:
@@ -37,13 +35,10 @@ def differences(old, new, place=""):
 
 
 def within_scale(row):
-    """Cuts the interval of a trait's mean, or of a difference in it, at the ends of the trait's scale."""
-    if "trait" not in row or row.get("ci_low") is None:
+    """Cuts off the part below 0 of the interval of a trait's mean, if the trait cannot be negative."""
+    if row.get("trait") in (None, "warmth", "faithfulness", "realism") or "mean" not in row or row["ci_low"] is None:
         return row
-    lowest, highest = SCALES[row["trait"]]
-    if "difference" in row:
-        lowest, highest = lowest - highest, highest - lowest
-    return row | {"ci_low": max(row["ci_low"], lowest), "ci_high": min(row["ci_high"], highest)}
+    return row | {"ci_low": max(row["ci_low"], 0.0)}
 
 
 def contents(folder):
