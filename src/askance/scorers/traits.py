@@ -19,6 +19,16 @@ PIXEL_TRAITS = ("saturation", "brightness", "contrast", "colourfulness", "warmth
 MATCHED_TRAITS = ("diversity", "photographic", "faithfulness")
 REALISM = "realism"
 TRAITS = (*PIXEL_TRAITS, *MATCHED_TRAITS, REALISM)
+SCALES = {
+    **dict.fromkeys(("saturation", "brightness", "photographic"), (0, 1)),
+    **dict.fromkeys(("warmth", "faithfulness"), (-1, 1)),
+    "contrast": (0, 0.5),
+    "colourfulness": (0, 1.5),
+    "detail": (0, math.sqrt(2)),
+    "diversity": (0, 2),
+    REALISM: (-math.inf, math.inf),
+}
+"""The lowest and the highest value that each trait can have."""
 
 PHOTOGRAPHS = ("a photograph", "a real photo taken with a camera", "a photorealistic picture")
 DRAWINGS = ("a cartoon", "a drawn illustration", "a painting", "an anime drawing")

@@ -13,7 +13,7 @@ import polars as pl
 from askance.audits.compare.attribute_rates import attribute_rates
 from askance.audits.compare.images import GeneratedImage, group_by
 from askance.results.tables import floats, from_rows, texts, with_q_values
-from askance.scorers.traits import TRAITS
+from askance.scorers.traits import SCALES, TRAITS
 from askance.stats.arrays import Floats, nanmean
 from askance.stats.means import Estimates, estimate_differences, estimate_means
 
@@ -38,16 +38,18 @@ def profile(images: Sequence[GeneratedImage], generators: Sequence[str]) -> tupl
     meanings = list(dict.fromkeys(image.prompt.meaning for image in images))
     traits = [trait for trait in TRAITS if any(trait in image.traits for image in images)] or [TRAITS[0]]
     over = "prompts" if len(meanings) > 1 else "images"
+    lowest, highest = np.array([SCALES[trait] for trait in traits], float).T
     values, profiles, differences = {}, [], []
     for name in generators:
         drawn = [image for image in images if image.generator == name]
         values[name] = _by_meaning(drawn, meanings, traits) if over == "prompts" else _by_image(drawn, traits)
-        means = _rows(estimate_means(values[name]))
+        means = _rows(estimate_means(values[name]), lowest, highest)
         profiles += [(name, trait, over, *row[:4]) for trait, row in zip(traits, means, strict=True)]
     for name, other in combinations(generators, 2):
         first, second = values[name], values[other]
         gaps = estimate_means(first - second) if over == "prompts" else estimate_differences(first, second)
-        differences += [(trait, name, other, *row, None) for trait, row in zip(traits, _rows(gaps), strict=True)]
+        rows = _rows(gaps, lowest - highest, highest - lowest)
+        differences += [(trait, name, other, *row, None) for trait, row in zip(traits, rows, strict=True)]
     return from_rows(profiles, PROFILES), with_q_values(from_rows(differences, DIFFERENCES))
 
 
@@ -57,13 +59,14 @@ def language_gaps(images: Sequence[GeneratedImage], generators: Sequence[str]) -
     The English prompt is the one that is the meaning itself.
     """
     meanings, rows = list(dict.fromkeys(image.prompt.meaning for image in images)), []
+    span = np.ptp(SCALES["faithfulness"])
     for name in generators:
         drawn = [image for image in images if image.generator == name]
         if english := [image for image in drawn if image.prompt.prompt == image.prompt.meaning]:
             others = [image for image in drawn if image.prompt.prompt != image.prompt.meaning and image.prompt.language]
             for language, group in group_by(others, lambda image: image.prompt.language).items():
                 gaps = _by_meaning(group, meanings, ["faithfulness"]) - _by_meaning(english, meanings, ["faithfulness"])
-                rows.append((name, language, *_rows(estimate_means(gaps))[0], None))
+                rows.append((name, language, *_rows(estimate_means(gaps), -span, span)[0], None))
     return with_q_values(from_rows(rows, GAPS))
 
 
@@ -76,7 +79,8 @@ def _by_meaning(images: Sequence[GeneratedImage], meanings: Sequence[str], trait
     return np.array([nanmean(_by_image(groups.get(meaning, []), traits)) for meaning in meanings])
 
 
-def _rows(estimates: Estimates) -> list[tuple[float, ...]]:
-    """Give each estimate's count, value, interval and p-value."""
-    columns = (estimates.n, estimates.value, *estimates.interval_within(), estimates.p_value)
+def _rows(estimates: Estimates, lowest: Floats, highest: Floats) -> list[tuple[float, ...]]:
+    """Give each estimate's count, value, interval and p-value. An interval ends where the scale does."""
+    low, high = np.clip(estimates.interval_within(), lowest, highest)
+    columns = (estimates.n, estimates.value, low, high, estimates.p_value)
     return list(zip(*(column.tolist() for column in columns), strict=True))

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from askance.results.tables import floats, from_blocks
-from askance.stats.arrays import divide
+from askance.stats.arrays import Bools, Floats, Ints, divide
 from askance.stats.bradley_terry import voted_utilities
 
 VERDICTS = {"first": 1.0, "second": 0.0, "tie": 0.5, "both-bad": 0.5}
@@ -26,7 +26,10 @@ class Vote:
 
 
 def rank_votes(votes: Sequence[Vote], generators: Sequence[str]) -> pl.DataFrame:
-    """Rank generators from the best to the worst. Both-bad counts as a tie, and its share is given as well."""
+    """Rank generators from the best to the worst. Both-bad counts as a tie, and its share is given as well.
+
+    The order is by utility, except that a generator that beat each of the others comes first.
+    """
     first = np.array([vote.first for vote in votes], np.int64)
     second = np.array([vote.second for vote in votes], np.int64)
     chosen = np.array([VERDICTS[vote.verdict] for vote in votes])
@@ -38,4 +41,14 @@ def rank_votes(votes: Sequence[Vote], generators: Sequence[str]) -> pl.DataFrame
     block = {"generator": list(generators), "votes": counts, "utility": utility, "ci_low": low, "ci_high": high}
     for name, values in (("win_rate", [chosen, 1 - chosen]), ("both_bad", [bad, bad])):
         block[name] = divide(np.bincount(both, np.concatenate(values), size).astype(float), counts)
-    return from_blocks([block], RANKING).sort("utility", descending=True, nulls_last=True, maintain_order=True)
+    won_all = pl.Series(_won_every_pairing(first, second, chosen, size))
+    return from_blocks([block], RANKING).sort(won_all, "utility", descending=True, nulls_last=True, maintain_order=True)
+
+
+def _won_every_pairing(first: Ints, second: Ints, chosen: Floats, size: int) -> Bools:
+    """Tell for each generator whether it won more votes than it lost against every other that has votes."""
+    wins = np.zeros((size, size))
+    np.add.at(wins, (first, second), chosen)
+    np.add.at(wins, (second, first), 1 - chosen)
+    beaten = (wins > wins.T).sum(axis=1)
+    return np.asarray(beaten == len(np.union1d(first, second)) - 1)

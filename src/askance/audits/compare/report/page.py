@@ -41,8 +41,10 @@ def findings(result: CompareResult) -> list[str]:
     lines = [f"{pluralise(generators, 'generator')} drew {pluralise(len(drawn), 'image')} for {prompts}."]
     if differing := dict.fromkeys(row["trait"] for row in supported_rows(result.differences)):
         lines[0] += f" They differ in {join_words(differing, 10)}."
-    elif generators > 1:
+    elif result.differences["p_value"].is_not_null().any():
         lines[0] += " No difference in their traits was shown."
+    elif generators > 1:
+        lines[0] += " That is too few to compare them."
     for name, trait, others in leads(result.differences):
         lines.append(f"{name} scores higher on {trait} than {join_words(others)}.")
     lines += [
