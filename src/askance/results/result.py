@@ -168,7 +168,7 @@ class Result:
         for part in fields(cls):
             schema, in_json = part.metadata.get("schema"), part.metadata.get("in_json", True)
             if schema and not in_json:
-                values[part.name] = read_rows(folder / f"{part.name}.csv", schema)
+                values[part.name] = read_rows(folder / f"{part.name}.csv", schema, part.metadata["added"])
             elif schema:
                 added = dict.fromkeys(part.metadata["added"])
                 rows = content.get(part.name, []) if len(added) == len(schema) else content[part.name]
@@ -202,11 +202,12 @@ def to_json(content: Mapping[str, Any]) -> bytes:
     return json.dumps(content, indent=1, allow_nan=False).encode()
 
 
-def read_rows(path: Path, schema: Schema) -> pl.DataFrame:
+def read_rows(path: Path, schema: Schema, added: Collection[str] = ()) -> pl.DataFrame:
     """Read a table that only a CSV file holds. People share results.json alone, so a missing file is no error."""
     if path.exists():
-        return read_csv(path, schema)
-    log.warning("%s is missing, so that table is empty.", path)
+        return read_csv(path, schema, added)
+    if len(added) < len(schema):  # Otherwise it may come from a release that wrote no such file.
+        log.warning("%s is missing, so that table is empty.", path)
     return from_rows([], schema)
 
 
