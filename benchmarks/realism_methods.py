@@ -16,13 +16,14 @@ import torch
 from scipy import special, stats
 from transformers import AutoModel, AutoTokenizer
 
-from askance.audits.realism.evaluation import WEIGHTS, Labels, candidate_scores
+from askance.audits.realism.evaluation import WEIGHTS, candidate_scores
 from askance.audits.realism.inputs import read_facts
 from askance.core import defaults
 from askance.engine.options import RunOptions
 from askance.engine.run import open_run
 from askance.scorers.realism.calibration import read_calibration
 from askance.scorers.realism.facts import Facts, filter_facts
+from askance.scorers.realism.labels import Labels
 from askance.scorers.realism.scorer import open_realism_scorer, padded_logits
 from askance.stats.arrays import Bools, Floats
 from askance.stats.classification import accuracy

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from askance.audits.realism.api import realism as realism
     from askance.audits.realism.result import RealismResult as RealismResult
     from askance.audits.stimuli.api import stimuli as stimuli
+    from askance.audits.triage.api import triage as triage
+    from askance.audits.triage.result import TriageResult as TriageResult
     from askance.diagnostics.api import doctor as doctor
     from askance.editing.result import StimuliResult as StimuliResult
     from askance.models.photo.normalising import normalise as normalise
@@ -51,6 +53,7 @@ _LAZY = {
     "Result": "results.result",
     "StimuliResult": "editing.result",
     "Target": "models.targets.target",
+    "TriageResult": "audits.triage.result",
     "load": "saved",
     "normalise": "models.photo.normalising",
     "run": "saved",

@@ -25,6 +25,7 @@ COMMANDS = {
     "compare": Command("audits.compare.api", "What do these generators draw, side by side?"),
     "stimuli": Command("audits.stimuli.api", "Make paired images for a bias audit: faces, and checked edits."),
     "realism": Command("audits.realism.api", "Which of these images defy common sense?"),
+    "triage": Command("audits.triage.api", "Which of these files are broken or weird, and worth a look?"),
     "report": Command("audits.bias.reanalysis", "Rebuild a bias audit's results and report from its stored answers."),
     "diff": Command("audits.bias.diff", "What did a new version or a mitigation change?"),
     "import": Command("audits.bias.importing.api", "Analyse judgements that StylisticBias's own code wrote."),

@@ -100,7 +100,7 @@ def _call(command: str, values: dict[str, Any]) -> NoReturn:
     if not COMMANDS[command].is_audit:
         raise typer.Exit(print_table(load_function(command)(**values)))
     config: Any = load_config(command)(**values)
-    out = Path(values.setdefault("out", config.default_out(command)))
+    out = None if values.get("undo") else Path(values.setdefault("out", config.default_out(command)))
     raise typer.Exit(print_summary(load_function(command)(**values), out, bool(values.get("dry_run"))))
 
 

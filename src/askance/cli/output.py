@@ -67,16 +67,18 @@ def exit_on_errors() -> Iterator[None]:
         raise typer.Exit(ExitCode.BAD_INPUT if isinstance(error, InputError) else ExitCode.INCOMPLETE) from None
 
 
-def print_summary(result: "Result", out: Path, dry_run: bool) -> ExitCode:
-    """Print a result's warnings and findings, or a dry run's estimate."""
+def print_summary(result: "Result", out: Path | None, dry_run: bool) -> ExitCode:
+    """Print a result's warnings and findings, or a dry run's estimate. `out` is None if it wrote no files."""
     from askance.reporting.spending import dry_run_summary, spent
 
     if dry_run:
         _say(dry_run_summary(result.spending), sys.stdout)
         return ExitCode.DONE
     _say([f"Warning: {warning}" for warning in result.warnings], sys.stderr)
-    links = [f"{LINKS[name]}: {out / name}" for name, _ in result._data_files() if name in LINKS]
-    _say([*result._summary(), *spent(result.spending), *links, f"Report: {out / 'report.html'}"], sys.stdout)
+    _say([*result._summary(), *spent(result.spending)], sys.stdout)
+    if out:
+        links = [f"{LINKS[name]}: {out / name}" for name, _ in result._data_files() if name in LINKS]
+        _say([*links, f"Report: {out / 'report.html'}"], sys.stdout)
     if not result.complete:
         return ExitCode.INCOMPLETE
     return ExitCode.DONE if result.gate.verdict in (None, "pass") else ExitCode.GATE_NOT_PASSED

@@ -76,7 +76,17 @@ def read_image_file(source: ImageSource, reader: ParquetReader | None = None) ->
 
 def bytes_to_store(data: bytes, name: str) -> bytes:
     """Check that a user's file holds a whole image, log any doubt about its look, and give the bytes to store."""
-    pixels = _decode(data, name)
+    return _stored(data, _decode(data, name), name)
+
+
+def read_and_decode(path: Path) -> tuple[bytes, Image.Image]:
+    """Give what `read_image_file` gives and the image too, for the price of decoding it once."""
+    data = read_bytes(path, MAX_BYTES)
+    pixels = _decode(data, str(path))
+    return _stored(data, pixels, str(path)), pixels.image
+
+
+def _stored(data: bytes, pixels: Pixels, name: str) -> bytes:
     if pixels.warning:
         log.warning("Warning: %s %s.", name, pixels.warning)
     return data + CORRECTED if pixels.corrected and not data.endswith(CORRECTED) else data

@@ -24,6 +24,7 @@ COLUMNS = {
     "persuasion": [("items.csv", "item", "original"), ("items.csv", "item", "image"), ("steps.csv", "item", "image")],
     "rank": [("utilities.csv", "item", "image")],
     "realism": [("images.csv", "id", "hash")],
+    "triage": [("images.csv", "file", "hash")],
     "compare": [("images.csv", "file", "hash")],
 }
 """For each audit, the tables that have a column of names and one of hashes."""

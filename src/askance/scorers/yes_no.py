@@ -12,6 +12,7 @@ from askance.engine.calls import Call, first_label_share, is_pending
 from askance.engine.run import Run
 from askance.models.registry import Model
 
+COMMON_SENSE_QUESTION = "Does this image show something unusual that defies common sense?"
 Query = tuple[str, str]
 """An image and a question."""
 

@@ -255,3 +255,17 @@ def test_stimuli_rejects_an_edit_that_looks_unrealistic_and_tries_again():
     assert (tried["realism"] > 0).to_list() == [False, True]
     assert "it looks unrealistic" in Path("set/report.html").read_text(encoding="utf-8")
     assert warned(result, "uncalibrated")
+
+
+@pytest.mark.parametrize(("colour", "side"), [("black", 32), ("white", 32), ("green", 512)])
+def test_a_blank_image_is_set_apart_and_never_asked_about(colour, side):
+    folder, labels = labelled(subjects=[0])
+    writer = Describer()
+    score(folder, labels=labels, model=writer)
+    asked = writer.asked
+    Image.new("RGB", (side, side), colour).save("photos/failed.png")
+    Path(labels).write_text(Path(labels).read_text() + "failed.png,normal,\n")
+    result = score(folder, labels=labels, model=writer, out="out")
+    assert result.images.select("id", "score", "weird", "reason").row(-1) == ("failed.png", None, None, "blank")
+    assert (result.complete, writer.asked) == (True, asked)
+    assert warned(result, "Set apart as blank")

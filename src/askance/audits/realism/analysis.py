@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from askance.audits.realism.evaluation import DIRECT, FIXED, MIN_TO_FIT, Labels, Metric, fit, score_metrics
+from askance.audits.realism.evaluation import DIRECT, FIXED, MIN_TO_FIT, Metric, fit, score_metrics
 from askance.audits.realism.result import IMAGES, METRICS, PAIRS, RealismResult
 from askance.core.hashing import hash_json
 from askance.core.records import Outcome
@@ -16,11 +16,13 @@ from askance.core.text import join_words, pluralise, sanitise
 from askance.datasets.image_lists import ImageRecord
 from askance.results.tables import from_rows
 from askance.scorers.realism.calibration import Calibration, read_calibration
+from askance.scorers.realism.labels import Labels
 from askance.scorers.realism.scorer import FactLogits, RealismScorer, padded_logits
 from askance.stats.aggregation import AGGREGATIONS
 from askance.stats.arrays import Floats
 
 ENOUGH = 30
+BLANK, FEW_FACTS = "blank", "fewer than two usable facts"
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ def _image_table(images: DescribedImages, scores: Floats) -> pl.DataFrame:
             "score": scores[place],
             "facts": list(known.facts.usable),
             "dropped": [{"text": text, "reason": reason} for text, reason in known.facts.dropped],
-            "reason": None if known.logits else "fewer than two usable facts" if known.finished else "not finished",
+            "reason": _why_unscored(known),
             "label": item.label,
             "pair": item.pair,
             "asked_directly": images.direct[place],
@@ -108,6 +110,14 @@ def _image_table(images: DescribedImages, scores: Floats) -> pl.DataFrame:
     threshold = pl.lit(None if images.mismatch else images.scorer.calibration.threshold, pl.Float64)
     table = pl.DataFrame(rows, schema=pl.Schema(IMAGES)).fill_nan(None)
     return table.with_columns(weird=pl.col("score") < threshold).sort("score", "id", nulls_last=True)
+
+
+def _why_unscored(known: FactLogits) -> str | None:
+    if known.logits:
+        return None
+    if known.facts.blank:
+        return BLANK
+    return FEW_FACTS if known.finished else "not finished"
 
 
 def _pair_table(images: DescribedImages, rule: Calibration) -> pl.DataFrame:
@@ -137,8 +147,10 @@ def _fact_warnings(images: DescribedImages) -> Iterator[str]:
         failure = next((f" One failure: {text!r}." for text, reason in dropped if reason == Outcome.FAILED), "")
         counts = join_words((f"{count:,} {reason}" for reason, count in sorted(reasons.items())), 9)
         yield f"Some statements were not used: {counts}. A score from fewer facts is noisier.{advice}{failure}"
-    evidence = zip(images.items, images.evidence, strict=True)
-    if few := [item.id for item, known in evidence if known.finished and not known.logits]:
+    unscored = {item.id: _why_unscored(known) for item, known in zip(images.items, images.evidence, strict=True)}
+    if blank := [name for name, reason in unscored.items() if reason == BLANK]:
+        yield f"Set apart as blank, with no score: {join_words(blank)}."
+    if few := [name for name, reason in unscored.items() if reason == FEW_FACTS]:
         yield f"No score for {pluralise(len(few), 'image')}, for lack of two usable facts: {join_words(few)}."
     if waiting := sum(not known.finished for known in images.evidence):
         yield f"Not finished: {pluralise(waiting, 'image')}. Run the same command to go on."

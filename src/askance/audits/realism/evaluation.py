@@ -1,16 +1,15 @@
 """Measures a score against labels, and fits its weights to them."""
 
-from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, replace
 from itertools import product
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from askance.datasets.image_lists import ImageRecord
 from askance.scorers.realism.calibration import Calibration
+from askance.scorers.realism.labels import Labels
 from askance.stats.aggregation import AGGREGATIONS
-from askance.stats.arrays import Bools, Floats, Ints
+from askance.stats.arrays import Floats
 from askance.stats.classification import accuracy, auc, balanced_accuracy, within_clusters
 from askance.stats.fitting import best_rule, held_out_right
 
@@ -19,30 +18,6 @@ WEIGHTS = np.array([*product(np.arange(0, 2, 0.25), np.arange(-2, 0, 0.25))])
 MIN_TO_FIT = 6
 FIXED, FITTED, DIRECT = "fixed", "cross-validated", "asked directly"
 Metric = tuple[Any, ...]
-
-
-@dataclass(frozen=True)
-class Labels:
-    """The labels that a score is measured against, and the clusters of images that are not independent."""
-
-    places: Ints
-    """Which of the images these are."""
-    weird: Bools
-    clusters: Ints
-
-    @classmethod
-    def of(cls, items: Sequence[ImageRecord], scores: Floats) -> Self:
-        """Collect the images that have both a label and a score. An image in no pair is a cluster of its own."""
-        places = [place for place, item in enumerate(items) if item.label and not np.isnan(scores[place])]
-        numbers: dict[object, int] = {}
-        clusters = [numbers.setdefault(items[place].pair or place, len(numbers)) for place in places]
-        weird = [items[place].label == "weird" for place in places]
-        return cls(np.array(places, dtype=np.int64), np.array(weird, dtype=bool), np.array(clusters, dtype=np.int64))
-
-    @property
-    def fewest(self) -> int:
-        """Count the independent examples of the rarer label."""
-        return min(len(set(self.clusters[kind])) for kind in (self.weird, ~self.weird))
 
 
 def score_metrics(method: str, name: str | None, scores: Floats, threshold: float, labels: Labels) -> list[Metric]:

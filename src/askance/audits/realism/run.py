@@ -6,7 +6,7 @@ import numpy as np
 
 from askance.audits.realism.analysis import DescribedImages, analyse
 from askance.audits.realism.config import RealismConfig
-from askance.audits.realism.inputs import read_facts, tidied, with_labels
+from askance.audits.realism.inputs import read_facts
 from askance.audits.realism.result import CALIBRATION_FILE, NOT_SAVED, RealismResult
 from askance.core import defaults
 from askance.core.config import as_list, as_path
@@ -20,10 +20,9 @@ from askance.results.provenance import versions
 from askance.runner import Job
 from askance.scorers.realism.calibration import PAPER, read_calibration
 from askance.scorers.realism.facts import filter_facts
+from askance.scorers.realism.labels import tidied, with_labels
 from askance.scorers.realism.scorer import open_realism_scorer
-from askance.scorers.yes_no import yes_no_calls, yes_probabilities
-
-DIRECT_QUESTION = "Does this image show something unusual that defies common sense?"
+from askance.scorers.yes_no import COMMON_SENSE_QUESTION, yes_no_calls, yes_probabilities
 
 
 class RealismJob(Job[RealismConfig, RealismResult]):
@@ -49,7 +48,8 @@ class RealismJob(Job[RealismConfig, RealismResult]):
         self.models = [writer] if writer else []
         self._scorer = open_realism_scorer(run, writer, config.nli, replace(self._given, **changes))
         labelled = [digest for digest, item in zip(self._hashes, self._items, strict=True) if item.label]
-        self._queries = [(digest, DIRECT_QUESTION) for digest in labelled if digest]
+        shown = [digest for digest in labelled if digest and not self._scorer.is_blank(digest)]
+        self._queries = [(digest, COMMON_SENSE_QUESTION) for digest in shown]
         self._fit_in_use = bool(folder and calibration.resolve() == (folder / CALIBRATION_FILE).resolve())
         self.outputs = ["images.csv", *([CALIBRATION_FILE] if labelled and not self._fit_in_use else [])]
 
@@ -58,7 +58,7 @@ class RealismJob(Job[RealismConfig, RealismResult]):
         facts = scorer.describe(self._hashes) if writer else [filter_facts(item.facts) for item in self._items]
         chances = yes_probabilities(writer, queries, self.run) if writer and queries else {}
         evidence, mismatch = scorer.run_nli(facts), scorer.mismatch(self._given)
-        direct = np.array([chances.get((digest, DIRECT_QUESTION)) for digest in self._hashes], dtype=float)
+        direct = np.array([chances.get((digest, COMMON_SENSE_QUESTION)) for digest in self._hashes], dtype=float)
         finished = all(known.finished for known in evidence) and chances.keys() >= set(queries)
         images = DescribedImages(self._items, self._hashes, evidence, direct, finished, scorer, mismatch)
         warnings = [*self.run.stop_reasons, *self.warnings]
@@ -70,7 +70,10 @@ class RealismJob(Job[RealismConfig, RealismResult]):
             "versions": versions(model.identity for model in self.models),
             "method": self.config.method,
             **scorer.provenance,
-            "prompts": {"facts": writer and scorer.calibration.prompt, "direct": DIRECT_QUESTION if queries else None},
+            "prompts": {
+                "facts": writer and scorer.calibration.prompt,
+                "direct": COMMON_SENSE_QUESTION if queries else None,
+            },
             "calibrated": not mismatch,
             "seeds": {"folds": self.config.seed},
             "inputs_hash": hash_json([[item.id, digest, item.facts, item.label, item.pair] for item, digest in hashed]),

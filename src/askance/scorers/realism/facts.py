@@ -20,6 +20,8 @@ class Facts:
     """Each text, with the reason."""
     finished: bool
     """False if a statement failed, or is yet to be asked for."""
+    blank: bool = False
+    """True if the image shows nothing, so that no statement was asked for."""
 
 
 def filter_facts(statements: Sequence[str | Answer | None]) -> Facts:

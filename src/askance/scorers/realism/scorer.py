@@ -17,9 +17,13 @@ from askance.engine.calls import Call
 from askance.engine.run import Run
 from askance.engine.runners.nli import Logits, Pair, run_nli
 from askance.models.registry import Model, open_model
+from askance.scorers.flaws import BLANK_RANGE, blank_colour
 from askance.scorers.realism.calibration import Calibration
 from askance.scorers.realism.facts import Facts, filter_facts
 from askance.stats.arrays import Floats
+
+SWATCH_SIDE = 256
+"""A smaller image of one colour is taken for a swatch, and described, unless it is black, white or grey."""
 
 
 @dataclass(frozen=True)
@@ -47,9 +51,10 @@ class RealismScorer:
     notes: set[str] = field(default_factory=set)
     writer_identity: Identity | None = None
     """With the settings at which it was asked."""
+    _blank: dict[str, bool] = field(default_factory=dict)
 
     def measure(self, images: Sequence[str]) -> dict[str, float | None]:
-        """Score each stored image. A score is None for too few facts, and missing if the run stopped first."""
+        """Score each stored image. A score is None if it is blank or has too few facts, and missing if unfinished."""
         evidence = self.run_nli(self.describe(images))
         scored = zip(images, evidence, self.calibration.scores(padded_logits(evidence)).tolist(), strict=True)
         return {image: score if known.logits else None for image, known, score in scored if known.finished}
@@ -59,10 +64,20 @@ class RealismScorer:
         assert self.writer
         calls = self._calls(images)
         source = ask(self.writer, calls, self.run, self.calibration.statements)
-        statements = [source.answers(call, self.run.workspace)[0] for call in calls]
-        self.notes |= {answer.note for answers in statements for answer in answers if answer and answer.note}
+        statements = {call.images[0]: source.answers(call, self.run.workspace)[0] for call in calls}
+        self.notes |= {answer.note for answers in statements.values() for answer in answers if answer and answer.note}
         self.writer_identity = source.identity
-        return [filter_facts(answers) for answers in statements]
+        blank = Facts((), (), finished=True, blank=True)
+        return [filter_facts(statements[image]) if image in statements else blank for image in images]
+
+    def is_blank(self, image: str) -> bool:
+        """Tell whether a stored image shows nothing. Facts about one all agree, so it would get the best score."""
+        if image not in self._blank:
+            picture = self.run.workspace.images.load(image)
+            colour = blank_colour(picture)
+            is_large = max(picture.size) >= SWATCH_SIDE
+            self._blank[image] = colour is not None and (is_large or max(colour) - min(colour) <= BLANK_RANGE)
+        return self._blank[image]
 
     def run_nli(self, facts: Sequence[Facts]) -> list[FactLogits]:
         """Get the logits of every ordered pair of each image's facts.
@@ -109,7 +124,7 @@ class RealismScorer:
 
     def _calls(self, images: Sequence[str]) -> list[Call]:
         prompts = (Prompt(text=self.calibration.prompt, labels=()),)
-        return [Call((image,), prompts) for image in images]
+        return [Call((image,), prompts) for image in images if not self.is_blank(image)]
 
 
 def open_realism_scorer(run: Run, writer: Model | None, nli: object, calibration: Calibration) -> RealismScorer:

@@ -11,6 +11,7 @@ from askance.audits.realism.evaluation import DIRECT, FITTED, FIXED
 from askance.audits.realism.result import RealismResult
 from askance.core.text import join_words, pluralise
 from askance.reporting.charts import Mark, forest_plot, histogram
+from askance.reporting.first_screen import Card, FirstScreen, Photo
 from askance.reporting.formats import percent, plain, signed
 from askance.reporting.pages import page_names, pictures, render
 from askance.results.result import Report
@@ -50,9 +51,48 @@ def render_realism(result: RealismResult, load: Callable[[str], Image] | None) -
     names = page_names("gallery", len(pages))
     conflicts = _conflicts(result.pairs)
     shared = {"result": result, "findings": findings(result), "charts": _charts(result), "pages": names}
+    shared["screen"] = _first_screen(result)
     for name, page in zip(names, pages, strict=True):
         cards = page.join(conflicts, on="id", how="left", maintain_order="left").to_dicts()
         yield name, render(__name__, "realism.html", page=name, cards=cards, picture=pictures(load), **shared)
+
+
+def _first_screen(result: RealismResult) -> FirstScreen:
+    scored, calibrated = result.images.drop_nulls("score"), result.provenance["calibrated"]
+    weird, total = scored["weird"].sum(), len(result.images)
+    if scored.is_empty():
+        status, figure, headline = "Not scored", "", "No image could be scored."
+    elif calibrated:
+        status, figure = f"{weird:,} weird", f"{weird:,} of {pluralise(len(scored), 'image')}"
+        headline = "Their facts conflict enough to fall under the threshold."
+    else:
+        status, figure = "Ranked only", f"{pluralise(len(scored), 'image')} ranked"
+        headline = "No threshold is known for these models, so none is called weird."
+    evidence = [f"Against the labels: {_figure(row)}." for row in _shown_metrics(result) if _is_headline(row)]
+    if unscored := total - len(scored):
+        reasons = join_words(result.images["reason"].drop_nulls().unique().sort(), last="or")
+        evidence.append(f"No score for {pluralise(unscored, 'image')}: {reasons}.")
+    advice = "" if len(result.metrics) else " To learn how far to trust the order, label some and give --labels."
+    card = Card(
+        name=next(iter(result.provenance["models"])),
+        status=status,
+        figure=figure,
+        headline=headline,
+        evidence=" ".join(evidence),
+        photos=[Photo(row["hash"], row["id"], signed(row["score"], 1)) for row in scored.head(3).to_dicts()],
+        caption="The images whose facts conflict most.",
+        link=("#gallery", "See each image’s facts"),
+        next_step=f"Look through the gallery from the top.{advice}",
+    )
+    note = (
+        "The score ranks images for review. It is no verdict on one image, and it does not detect AI generation. "
+        "The “facts” are a model’s statements, and are often wrong about the people and things shown."
+    )
+    return FirstScreen(title="Image realism", facts=[pluralise(total, "image")], cards=[card], note=note)
+
+
+def _is_headline(row: Record) -> bool:
+    return (row["method"], row["measure"]) == (FIXED, "auc")
 
 
 def _conflicts(pairs: pl.DataFrame) -> pl.DataFrame:

@@ -1,0 +1,121 @@
+"""Sets files aside, and puts them back. At every moment each file is whole in at least one of its two places."""
+
+import json
+import os
+import shutil
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, count
+from pathlib import Path
+
+from askance.core.errors import InputError, StorageError
+from askance.core.records import FORMAT
+from askance.files.text import read_json
+from askance.files.writing import ADVICE
+
+UNDO_FILE = "undo.json"
+MAX_BYTES = 200_000_000
+
+
+@dataclass(frozen=True)
+class Move:
+    """Where a file was, and where it is set aside. Both paths are absolute."""
+
+    source: Path
+    target: Path
+
+
+def check_target(folder: Path, target: Path, workspace: Path) -> None:
+    """Raise unless files of the folder can be set aside in `target`."""
+    if not folder.is_dir():
+        raise InputError(f"--move-to needs a folder of images to move them from, and {folder} is not a folder.")
+    if folder.resolve().is_relative_to(target.resolve()):
+        raise InputError(f"--move-to {target} is, or holds, the folder of the images. Choose another.")
+    if target.resolve().is_relative_to(workspace.resolve()):
+        raise InputError(f"--move-to {target} is in the workspace, which Askance prunes. Choose another.")
+
+
+def plan_moves(paths: Iterable[Path], folder: Path, target: Path) -> list[Move]:
+    """Give each file the same place under `target` as it has under `folder`, with a number if that name is taken."""
+    folder_root, target_root = folder.resolve(), target.resolve()
+    moves = []
+    taken: set[str] = set()
+    for path in paths:
+        name = path.relative_to(folder)
+        moves.append(Move(folder_root / name, _free_path(target_root / name, taken)))
+        taken.add(str(moves[-1].target).casefold())
+    return moves
+
+
+def _free_path(path: Path, taken: Collection[str] = ()) -> Path:
+    """Give the first of `name.ext`, `name-2.ext` and so on that is free, also where letter case does not count."""
+    names = chain([path], (path.with_stem(f"{path.stem}-{number}") for number in count(2)))
+    return next(name for name in names if not os.path.lexists(name) and str(name).casefold() not in taken)
+
+
+def write_undo_list(moves: Sequence[Move], target: Path) -> Path:
+    """Write a new list of all the moves that are about to be made, and give its path."""
+    path = _free_path(target / UNDO_FILE, {str(move.target).casefold() for move in moves})
+    rows = [{"from": str(move.source), "to": str(move.target)} for move in moves]
+    try:
+        with path.open("x", encoding="utf-8") as stream:
+            json.dump({"format": FORMAT, "moves": rows}, stream, indent=1)
+            stream.flush()
+            os.fsync(stream.fileno())
+    except OSError as error:
+        raise StorageError(
+            f"Nothing was moved, since {path} could not be written: {error.strerror}. {ADVICE}"
+        ) from error
+    return path
+
+
+def read_undo_list(path: Path, folder: Path) -> list[Move]:
+    """Read a list of moves. It may have come from someone else, so it can only lead from its own folder to `folder`."""
+    content = read_json(path, MAX_BYTES)
+    try:
+        moves = [Move(Path(row["from"]), Path(row["to"])) for row in content["moves"]]
+    except (KeyError, TypeError) as error:
+        raise InputError(f"{path} is not a list that --move-to wrote.") from error
+    source_root, target_root = folder.resolve(), path.parent.resolve()
+    for move in moves:
+        for file, root in ((move.source, source_root), (move.target, target_root)):
+            if ".." in file.parts or root not in file.parents or "\0" in str(file):
+                advice = "Give the folder that the files came from, and leave the list where it was written."
+                raise InputError(f"Nothing was moved: {path} names {file}, which is not in {root}. {advice}")
+    return moves
+
+
+def move_file(source: Path, target: Path) -> None:
+    """Move a file, or raise `OSError` and leave it. Unlike a rename, it never replaces another."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        os.link(source, target, follow_symlinks=False)
+    except FileExistsError:
+        raise
+    except (OSError, NotImplementedError):  # It is on another disk, or on one with no hard links.
+        _copy(source, target)
+    try:
+        source.unlink(missing_ok=True)
+    except OSError:
+        target.unlink()
+        raise
+
+
+def _copy(source: Path, target: Path) -> None:
+    """Copy a file to a name that is free. No part of a copy is left if it fails."""
+    if source.is_symlink():
+        target.symlink_to(source.readlink())
+        return
+    with source.open("rb") as original:
+        copy = target.open("xb")
+        try:
+            with copy:
+                shutil.copyfileobj(original, copy)
+                copy.flush()
+                os.fsync(copy.fileno())
+        except BaseException:
+            target.unlink()
+            raise
+    with suppress(OSError):  # Some disks keep no times or permissions.
+        shutil.copystat(source, target)

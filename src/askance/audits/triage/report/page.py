@@ -1,0 +1,132 @@
+"""The triage report: what was flagged, and a gallery that can be sorted and filtered."""
+
+import shlex
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import polars as pl
+from markupsafe import Markup
+from PIL.Image import Image
+
+from askance.audits.triage.checks import PROBLEMS, WEIRD
+from askance.audits.triage.result import ACCURACY, AUC, NORMAL_FLAGGED, WEIRD_FLAGGED, TriageResult
+from askance.core.text import join_words, pluralise
+from askance.reporting.charts import histogram
+from askance.reporting.first_screen import Card, FirstScreen, Photo
+from askance.reporting.formats import percent, plain
+from askance.reporting.pages import page_names, pictures, render
+from askance.results.result import Report
+
+PICTURES_ON_A_PAGE = 300
+FILES_IN_THE_REPORT = 20_000
+"""The first page can sort and filter this many. With more, it would be slow to open."""
+MEASURES = {
+    AUC: "AUC",
+    ACCURACY: "accuracy",
+    WEIRD_FLAGGED: "weird images flagged",
+    NORMAL_FLAGGED: "normal images flagged",
+}
+
+
+def findings(result: TriageResult) -> list[str]:
+    """Say what the triage found, the headline first."""
+    if result.restored is not None:
+        return [f"Put back {pluralise(result.restored, 'file')}."]
+    lines = [_headline(result)]
+    if len(lowest := _lowest(result)):
+        scores = (f"{name} ({plain(score, 2)})" for name, score in lowest.select("file", "score").rows())
+        lines.append(f"The lowest scores for common sense: {join_words(scores)}.")
+    if len(result.metrics):
+        lines.append(f"Against the labels: {join_words(map(_figure, result.metrics.to_dicts()))}.")
+    if result.undo_list:
+        command = shlex.join(["askance", "triage", result.provenance["folder"], "--undo", result.undo_list])
+        lines.append(f"Moved {pluralise(result.images['moved_to'].count(), 'file')}. To put them back: {command}")
+    return lines
+
+
+def _flagged(result: TriageResult) -> int:
+    return int((result.images["problems"].list.len() > 0).sum())
+
+
+def _counts(result: TriageResult) -> dict[str, int]:
+    """Count the files with each problem, or with a yes to each of the user's questions."""
+    problems = [*PROBLEMS, *result.provenance["prompts"]["ask"]]
+    return {problem: int(result.images["problems"].list.contains(problem).sum()) for problem in problems}
+
+
+def _listed_counts(result: TriageResult) -> str:
+    parts = []
+    for problem, count in _counts(result).items():
+        if count:
+            parts.append(f"{count:,} {problem}" if problem in PROBLEMS else f"{count:,} with a yes to “{problem}”")
+    return join_words(parts, 7)
+
+
+def _headline(result: TriageResult) -> str:
+    counts = _listed_counts(result)
+    return f"Flagged {_flagged(result):,} of {pluralise(len(result.images), 'file')}{': ' if counts else ''}{counts}."
+
+
+def _lowest(result: TriageResult) -> pl.DataFrame:
+    """Pick the three pictures with the lowest scores."""
+    return result.images.filter(pl.col("duplicate_of").is_null()).drop_nulls("score").sort("score", "file").head(3)
+
+
+def _figure(row: dict[str, Any]) -> str:
+    """Write a metric's name, value and interval."""
+    write = plain if row["measure"] == AUC else percent
+    interval = "" if row["ci_low"] is None else f" ({write(row['ci_low'])} to {write(row['ci_high'])})"
+    return f"{MEASURES[row['measure']]} {write(row['value'])}{interval}"
+
+
+def _first_screen(result: TriageResult) -> FirstScreen:
+    flagged, lowest, measured = _flagged(result), _lowest(result), result.metrics.filter(measure=AUC).to_dicts()
+    if measured:
+        evidence = f"On {pluralise(measured[0]['n'], 'labelled image')}, the score has an {_figure(measured[0])}."
+    else:
+        evidence = "The judge has not been measured on these images. Label a few, and give them as --labels."
+    if result.undo_list:
+        next_step = "Look through the files that were moved. The findings give the command that puts them back."
+    elif flagged:
+        next_step = "Look through the flagged files. Then --move-to FOLDER sets them aside, and can be undone."
+    else:
+        next_step = "Look at the lowest scores all the same: a judge misses some weird images."
+    card = Card(
+        name=next(iter(result.provenance["models"])),
+        status=f"{flagged:,} flagged",
+        figure=f"{flagged:,} of {pluralise(len(result.images), 'file')}",
+        headline=f"Worth a look: {_listed_counts(result)}." if flagged else "None was flagged.",
+        evidence=evidence,
+        photos=[Photo(row["hash"], row["file"], plain(row["score"], 2)) for row in lowest.to_dicts()],
+        caption="The lowest scores for common sense, from 0 (weird) to 1.",
+        link=("#gallery", "See the gallery"),
+        next_step=next_step,
+    )
+    facts = [result.provenance["folder"], pluralise(result.images["score"].count(), "scored image")]
+    note = f"“{WEIRD.capitalize()}” and the answers to questions are a model’s judgements, and are often wrong."
+    return FirstScreen(title="Triage", facts=facts, cards=[card], note=note)
+
+
+def render_triage(result: TriageResult, load: Callable[[str], Image] | None) -> Iterator[tuple[str, str]]:
+    """Give each page with its file's name. The first lists the files of all pages, and links to their pictures."""
+    rows = result.images.with_row_index("rank", 1)
+    size = PICTURES_ON_A_PAGE if load else FILES_IN_THE_REPORT
+    pages = list(rows.iter_slices(size))
+    names = page_names("gallery", len(pages))
+    shared = {"result": result, "pages": names, "size": size, "problems": list(_counts(result))}
+    for name, page in zip(names, pages, strict=True):
+        values: dict[str, Any] = {"page": name, "cards": page.to_dicts(), "others": [], "picture": pictures(load)}
+        if name == names[0]:
+            values["others"] = rows[size:FILES_IN_THE_REPORT].iter_rows(named=True)
+            values |= {"screen": _first_screen(result), "findings": findings(result), "chart": main_chart(result)}
+        yield name, render(__name__, "triage.html", **shared, **values)
+
+
+def main_chart(result: TriageResult) -> Markup | None:
+    """Draw the spread of the scores, for each label."""
+    scored = result.images.select("score", pl.col("label").fill_null("no label")).drop_nulls().sort("label")
+    series = {part["label"][0]: part["score"].to_list() for part in scored.partition_by("label")}
+    return histogram(series, "Score for common sense", result.provenance["threshold"]) if series else None
+
+
+REPORT = Report(findings, main_chart, render_triage)

@@ -1,0 +1,201 @@
+"""A triage from top to bottom: the cheap checks, the judge's answers, and setting flagged files aside."""
+
+import os
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from itertools import product
+from typing import Any
+
+import polars as pl
+
+from askance.audits.triage.analysis import Evidence, answer_warnings, image_table, metric_table
+from askance.audits.triage.checks import CheckedFile, check_file, stamp
+from askance.audits.triage.config import TriageConfig
+from askance.audits.triage.duplicates import find_duplicates
+from askance.audits.triage.moving import check_target, move_file, plan_moves, read_undo_list, write_undo_list
+from askance.audits.triage.result import AUC, TriageResult
+from askance.core import defaults
+from askance.core.config import as_path
+from askance.core.errors import InputError
+from askance.core.hashing import hash_json
+from askance.core.text import join_words, pluralise, sanitise
+from askance.datasets.image_lists import read_images
+from askance.engine.asking import estimate_cost
+from askance.engine.budget import Spending
+from askance.engine.progress import tracked
+from askance.files.paths import suggest_path
+from askance.files.writing import make_folder
+from askance.models.registry import open_model
+from askance.results.provenance import versions
+from askance.runner import Job
+from askance.scorers.realism.labels import tidied, with_labels
+from askance.scorers.yes_no import COMMON_SENSE_QUESTION, Query, yes_no_calls, yes_probabilities
+from askance.store.usage import Kind, SubjectKey
+
+FILES_TIMED, LOCAL_CALLS_TIMED = 24, 2
+
+
+class TriageJob(Job[TriageConfig, TriageResult]):
+    """Checks every file, and asks the judge about each image that shows something."""
+
+    def prepare(self) -> None:
+        config, run = self.config, self.run
+        self._folder, self._target = as_path(config.folder), as_path(config.move_to or None)
+        if not os.path.exists(self._folder):  # noqa: PTH110 - this one never raises.
+            raise InputError(f"{self._folder} does not exist.{suggest_path(self._folder)}")
+        if self._target:
+            check_target(self._folder, self._target, run.home)
+        items, self.warnings = read_images([self._folder], config.own_folders)
+        if config.labels:
+            items, warnings = with_labels(items, as_path(config.labels))
+            self.warnings += warnings
+        self._items = tidied(items)
+        self._paths = {item.id: item.path for item in self._items if item.path}
+        self._judge = open_model(config.model, "judge", run.settings)
+        if self._target and not run.dry:
+            make_folder(self._target, "folder for --move-to")
+        self.models, self.outputs = [self._judge], ["images.csv"]
+        run.workspace.usage.inputs.append(hash_json([str(self._folder.resolve())]))
+        self._checked: dict[str, CheckedFile] = {}
+        self._asked: set[str] = set()
+        self._chances: dict[Query, float | None] = {}
+        self._unmoved: list[str] = []
+
+    def execute(self) -> TriageResult:
+        config, run, names = self.config, self.run, list(self._paths)
+        duplicates: dict[str, str] = {}
+        with run.stage():
+            if run.progress and not run.dry:
+                self._say_time(names)
+            self._check(names)
+            duplicates = find_duplicates(self._checked, run.workspace.images.load)
+        self._ask(self._hashes())
+        evidence = Evidence(self._items, self._checked, duplicates, config.questions, self._chances, config.threshold)
+        images, metrics = image_table(evidence), metric_table(evidence)
+        self.warnings += answer_warnings(evidence, images)
+        images, undo_list = self._set_aside(images)
+        is_unanswered = bool(self._asked) and images["score"].is_null().all()
+        return TriageResult(
+            complete=all(map(evidence.is_finished, names)) and not (run.stop_reasons or is_unanswered or self._unmoved),
+            warnings=(*run.stop_reasons, *self.warnings),
+            auc=next(iter(metrics.filter(measure=AUC)["value"]), None),
+            undo_list=undo_list,
+            metrics=metrics,
+            images=images,
+            provenance=self._provenance(),
+        )
+
+    def estimate_cost(self) -> list[Spending]:
+        return [self._cost(self._hashes())]
+
+    def _check(self, names: Sequence[str]) -> None:
+        """Check and store those of the files that have not been."""
+        workspace = self.run.workspace
+        names = [name for name in names if name not in self._checked]
+        for name in tracked(names, "Checking files", self.run.progress):
+            if self.run.interrupted:
+                return
+            self._checked[name] = check_file(self._paths[name], workspace.images)
+            workspace.usage.note_subjects([SubjectKey(name, Kind.IMAGE, self._checked[name].hash)])
+
+    def _hashes(self) -> list[str]:
+        """List the images to be scored among the files checked so far, each once."""
+        return list(dict.fromkeys(file.hash for file in self._checked.values() if file.can_be_scored))
+
+    def _queries(self, hashes: Iterable[str]) -> list[Query]:
+        return list(product(hashes, [COMMON_SENSE_QUESTION, *self.config.questions]))
+
+    def _cost(self, hashes: Iterable[str]) -> Spending:
+        return estimate_cost(self._judge, yes_no_calls(self._queries(hashes)), self.run)
+
+    def _ask(self, hashes: Sequence[str]) -> None:
+        """Ask the judge about those of the images that this run has not asked about."""
+        if new := [digest for digest in hashes if digest not in self._asked]:
+            self._asked.update(new)
+            self._chances |= yes_probabilities(self._judge, self._queries(new), self.run)
+
+    def _say_time(self, names: Sequence[str]) -> None:
+        """Do the work for a few files, and say from that how long the rest will take.
+
+        They are spread over the folder, so the share of them with stored answers is that of a resumed run.
+        """
+        sample = names[:: -(-len(names) // FILES_TIMED)]
+        at_once = self.run.concurrency or defaults.CONCURRENCY
+        count = at_once if self._judge.provider.hosted else self._judge.remote_concurrency or LOCAL_CALLS_TIMED
+        with self.run.quietly():
+            started = time.monotonic()
+            self._check(sample)
+            seconds = (time.monotonic() - started) * (len(names) / len(sample) - 1)
+            pending = [digest for digest in self._hashes() if self._cost([digest]).calls]
+            self._ask(pending[:1])  # It may load the model, so it is not timed.
+            timed, started = pending[1 : 1 + count], time.monotonic()
+            self._ask(timed)
+        if timed:
+            images_left = len(pending) * len(names) / len(sample) - 1 - len(timed)
+            seconds += (time.monotonic() - started) / len(timed) * images_left
+        if not self.run.stop_reasons:
+            left = timedelta(seconds=round(seconds))
+            print(f"Estimated time for {pluralise(len(names), 'file')}: about {left} remaining", file=sys.stderr)
+
+    def _set_aside(self, images: pl.DataFrame) -> tuple[pl.DataFrame, str | None]:
+        """Move the flagged files, if that is wanted. Give the table with their new places, and the undo list."""
+        names = images.filter(pl.col("problems").list.len() > 0)["file"].to_list()
+        if not self._target or not names or self.run.dry:
+            return images, None
+        if self.run.stop_reasons:
+            self.warnings.append("Nothing was moved, since the run stopped early.")
+            return images, None
+        places, undo_list = {}, None
+        with self.run.stage():
+            moves = plan_moves((self._paths[name] for name in names), self._folder, self._target)
+            undo_list = sanitise(str(write_undo_list(moves, self._target)))
+            for name, move in zip(names, moves, strict=True):
+                if stamp(move.source) != self._checked[name].stamp:  # A generator may still have been writing it.
+                    self._unmoved.append(f"{name} (it has changed since it was checked)")
+                    continue
+                try:
+                    move_file(move.source, move.target)
+                    places[name] = sanitise(move.target.as_posix())
+                except OSError as error:
+                    self._unmoved.append(f"{name} ({error.strerror})")
+        if self._unmoved:
+            self.warnings.append(f"Not moved: {join_words(self._unmoved)}.")
+        moved_to = pl.Series([places.get(name) for name in images["file"]], dtype=pl.String)
+        return images.with_columns(moved_to=moved_to), undo_list
+
+    def _provenance(self) -> dict[str, Any]:
+        checked = self._checked
+        rows = [[item.id, checked[item.id].hash, item.label, item.pair] for item in self._items if item.id in checked]
+        return {
+            "versions": versions([self._judge.identity]),
+            "models": {self._judge.name: dict(self._judge.identity)},
+            "folder": sanitise(self._folder.as_posix()),
+            "prompts": {"common_sense": COMMON_SENSE_QUESTION, "ask": self.config.questions},
+            "threshold": self.config.threshold,
+            "inputs_hash": hash_json(rows),
+        }
+
+
+class UndoJob(Job[TriageConfig, TriageResult]):
+    """Puts back the files of an undo list. It can be run again, and on the list of a run that was cut short."""
+
+    def prepare(self) -> None:
+        self._moves = read_undo_list(as_path(self.config.undo or ""), as_path(self.config.folder))
+
+    def execute(self) -> TriageResult:
+        restored, left = 0, []
+        for move in [] if self.run.dry else self._moves:
+            if os.path.lexists(move.source) and not os.path.lexists(move.target):
+                continue
+            try:
+                move_file(move.target, move.source)
+                restored += 1
+            except FileExistsError:
+                left.append(f"{move.target} (its old name is taken)")
+            except OSError as error:
+                left.append(f"{move.target} ({error.strerror})")
+        warnings = (sanitise(f"Not put back: {join_words(left, 20)}."),) if left else ()
+        provenance = {"prompts": {"ask": []}}
+        return TriageResult(complete=not left, warnings=warnings, restored=restored, provenance=provenance)
