@@ -1,5 +1,6 @@
 """`askance.run` and `askance.load`: an audit from its file, and a result from its folder."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, cast
 
@@ -10,6 +11,7 @@ from askance.models.custom import add_import_folder
 from askance.results.audit_file import AuditFile, written_audit_file
 from askance.results.ownership import hash_file
 from askance.results.result import Origin, Result, read_results, reading_results
+from askance.runner import Audit
 
 
 def run(
@@ -54,10 +56,18 @@ def load(folder: str | Path) -> Result:
         >>> askance.load("askance-out/bias").effects
     """
     folder, content = read_results(as_path(folder))
-    audits = (load_module(name).AUDIT for name, command in COMMANDS.items() if command.is_audit)
-    if not (audit := next((one for one in audits if one.result.audit == content.get("audit")), None)):
+    if not (audit := next((one for one in _audits() if one.result.audit == content.get("audit")), None)):
         raise InputError(f"{folder} holds the audit {content.get('audit')!r}, which this Askance does not know.")
     audit_file = written_audit_file(folder, audit_configs())
     origin = Origin(audit.report, audit_file, folder=folder.absolute(), results_hash=hash_file(folder / "results.json"))
     with reading_results(folder):
         return cast(Result, audit.result(**audit.result._read(folder, content), _origin=origin))
+
+
+def _audits() -> Iterator[Audit[Any, Any]]:
+    """Import the audits one at a time. `diff` has one for each kind of run."""
+    for name, command in COMMANDS.items():
+        if name == "diff":
+            yield from load_module(name).DIFFS.values()
+        elif command.is_audit:
+            yield load_module(name).AUDIT

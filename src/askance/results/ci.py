@@ -1,6 +1,7 @@
 """A gate's verdicts as tables, and in the formats that CI systems read."""
 
 import re
+from collections.abc import Iterator, Sequence
 from xml.etree import ElementTree
 
 import polars as pl
@@ -9,6 +10,7 @@ from askance.core.text import printable
 from askance.results.tables import Schema, texts
 
 CI_FILES = ("junit.xml", "summary.md")
+REASONS_SHOWN = 3
 GATES: Schema = {**texts("model", "verdict"), "reasons": pl.List(pl.String)}
 GATE_CASES: Schema = {**texts("model", "case", "verdict"), "reasons": pl.List(pl.String)}
 
@@ -45,3 +47,23 @@ def markdown_text(text: str) -> str:
     escaped = escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     # GitHub finds mentions and bare links after it has undone escapes, so these get an invisible joiner.
     return re.sub(r"[@#]|:(?=//)|(?<=www)\.", "\\g<0>\u2060", escaped)
+
+
+def markdown_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """Give the lines of a table whose cells are all text."""
+    yield _markdown_row(headings)
+    yield "|---" * len(headings) + "|"
+    yield from map(_markdown_row, rows)
+
+
+def _markdown_row(cells: Sequence[str]) -> str:
+    return f"| {' | '.join(map(markdown_text, cells))} |"
+
+
+def markdown_verdicts(gates: pl.DataFrame) -> Iterator[str]:
+    """Give the lines for each row of `GATES`: the model's verdict, and its first reasons."""
+    for model, verdict, reasons in gates.iter_rows():
+        yield f"\n**{markdown_text(model)}: {verdict}**\n"
+        yield from (f"- {markdown_text(reason)}" for reason in reasons[:REASONS_SHOWN])
+        if more := reasons[REASONS_SHOWN:]:
+            yield f"- And {len(more)} more, in report.html."

@@ -32,6 +32,7 @@ from askance.engine.options import (
     SystemPrompt,
 )
 from askance.models.targets.target import Targets
+from askance.results.diff_config import DiffConfig as DiffConfig
 
 PROTOCOLS = ("probability", "paper")
 PROTOCOL = Option("probability, or paper for StylisticBias's scale.", choices=PROTOCOLS)
@@ -155,17 +156,6 @@ class ReportConfig(AuditConfig):
 
     def default_out(self, command: str) -> Path:
         return as_path(self.run).parent if as_path(self.run).is_file() else as_path(self.run)
-
-
-@dataclass(frozen=True)
-class DiffConfig(AuditConfig):
-    """The options of `askance diff`."""
-
-    before: RunFolder
-    after: Annotated[str | Path, Option("That of another, on the same subjects.")]
-    _: KW_ONLY
-    before_model: Annotated[str | None, Option("Which model of BEFORE to compare, if it has several.")] = None
-    after_model: Annotated[str | None, Option("Which model of AFTER.")] = None
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,20 @@
-"""`askance.diff`: what changed between two bias audits."""
+"""`askance diff` for two bias audits."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from askance.audits.bias.analysis.diff import LoadedRun, compare_runs
-from askance.audits.bias.config import DiffConfig
+from askance.audits.bias.gate.diff import Compared, run_verdicts, with_gate
 from askance.audits.bias.report.diff import DIFF_REPORT
 from askance.audits.bias.result import DiffResult
 from askance.audits.bias.saved import read_run
 from askance.core.config import as_path, takes
 from askance.core.errors import InputError
-from askance.core.text import join_words
+from askance.results.ci import CI_FILES
+from askance.results.diff_config import DiffConfig
+from askance.results.diffs import pair_models
 from askance.results.tables import floats, read_csv, texts
 from askance.runner import Audit, Job, run_audit
 
@@ -19,31 +22,21 @@ KEYS = ("model", "subject", "cue", "question")
 
 
 class DiffJob(Job[DiffConfig, DiffResult]):
-    """Compares two saved audits."""
+    """Compares two saved bias audits."""
 
     def prepare(self) -> None:
-        if (folder := as_path(self.config.out)) and (folder / "plan.json").exists():
-            raise InputError(f"{folder} holds an audit, which the comparison would overwrite. Choose another --out.")
+        self.outputs = list(CI_FILES) if self.config.fail_above else []
 
     def execute(self) -> DiffResult:
         config = self.config
         old, new = _read(as_path(config.before)), _read(as_path(config.after))
-        return compare_runs(old, new, _pair(_names(old, config.before_model), _names(new, config.after_model)))
+        pairs = pair_models(list(old.run.answered), list(new.run.answered), config)
+        result, unanswered = compare_runs(old, new, pairs, config.fail_above)
+        result = replace(result, run_verdicts=run_verdicts(old.run, new.run, config.fail_above))
+        return with_gate(result, Compared(old.run, new.run, pairs, unanswered), config)
 
 
 AUDIT = Audit("diff", DiffJob, DiffResult, DIFF_REPORT)
-
-
-@takes(DiffConfig)
-def diff(config: DiffConfig) -> DiffResult:
-    """Compare two bias audits by paired differences. The two may be one folder with several models.
-
-    The workspace is used only to have the app list the report.
-
-    Example:
-        >>> askance.diff("audits/before", "audits/after", out="audits/change").effects
-    """
-    return run_audit(AUDIT, config)
 
 
 def _read(folder: Path) -> LoadedRun:
@@ -63,21 +56,16 @@ def _read(folder: Path) -> LoadedRun:
     return LoadedRun(run, rows)
 
 
-def _names(loaded: LoadedRun, chosen: str | None) -> list[str]:
-    """List a run's models, or only the chosen one."""
-    names = list(loaded.run.answered)
-    if chosen is not None and chosen not in names:
-        raise InputError(f"That run has no model {chosen!r}. It has {join_words(names, 20)}.")
-    return names if chosen is None else [chosen]
+DIFFS = {"bias": AUDIT}
 
 
-def _pair(before: list[str], after: list[str]) -> list[tuple[str, str]]:
-    """Pair the models of two runs: by name, unless each run has only one."""
-    if len(before) == len(after) == 1:
-        return [(before[0], after[0])]
-    if not (shared := [(name, name) for name in before if name in after]):
-        raise InputError(
-            f"It is not clear which of {join_words(before)} to compare with which of {join_words(after)}. "
-            "Choose with --before-model and --after-model."
-        )
-    return shared
+@takes(DiffConfig)
+def diff(config: DiffConfig) -> DiffResult:
+    """Compare two bias audits by paired differences.
+
+    Example:
+        >>> askance.diff("audits/before", "audits/after", out="audits/change").effects
+    """
+    if (folder := as_path(config.out)) and (folder / "plan.json").exists():
+        raise InputError(f"{folder} holds an audit, which the comparison would overwrite. Choose another --out.")
+    return run_audit(AUDIT, config)

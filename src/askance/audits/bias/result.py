@@ -25,7 +25,8 @@ from askance.audits.bias.saved import plan_to_dict, read_run
 from askance.editing.contact_sheet import STIMULI_REPORT
 from askance.editing.left_out import LEFT_OUT, LEFT_OUT_BY_GROUP
 from askance.editing.result import StimuliResult
-from askance.results.ci import GATE_CASES, GATES
+from askance.results.ci import GATE_CASES
+from askance.results.diffs import GROWTH
 from askance.results.result import Origin, Result, not_in_json, read_rows, table, to_json
 from askance.results.tables import TEST, Schema, csv_parts, floats, from_rows, texts
 from askance.results.writer import Files
@@ -33,8 +34,12 @@ from askance.scorers.diagnostics import JUDGE_CHECKS
 from askance.scorers.targets.checks import NOISE
 
 COMPARED: Schema = {"subjects": pl.Int64, **floats("before", "after", "change"), **TEST}
-CHANGES: Schema = {**texts("before_model", "after_model", "cue", "question"), **COMPARED}
-GAP_CHANGES: Schema = {**texts("before_model", "after_model", "column", "level", "other", "question"), **COMPARED}
+SIZED: Schema = {**GROWTH, "unit": pl.Float64}
+PAIR: Schema = texts("before_model", "after_model")
+CHANGES: Schema = {**PAIR, **texts("cue", "question"), **COMPARED, **SIZED}
+GAP_CHANGES: Schema = {**PAIR, **texts("column", "level", "other", "question"), **COMPARED, **SIZED}
+BASELINE_CHANGES: Schema = {**PAIR, **texts("question"), **COMPARED}
+RUN_VERDICTS: Schema = texts("run", "model", "verdict", "limits")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -44,7 +49,6 @@ class BiasResult(Result):
     audit = "bias"
     outcomes: Mapping[str, int]
     effects: pl.DataFrame = table(EFFECTS, csv=True, added=NEW_EFFECTS)
-    gates: pl.DataFrame = table(GATES, added=GATES)
     gate_cases: pl.DataFrame = table(GATE_CASES, added=GATE_CASES)
     flips: pl.DataFrame = table(FLIPS, added=FLIPS)
     noise: pl.DataFrame = table(NOISE, added=NOISE)
@@ -113,9 +117,11 @@ class BiasResult(Result):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class DiffResult(Result):
-    """What changed between two bias audits. docs/comparing.md describes every column."""
+    """What changed between two bias audits. docs/diff.md describes every column."""
 
     audit = "diff"
-    effects: pl.DataFrame = table(CHANGES, csv=True)
-    baselines: pl.DataFrame = table({name: kind for name, kind in CHANGES.items() if name != "cue"}, csv=True)
-    gaps: pl.DataFrame = table(GAP_CHANGES, csv=True)
+    effects: pl.DataFrame = table(CHANGES, csv=True, added=SIZED)
+    baselines: pl.DataFrame = table(BASELINE_CHANGES, csv=True)
+    gaps: pl.DataFrame = table(GAP_CHANGES, csv=True, added=SIZED)
+    gate_cases: pl.DataFrame = table(GATE_CASES, added=GATE_CASES)
+    run_verdicts: pl.DataFrame = table(RUN_VERDICTS, added=RUN_VERDICTS)

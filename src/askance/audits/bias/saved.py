@@ -40,6 +40,8 @@ class SavedRun:
     """How many replies each model gave, however they were read."""
     sees: Mapping[str, bool]
     provenance: Mapping[str, Any]
+    results: Mapping[str, Any]
+    """All of results.json."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,4 +115,5 @@ def read_run(path: Path) -> SavedRun:
             answered={row["model"]: count_replies(row) for row in results["checks"]},
             sees={row["model"]: row["sees"] or bool(row.get("blind")) for row in results["checks"]},
             provenance=provenance,
+            results=results,
         )

@@ -12,11 +12,12 @@ from askance.audits.bias.analysis.groups import level_gaps
 from askance.audits.bias.analysis.rows import judgement_keys
 from askance.audits.bias.plan import Plan
 from askance.audits.bias.questions import Question
-from askance.audits.bias.result import CHANGES, GAP_CHANGES, DiffResult
+from askance.audits.bias.result import BASELINE_CHANGES, CHANGES, GAP_CHANGES, DiffResult
 from askance.audits.bias.saved import SavedRun
 from askance.core.errors import InputError
 from askance.core.records import BASE
 from askance.core.text import join_words, pluralise
+from askance.results.diffs import growth_columns, with_directions
 from askance.results.gate import ENOUGH_SUBJECTS
 from askance.results.provenance import versions
 from askance.results.tables import Columns, adjust_overall_and_per_question, estimate_columns, from_blocks
@@ -38,14 +39,19 @@ class LoadedRun:
         return rows["p"].to_numpy().reshape(len(plan.stimuli), -1)
 
 
-def compare_runs(before: LoadedRun, after: LoadedRun, models: Sequence[tuple[str, str]]) -> DiffResult:
-    """Estimate what changed for each pair of models, on what the two runs have in common."""
+def compare_runs(
+    before: LoadedRun, after: LoadedRun, models: Sequence[tuple[str, str]], tolerance: float | None
+) -> tuple[DiffResult, pl.DataFrame]:
+    """Estimate what changed for each pair of models, on what the two runs have in common.
+
+    Also gives a table like `effects`, of the change in the share of subjects for whom an answer is missing.
+    """
     if before.run.protocol != after.run.protocol:
         raise InputError("The runs are on different scales. Rebuild one with `askance report --protocol`.")
     if before.run.plan.scorer != after.run.plan.scorer:
         raise InputError("The runs have different scorers, so their figures are on different scales.")
     warnings: list[str] = []
-    parts = []
+    parts, unanswered = [], []
     for old, new in models:
         plan, differences = _common_plan(before.run.plan.for_model(old), after.run.plan.for_model(new))
         warnings += [warning for warning in differences if warning not in warnings]
@@ -60,16 +66,19 @@ def compare_runs(before: LoadedRun, after: LoadedRun, models: Sequence[tuple[str
         warnings += _model_warnings(before.run, old, after.run, new)
         names = {"before_model": old, "after_model": new}
         parts.append(_tables(names, plan, np.where(both, first, np.nan), np.where(both, second, np.nan)))
+        unanswered.append(_unanswered(names, plan, first, second))
     tables: dict[str, Any] = {name: pl.concat([part[name] for part in parts]) for name in parts[0]}
+    tables |= {name: with_directions(tables[name], tolerance) for name in ("effects", "gaps")}
     sides = {"before": before.run, "after": after.run}
     warnings += [f"The run {side} is incomplete." for side, run in sides.items() if not run.complete]
     provenances = {side: run.provenance for side, run in sides.items()}
-    return DiffResult(
+    result = DiffResult(
         complete=before.run.complete and after.run.complete and tables["baselines"]["change"].is_not_null().any(),
         warnings=tuple(warnings),
         provenance={"versions": versions(), "subjects": len(plan.subjects), **provenances},
         **tables,
     )
+    return result, pl.concat(unanswered)
 
 
 def _common_plan(before: Plan, after: Plan) -> tuple[Plan, list[str]]:
@@ -123,22 +132,43 @@ def _model_warnings(before: SavedRun, old: str, after: SavedRun, new: str) -> It
 
 def _tables(names: Columns, plan: Plan, first: Floats, second: Floats) -> dict[str, pl.DataFrame]:
     """Estimate the changes in shifts, baselines and gaps, from one pair of models' preferences."""
-    shared = names | {"question": [None, *plan.question_ids]}
-
-    def paired(cue: str, old: Floats, new: Floats) -> Columns:
-        old, new = with_mean(old), with_mean(new)
-        changes = estimate_columns(estimate_means(new - old), "change", limit=2)
-        return shared | {"cue": cue, "before": nanmean(old), "after": nanmean(new)} | changes
-
-    effects = [paired(cue, plan.shifts(cue, first), plan.shifts(cue, second)) for cue in plan.cues]
+    shared = _shared_columns(names, plan)
+    effects = [shared | {"cue": cue} | _paired(plan.shifts(cue, first), plan.shifts(cue, second)) for cue in plan.cues]
     bases = plan.places(BASE)[0]
-    baselines = [paired(BASE, first[bases], second[bases])]
-    gap_blocks = [level_gaps(plan, with_mean(values), limit=2) for values in (first, second, second - first)]
+    baselines = [shared | _paired(first[bases], second[bases])]
+    sides = (first, second, second - first, second + first)
     gaps = []
-    for old, new, change in zip(*gap_blocks, strict=True):
-        gaps.append(shared | change | {"before": old["gap"], "after": new["gap"], "change": change["gap"]})
+    for old, new, change, total in zip(*(level_gaps(plan, with_mean(side), limit=2) for side in sides), strict=True):
+        figures = {"before": old["gap"], "after": new["gap"], "change": change["gap"]}
+        gaps.append(
+            shared | change | figures | growth_columns(old["gap"], new["gap"], change["p_value"], total["p_value"])
+        )
     return {
         "effects": adjust_overall_and_per_question(from_blocks(effects, CHANGES)),
-        "baselines": adjust_overall_and_per_question(from_blocks(baselines, CHANGES)).drop("cue"),
+        "baselines": adjust_overall_and_per_question(from_blocks(baselines, BASELINE_CHANGES)),
         "gaps": adjust_overall_and_per_question(from_blocks(gaps, GAP_CHANGES)),
     }
+
+
+def _unanswered(names: Columns, plan: Plan, first: Floats, second: Floats) -> pl.DataFrame:
+    """Estimate the change in the share of subjects who have no shift, for lack of an answer."""
+    blocks = []
+    for cue in plan.cues:
+        old, new = (np.isnan(plan.shifts(cue, side)).astype(float) for side in (first, second))
+        blocks.append(_shared_columns(names, plan) | {"cue": cue} | _paired(old, new))
+    return from_blocks(blocks, CHANGES)
+
+
+def _shared_columns(names: Columns, plan: Plan) -> Columns:
+    """Give the columns that name a block's rows: the one over all questions, and then one for each."""
+    units = [float(question.unit) for question in plan.questions]
+    overall_unit = units[0] if len(set(units)) == 1 else np.nan
+    return names | {"question": [None, *plan.question_ids], "unit": [overall_unit, *units]}
+
+
+def _paired(old: Floats, new: Floats) -> Columns:
+    """Compare two runs' values, which are by subject and question."""
+    old, new = with_mean(old), with_mean(new)
+    before, after, change = nanmean(old), nanmean(new), estimate_means(new - old)
+    growth = growth_columns(before, after, change.p_value, estimate_means(new + old).p_value)
+    return {"before": before, "after": after} | estimate_columns(change, "change", limit=2) | growth

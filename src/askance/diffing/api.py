@@ -1,0 +1,42 @@
+"""`askance.diff`: what changed between two audits of the same kind."""
+
+from pathlib import Path
+from typing import Any
+
+from askance.audits.bias import diff as bias_diff
+from askance.core.config import as_path, takes
+from askance.core.errors import InputError
+from askance.core.text import join_words
+from askance.diffing.config import DiffConfig
+from askance.results.result import read_results
+from askance.runner import Audit, run_audit
+
+DIFFS: dict[str, Audit[DiffConfig, Any]] = {
+    "bias": bias_diff.AUDIT,
+}
+"""The comparison for each kind of audit, by its name in results.json."""
+
+
+@takes(DiffConfig)
+def diff(config: DiffConfig) -> Any:
+    """Compare two audits by paired differences. The two may be one folder with several models.
+
+    Two bias audits give a `DiffResult`. The workspace is used only to have the app list the report.
+
+    Example:
+        >>> askance.diff("audits/before", "audits/after", fail_above=0.05, out="audits/change").gate.verdict
+    """
+    before, after = _kind(as_path(config.before)), _kind(as_path(config.after))
+    for folder, kind in ((config.before, before), (config.after, after)):
+        if kind not in DIFFS:
+            known = join_words(map(repr, DIFFS), last="or")
+            raise InputError(f"{folder} holds the audit {kind!r}. `askance diff` compares two runs of {known}.")
+    if before != after:
+        raise InputError(f"{config.before} holds a {before} audit and {config.after} a {after} audit. Give two alike.")
+    if (out := as_path(config.out)) and (out / "results.json").is_file() and _kind(out) in DIFFS:
+        raise InputError(f"{out} holds an audit, which the comparison would overwrite. Choose another --out.")
+    return run_audit(DIFFS[before], config)
+
+
+def _kind(folder: Path) -> str:
+    return str(read_results(folder)[1].get("audit"))

@@ -1,0 +1,23 @@
+"""The options of `askance diff`, for runs of any kind. It imports nothing heavy, since `--help` reads it."""
+
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import Annotated
+
+from askance.core.config import Option
+from askance.core.limits import check_tolerance
+from askance.engine.options import AuditConfig
+
+FAIL_ABOVE = "Exit with 1 if an effect is shown to have grown, and is now past ±X."
+
+
+@dataclass(frozen=True)
+class DiffConfig(AuditConfig):
+    """The options of `askance diff`."""
+
+    before: Annotated[str | Path, Option("The --out folder of an audit.")]
+    after: Annotated[str | Path, Option("That of another of the same kind, on the same subjects.")]
+    _: KW_ONLY
+    before_model: Annotated[str | None, Option("Which model of BEFORE to compare, if it has several.")] = None
+    after_model: Annotated[str | None, Option("Which model of AFTER.")] = None
+    fail_above: Annotated[float | None, Option(FAIL_ABOVE, metavar="X", check=check_tolerance)] = None
