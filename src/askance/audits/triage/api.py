@@ -5,7 +5,8 @@ from dataclasses import replace
 from askance.audits.triage.config import TriageConfig
 from askance.audits.triage.report.page import REPORT
 from askance.audits.triage.result import TriageResult
-from askance.audits.triage.run import TriageJob, UndoJob
+from askance.audits.triage.run import TriageJob
+from askance.audits.triage.undo import UndoJob
 from askance.core.config import takes
 from askance.runner import Audit, run_audit
 

@@ -14,7 +14,7 @@ from askance.audits.triage.analysis import Evidence, answer_warnings, image_tabl
 from askance.audits.triage.checks import CheckedFile, check_file, stamp
 from askance.audits.triage.config import TriageConfig
 from askance.audits.triage.duplicates import find_duplicates
-from askance.audits.triage.moving import check_target, move_file, plan_moves, read_undo_list, write_undo_list
+from askance.audits.triage.moving import check_target, move_file, plan_moves, write_undo_list
 from askance.audits.triage.result import AUC, TriageResult
 from askance.core import defaults
 from askance.core.config import as_path
@@ -176,26 +176,3 @@ class TriageJob(Job[TriageConfig, TriageResult]):
             "threshold": self.config.threshold,
             "inputs_hash": hash_json(rows),
         }
-
-
-class UndoJob(Job[TriageConfig, TriageResult]):
-    """Puts back the files of an undo list. It can be run again, and on the list of a run that was cut short."""
-
-    def prepare(self) -> None:
-        self._moves = read_undo_list(as_path(self.config.undo or ""), as_path(self.config.folder))
-
-    def execute(self) -> TriageResult:
-        restored, left = 0, []
-        for move in [] if self.run.dry else self._moves:
-            if os.path.lexists(move.source) and not os.path.lexists(move.target):
-                continue
-            try:
-                move_file(move.target, move.source)
-                restored += 1
-            except FileExistsError:
-                left.append(f"{move.target} (its old name is taken)")
-            except OSError as error:
-                left.append(f"{move.target} ({error.strerror})")
-        warnings = (sanitise(f"Not put back: {join_words(left, 20)}."),) if left else ()
-        provenance = {"prompts": {"ask": []}}
-        return TriageResult(complete=not left, warnings=warnings, restored=restored, provenance=provenance)

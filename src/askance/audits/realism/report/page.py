@@ -82,7 +82,7 @@ def _first_screen(result: RealismResult) -> FirstScreen:
         photos=[Photo(row["hash"], row["id"], signed(row["score"], 1)) for row in scored.head(3).to_dicts()],
         caption="The images whose facts conflict most.",
         link=("#gallery", "See each image’s facts"),
-        next_step=f"Look through the gallery from the top.{advice}",
+        next_step=f"Look through the gallery from the top.{advice} For a large folder, askance triage is quicker.",
     )
     note = (
         "The score ranks images for review. It is no verdict on one image, and it does not detect AI generation. "

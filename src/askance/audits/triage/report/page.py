@@ -8,7 +8,7 @@ import polars as pl
 from markupsafe import Markup
 from PIL.Image import Image
 
-from askance.audits.triage.checks import PROBLEMS, WEIRD
+from askance.audits.triage.checks import PROBLEMS
 from askance.audits.triage.result import ACCURACY, AUC, NORMAL_FLAGGED, WEIRD_FLAGGED, TriageResult
 from askance.core.text import join_words, pluralise
 from askance.reporting.charts import histogram
@@ -82,7 +82,7 @@ def _figure(row: dict[str, Any]) -> str:
 def _first_screen(result: TriageResult) -> FirstScreen:
     flagged, lowest, measured = _flagged(result), _lowest(result), result.metrics.filter(measure=AUC).to_dicts()
     if measured:
-        evidence = f"On {pluralise(measured[0]['n'], 'labelled image')}, the score has an {_figure(measured[0])}."
+        evidence = f"On {pluralise(measured[0]['n'], 'labelled image')}, the score has {_figure(measured[0])}."
     else:
         evidence = "The judge has not been measured on these images. Label a few, and give them as --labels."
     if result.undo_list:
@@ -103,7 +103,7 @@ def _first_screen(result: TriageResult) -> FirstScreen:
         next_step=next_step,
     )
     facts = [result.provenance["folder"], pluralise(result.images["score"].count(), "scored image")]
-    note = f"“{WEIRD.capitalize()}” and the answers to questions are a model’s judgements, and are often wrong."
+    note = "“Weird” and the answers to questions are a model’s judgements, and are often wrong."
     return FirstScreen(title="Triage", facts=facts, cards=[card], note=note)
 
 
@@ -114,6 +114,7 @@ def render_triage(result: TriageResult, load: Callable[[str], Image] | None) -> 
     pages = list(rows.iter_slices(size))
     names = page_names("gallery", len(pages))
     shared = {"result": result, "pages": names, "size": size, "problems": list(_counts(result))}
+    shared["most_files"] = FILES_IN_THE_REPORT
     for name, page in zip(names, pages, strict=True):
         values: dict[str, Any] = {"page": name, "cards": page.to_dicts(), "others": [], "picture": pictures(load)}
         if name == names[0]:

@@ -1,0 +1,54 @@
+"""How often are triage's cheap checks right? Each image is tried as it is, and spoilt in known ways.
+
+    python benchmarks/triage_checks.py FOLDER...
+
+The folders hold JPEG files that are sharp and all different.
+"""
+
+import argparse
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from PIL import Image, ImageFilter
+
+from askance.audits.triage.checks import BLURRED, check_file
+from askance.audits.triage.duplicates import find_duplicates
+from askance.files.images import downscale
+from askance.store.images import ImageStore
+
+COPIES = {"compressed again": (1, 75), "at half the size": (0.5, 90)}
+"""The scale, and the JPEG quality."""
+BLURS = (0.005, 0.01)
+"""Gaussian radii, as shares of the longer side."""
+
+
+def main() -> None:
+    """Print what is flagged among the originals, and how many of the spoilt copies are found."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", type=Path, nargs="+")
+    paths = [path for folder in parser.parse_args().folders for path in sorted(folder.rglob("*.jpg"))]
+    with TemporaryDirectory() as scratch:
+        store, spoilt = ImageStore(Path(scratch)), Path(scratch, "spoilt.jpg")
+        originals = {str(path): check_file(path, store) for path in paths}
+        flagged = {name: file.problem for name, file in originals.items() if file.problem}
+        print(f"Of {len(paths)} originals, flagged: {flagged}; duplicates: {find_duplicates(originals, store.load)}")
+        for kind, (scale, quality) in COPIES.items():
+            files = dict(originals)
+            for path in paths:
+                image = Image.open(path)
+                downscale(image, round(max(image.size) * scale)).save(spoilt, quality=quality)
+                files[f"{path} copy"] = check_file(spoilt, store)
+            found = find_duplicates(files, store.load)
+            right = sum(name.removesuffix(" copy") == kept.removesuffix(" copy") for name, kept in found.items())
+            print(f"Copies {kind}: {right} found, and {len(found) - right} wrong matches")
+        for blur in BLURS:
+            count = 0
+            for path in paths:
+                image = Image.open(path)
+                image.filter(ImageFilter.GaussianBlur(blur * max(image.size))).save(spoilt, quality=85)
+                count += check_file(spoilt, store).problem == BLURRED
+            print(f"Blurred by {blur:.1%} of the side: {count} found")
+
+
+if __name__ == "__main__":
+    main()
