@@ -1,6 +1,7 @@
 """`askance triage --undo`."""
 
 import os
+from typing import Any
 
 from askance.audits.triage.config import TriageConfig
 from askance.audits.triage.moving import move_file, read_undo_list
@@ -29,5 +30,5 @@ class UndoJob(Job[TriageConfig, TriageResult]):
             except OSError as error:
                 left.append(f"{move.target} ({error.strerror})")
         warnings = (sanitise(f"Not put back: {join_words(left, 20)}."),) if left else ()
-        provenance = {"prompts": {"ask": []}}
+        provenance: dict[str, Any] = {"prompts": {"ask": []}}
         return TriageResult(complete=not left, warnings=warnings, restored=restored, provenance=provenance)
