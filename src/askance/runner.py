@@ -67,11 +67,14 @@ class Audit(Generic[AuditConfigT, ResultT]):
     report: Report[ResultT]
 
 
-def run_audit(audit: Audit[AuditConfigT, ResultT], config: AuditConfigT) -> ResultT:
-    """Run an audit and write its outputs. After Ctrl-C, what is known is written, and then the interrupt goes on."""
+def run_audit(audit: Audit[AuditConfigT, ResultT], config: AuditConfigT, opened: Run | None = None) -> ResultT:
+    """Run an audit and write its outputs. After Ctrl-C, what is known is written, and then the interrupt goes on.
+
+    `opened` is a run to use and then close, for a caller that keeps the budget or must be able to stop it.
+    """
     audit_file = AuditFile.of(audit.name, config)
     folder = as_path(config.out)
-    with open_run(config) as run, _recording_usage(audit_file, folder, run):
+    with opened or open_run(config) as run, _recording_usage(audit_file, folder, run):
         job = audit.job(config, run)
         job.prepare()
         inputs = [path.absolute() for path in (*(job.inputs or audit_file.inputs), *run.inputs)]
@@ -85,7 +88,7 @@ def run_audit(audit: Audit[AuditConfigT, ResultT], config: AuditConfigT) -> Resu
             if job.models and not run.dry:
                 run.enter_context(run_lock(run.home, key))
         result = job.execute()
-        images = ImageStore(run.home.absolute() / "images") if getattr(config, "images", True) else None
+        images = ImageStore(run.home.absolute() / "images") if getattr(config, "images", True) is not False else None
         origin = Origin(audit.report, job.audit_file or audit_file, images, inputs)
         result = replace(
             result, spending=tuple(job.estimate_cost() if run.dry else run.budget.spending), _origin=origin

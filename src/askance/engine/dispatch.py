@@ -29,6 +29,7 @@ from askance.models.registry import Model
 
 log = logging.getLogger(__name__)
 
+TOLD_TO_STOP = "Askance was told to stop."
 WAKE_SECONDS = 0.2
 SIGTERM_SECONDS = 3.0
 """How long calls in flight get after SIGTERM. SIGKILL often follows in 10 s, and the outputs must be written first."""
@@ -100,7 +101,7 @@ class _Dispatcher:
             while time.monotonic() < self._give_up_at:
                 try:
                     if self._run.closing.is_set():
-                        self._stop = self._stop or FatalProviderError("Askance is closing.")
+                        self._stop = self._stop or FatalProviderError(TOLD_TO_STOP)
                     self._launch()
                     if not self._in_flight and (self._stop or not (self._waiting or self._jobs)):
                         break

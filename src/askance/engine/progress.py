@@ -1,7 +1,9 @@
-"""Progress on stderr: a bar on a terminal, and an occasional line in a log."""
+"""Progress: a bar on a terminal, an occasional line in a log, or calls to a listener."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 from typing import TypeVar
 
@@ -12,12 +14,30 @@ from askance.core.text import printable
 
 Item = TypeVar("Item")
 LOG_EVERY_SECONDS = 30
+ProgressListener = Callable[[str, int, int], None]
+"""Takes a step's label, how many of its items are done, and how many it has."""
+_listener: ContextVar[ProgressListener | None] = ContextVar("listener", default=None)
+
+
+@contextmanager
+def progress_to(listener: ProgressListener) -> Iterator[None]:
+    """Send this thread's progress to a listener, in place of stderr. If it raises, the step ends there."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
 
 
 def tracked(items: Sequence[Item], label: str, shown: bool) -> Iterator[Item]:
     """Yield the items and show progress. Each counts as done when the next is asked for."""
     if not shown or not items:
         yield from items
+        return
+    if listener := _listener.get():
+        for done, item in enumerate(items):
+            listener(label, done, len(items))
+            yield item
         return
     label, console = printable(label), Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
     console.print(f"{label}: {len(items):,} to do")
