@@ -14,7 +14,6 @@ from askance.core.records import Answer, Outcome, Picture, Prompt
 if TYPE_CHECKING:
     from askance.audits.bias.api import bias as bias
     from askance.audits.bias.demo import demo as demo
-    from askance.audits.bias.diff import diff as diff
     from askance.audits.bias.importing.api import import_study as import_study
     from askance.audits.bias.reanalysis import report as report
     from askance.audits.bias.result import BiasResult as BiasResult
@@ -31,6 +30,7 @@ if TYPE_CHECKING:
     from askance.audits.triage.api import triage as triage
     from askance.audits.triage.result import TriageResult as TriageResult
     from askance.diagnostics.api import doctor as doctor
+    from askance.diffing.api import diff as diff
     from askance.editing.result import StimuliResult as StimuliResult
     from askance.models.photo.normalising import normalise as normalise
     from askance.models.providers import Provider as Provider

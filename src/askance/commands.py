@@ -27,7 +27,7 @@ COMMANDS = {
     "realism": Command("audits.realism.api", "Which of these images defy common sense?"),
     "triage": Command("audits.triage.api", "Which of these files are broken or weird, and worth a look?"),
     "report": Command("audits.bias.reanalysis", "Rebuild a bias audit's results and report from its stored answers."),
-    "diff": Command("audits.bias.diff", "What did a new version or a mitigation change?"),
+    "diff": Command("diffing.api", "What did a new version or a mitigation change? Did anything get worse?"),
     "import": Command("audits.bias.importing.api", "Analyse judgements that StylisticBias's own code wrote."),
     "demo": Command("audits.bias.demo", "Run a small, real audit on sample photographs."),
     "serve": Command("web.server", "Let people audit text-to-image models in a browser.", is_audit=False),
