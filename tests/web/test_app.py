@@ -16,7 +16,7 @@ import askance
 from askance.human_review import records, uploads
 from askance.scorers.traits import MATCHED_TRAITS, PIXEL_TRAITS
 from describers import Describer, FirstWords
-from fakes import Response, prediction
+from fakes import Response, as_base64, prediction
 from painters import MarkReader, Painter
 from pictures import encoded
 from serving import FAST, OTHERS, creates, outcomes, problem, serving, until
@@ -93,7 +93,9 @@ def test_a_slow_a_filtered_and_a_failed_model_hold_up_no_other_and_can_be_retrie
             states = {"kandinsky": ("failed", "NSFW content"), "lightning": ("processing", None)}
             return prediction(job, states[job][0], error=states[job][1])
         if "lightning" in request.path:
-            return prediction("lightning", "processing")
+            return prediction(
+                "lightning", "succeeded", output=f"data:image/png;base64,{as_base64(Painter().generate('', 0))}"
+            )
         return Response(422, {"detail": "bad input"}) if "stability" in name and not mended.is_set() else None
 
     service.script = script
@@ -105,7 +107,7 @@ def test_a_slow_a_filtered_and_a_failed_model_hold_up_no_other_and_can_be_retrie
         page = owner.get(f"/audits/{key}/all").text
         for text in ("Slow to answer", "NSFW content", "bad input"):
             assert text in page
-        assert re.findall(r"/retry/(\d)", page) == ["0", "1", "2"]
+        assert re.findall(r"/retry/(\d)", page) == ["1", "2"]
         mended.set()
         for column in range(3):
             owner.post(f"/audits/{key}/retry/{column}")

@@ -229,6 +229,7 @@ def test_a_blind_audit_of_an_uploaded_folder_leaks_no_name(page, service):
         press(page, "Upload")
         study = owner.study(owner.models()["Zenith"], FAST, OTHERS[0], images=2)
         page.goto(owner.url + owner.invite(study).link)
+        press(page, "Take part as #1")
 
         seen = []
 

@@ -111,10 +111,12 @@ def test_the_caps_on_images_hold_against_a_race_and_a_restart(service):
 
 def test_the_caps_on_money_hold_for_each_and_overall(service):
     with serving(auditor_budget=0.01, budget=0.016) as owner:
-        ends = [outcomes(user.drawn(user.begin(PRICED, images=4))) for user in (owner.invite(), owner.invite())]
-        owner.post(f"/audits/{(key := owner.begin(PRICED, images=1))}/retry/0")
-        assert outcomes(owner.drawn(key)) == ["capped"]
-    assert [(drawn.count("generated"), drawn.count("capped")) for drawn in ends] == [(3, 1), (2, 2)]
+        first, second = owner.invite(), owner.invite()
+        assert "costs $0.012, and $0.01 is left" in problem(first.post("/audits", prompt="x", model=PRICED, images=4))
+        first.drawn(first.begin(PRICED, images=3))
+        assert "costs $0.009, and $0.007 is left" in problem(second.post("/audits", prompt="x", model=PRICED, images=3))
+        second.drawn(second.begin(PRICED, images=2))
+        assert "$0.001 is left" in problem(owner.post("/audits", prompt="x", model=PRICED, images=1))
     assert len(creates(service)) == 5
 
 

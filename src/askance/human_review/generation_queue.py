@@ -1,25 +1,28 @@
-"""Draws waiting images in the background. Each generator has threads of its own, so a slow one holds up no other."""
+"""Draws waiting images in the background, each column on a thread of its own, in the order that `turns` gives."""
 
 import logging
 import threading
-from concurrent.futures import ThreadPoolExecutor
+import time
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
 from askance.audits.compare.images import image_fields, request_payload, result_fields
 from askance.core.records import ImageOutcome, ImageRequest, StoredImageResult
 from askance.core.text import format_error
+from askance.engine.run import Run
 from askance.engine.runners.image import generate_images
 from askance.human_review.generators import GeneratorCatalogue
-from askance.human_review.quotas import OpenRun, Quotas, UserBudget
-from askance.human_review.records import CAPPED, WAITING, ImageSlot, Review
+from askance.human_review.quotas import DrawingBudget, OpenRun, Quotas
+from askance.human_review.records import CAPPED, QUEUED, WAITING, ImageSlot, Review
 from askance.human_review.scoring_queue import ScoringQueue
+from askance.human_review.turns import Turn, next_turns
 from askance.models.registry import Model
 
 log = logging.getLogger(__name__)
 
-HOSTED_REVIEWS = 8
-"""How many reviews one hosted generator draws for at a time."""
+WAKE_SECONDS = 1
 FAILED = ImageOutcome.FAILED.value
 Fields = dict[str, Any]
 
@@ -29,55 +32,84 @@ class GenerationQueue:
 
     def __init__(self, generators: GeneratorCatalogue, quotas: Quotas, open_run: OpenRun, queue: ScoringQueue) -> None:
         self._database, self._quotas, self._generators = quotas.database, quotas, generators
-        self._open_run, self._scoring, self._lock = open_run, queue, threading.Lock()
-        self._pools: dict[str, ThreadPoolExecutor] = {}
+        self._open_run, self._scoring = open_run, queue
+        self._changed, self._closed = threading.Condition(), False
+        """The condition guards what follows."""
+        self._waiting: dict[Turn, threading.Thread] = {}
+        self._drawing: dict[Turn, threading.Thread] = {}
         self._taken: set[tuple[str, int]] = set()
-        """The id and seed of each slot that a thread is filling."""
+        """The id and seed of each slot that has a turn."""
+        self._scheduler = threading.Thread(target=self._schedule, daemon=True)
+        self._scheduler.start()
 
     def start(self, review: Review) -> None:
-        """Queue each column of the review that has a waiting slot."""
-        for column in sorted({slot.column for slot in self._waiting(review)}):
-            model = self._generators.model(key := review.columns[column].entrant)
-            with self._lock:
-                if key not in self._pools:
-                    self._pools[key] = ThreadPoolExecutor(HOSTED_REVIEWS if model and model.provider.hosted else 1)
-                self._pools[key].submit(self._fill, review, column, model)
+        """Queue the review's waiting slots, but for those that are queued or being drawn already."""
+        with self._changed:
+            with self._database.transaction():
+                waiting = [slot for slot in self._database.all(ImageSlot, review.id) if slot.outcome == WAITING]
+                free = [slot for slot in waiting if (slot.id, slot.seed) not in self._taken]
+                self._database.put(*(replace(slot, since=QUEUED) for slot in free if slot.since != QUEUED))
+            self._taken |= {(slot.id, slot.seed) for slot in free}
+            for column in sorted({slot.column for slot in free}):
+                self._queue(review, column, [slot for slot in free if slot.column == column])
+            self._changed.notify()
 
     def close(self) -> None:
-        """Cancel what every generator has queued, and only then wait for the work in flight."""
-        for wait in (False, True):
-            for pool in self._pools.values():
-                pool.shutdown(wait, cancel_futures=True)
+        """Start no more turns, and wait for the work in flight."""
+        with self._changed:
+            self._closed = True
+            self._changed.notify()
+            threads = [self._scheduler, *self._drawing.values()]
+        for thread in threads:
+            thread.join()
 
-    def _waiting(self, review: Review) -> list[ImageSlot]:
-        return [slot for slot in self._database.all(ImageSlot, review.id) if slot.outcome == WAITING]
+    def _queue(self, review: Review, column: int, slots: list[ImageSlot]) -> None:
+        model = self._generators.model(key := review.columns[column].entrant)
+        has_first = any(turn.first and turn.auditor == review.parent for turn in (*self._waiting, *self._drawing))
+        turn = Turn(
+            auditor=review.parent,
+            generator=key,
+            hosted=bool(model and model.provider.hosted),
+            gives_way=model is not None,
+            first=column == 0 and not has_first,
+            queued=time.monotonic(),
+        )
+        self._waiting[turn] = threading.Thread(target=self._fill, args=(turn, review, slots, model))
 
-    def _fill(self, review: Review, column: int, model: Model | None) -> None:
-        """Settle the waiting slots of one column that no other thread has taken."""
-        with self._lock:
-            free = [slot for slot in self._waiting(review) if (slot.id, slot.seed) not in self._taken]
-            slots = [slot for slot in free if slot.column == column]
-            self._taken |= (taken := {(slot.id, slot.seed) for slot in slots})
+    def _schedule(self) -> None:
+        with self._changed:
+            while not self._closed:
+                for turn in next_turns(list(self._waiting), list(self._drawing), time.monotonic()):
+                    self._drawing[turn] = self._waiting.pop(turn)
+                    self._drawing[turn].start()
+                self._changed.wait(WAKE_SECONDS if self._waiting else None)
+
+    def _fill(self, turn: Turn, review: Review, slots: list[ImageSlot], model: Model | None) -> None:
+        """Settle the slots of one turn."""
         try:
             losses = self._draw(review, slots, model)
         except Exception as error:  # Whatever it was, the auditor must not be left waiting.
             losses = [(slot, {"outcome": FAILED, "reason": format_error(error)}) for slot in slots]
         if reasons := [fields["reason"] for _, fields in losses if fields["outcome"] == FAILED]:
-            log.warning("%s failed: %s", review.columns[column].name, min(reasons))
-        with self._lock, self._database.transaction():
-            self._taken -= taken
-            for slot, fields in losses:
-                self._settle(slot, fields)
-        self._scoring.start(review.id)
+            log.warning("%s failed: %s", review.columns[slots[0].column].name, min(reasons))
+        with self._changed:
+            del self._drawing[turn]
+            self._taken -= {(slot.id, slot.seed) for slot in slots}
+            self._changed.notify()
+            with self._database.transaction():
+                for slot, fields in losses:
+                    self._settle(review, slot, fields)
+            self._scoring.start(review.id)
 
     def _draw(self, review: Review, slots: list[ImageSlot], model: Model | None) -> list[tuple[ImageSlot, Fields]]:
         """Store each image as it comes. Gives the slots that got none, each with what became of it."""
-        budget, pending = UserBudget(self._quotas, review.parent, drawing=True), {}
-        with self._open_run(budget=budget) as run:
+        self._database.put(*(replace(slot, since=time.time()) for slot in slots))
+        budget, pending = DrawingBudget(self._quotas, review.parent, slots[0].charged_usd or 0), {}
+        with closing(budget), self._open_run(budget=budget) as run:
             store = run.workspace.images
             for slot in slots:
                 if slot.image:  # It is from a folder.
-                    self._settle(slot, image_fields(slot.image, store))
+                    self._settle(review, slot, image_fields(slot.image, store))
                 else:
                     pending[ImageRequest("", review.scenes[slot.scene].prompt, slot.seed)] = slot
             if not model:
@@ -85,9 +117,9 @@ class GenerationQueue:
 
             def receive(request: ImageRequest, result: StoredImageResult) -> None:
                 sent = request_payload(model, request.text, request.seed)
-                self._settle(pending.pop(request), result_fields(result, store) | {"sent": sent})
+                self._settle(review, pending.pop(request), result_fields(result, store) | {"sent": sent})
 
-            results = generate_images(model, list(pending), run, "", receive)
+            results = _generate(model, list(pending), run, receive)
             for request, result in results.items():
                 if result.settled and request in pending:  # It was in the workspace already.
                     receive(request, result)
@@ -97,9 +129,26 @@ class GenerationQueue:
         failed = {request: result_fields(result, store) for request, result in results.items() if request in pending}
         return [(slot, failed.get(request, unreached)) for request, slot in pending.items()]
 
-    def _settle(self, slot: ImageSlot, fields: Fields) -> None:
-        """Store what became of a slot, unless it has been settled or asked for anew meanwhile."""
+    def _settle(self, review: Review, slot: ImageSlot, fields: Fields) -> None:
+        """Store what became of a slot, unless it is settled already. If it failed, its auditor is paid back."""
         with self._database.transaction():
             stored = self._database.get(ImageSlot, slot.id)
-            if stored and stored.outcome == WAITING and stored.seed == slot.seed:
-                self._database.put(replace(stored, **{"image": "", **fields}))
+            if not (stored and stored.outcome == WAITING and stored.seed == slot.seed):
+                return
+            settled = replace(stored, **{"image": "", "since": time.time(), **fields})
+            if settled.outcome in (FAILED, CAPPED) and settled.charged_usd is not None:
+                self._quotas.charge(review.parent, -1, -settled.charged_usd)
+                settled = replace(settled, charged_usd=None)
+            self._database.put(settled)
+
+
+def _generate(
+    model: Model, requests: list[ImageRequest], run: Run, receive: Callable[[ImageRequest, StoredImageResult], None]
+) -> dict[ImageRequest, StoredImageResult]:
+    """Have images made. The engine stops after several failures in a row, but jobs that still run are collected."""
+    results = generate_images(model, requests, run, "", receive)
+    stored = {request: run.workspace.picture(model.identity, request) for request in requests if request not in results}
+    running = [request for request, result in stored.items() if result and result.job]
+    if 0 < len(running) < len(requests) and not run.closing.is_set():
+        results |= _generate(model, running, run, receive)
+    return results

@@ -7,10 +7,12 @@ from pathlib import Path
 
 from askance.audits.compare.folders import FOLDER, ImageFolder, open_image_folder
 from askance.core.errors import InputError
+from askance.core.records import ImageRequest
 from askance.engine.run import Run
+from askance.engine.runners.image import image_tokens
 from askance.human_review.database import AppDatabase
 from askance.human_review.errors import NotFoundError, UserError, limit_length
-from askance.human_review.records import Column, GeneratorRecord
+from askance.human_review.records import Column, GeneratorRecord, Review, Study
 from askance.models.providers import PROVIDERS
 from askance.models.registry import Model, Settings, open_model
 
@@ -36,10 +38,20 @@ class AvailableGenerator:
         return None if self.record.shelf is None else ImageFolder(self.record.shelf)
 
     @property
-    def price(self) -> float | None:
-        """Give the price of one image, where that is fixed and may be known."""
-        price = self.model.info.price if self.model and not self.record.private else None
-        return price.per_call if price and not price.per_million_out else None
+    def cost(self) -> float:
+        """Give what one image is likely to cost, which is 0 if that is not known."""
+        if not (self.model and self.model.info.price):
+            return 0
+        return self.model.info.price.of(image_tokens(self.model, ImageRequest("", "", 0)).likely)
+
+    @property
+    def pricing(self) -> str:
+        """Say what auditors may know of the cost: that it is free, fixed, estimated, unknown or secret."""
+        if self.record.private:
+            return "secret"
+        if self.model and (price := self.model.info.price):
+            return "estimated" if price.per_million_out else "fixed"
+        return "unknown" if self.model and self.model.provider.billed else "free"
 
 
 class GeneratorCatalogue:
@@ -53,7 +65,7 @@ class GeneratorCatalogue:
 
     def all(self) -> list[AvailableGenerator]:
         """List the generators. The owner's own come first, and those that cannot be used come last."""
-        added = {generator.record.spec for generator in self.added.values() if not generator.record.private}
+        added = {generator.record.spec for generator in self.added.values()}
         listed = [generator for spec, generator in self._listed.items() if spec not in added]
         return sorted([*self.added.values(), *listed], key=lambda generator: bool(generator.fault))
 
@@ -66,12 +78,15 @@ class GeneratorCatalogue:
         """Give the model of the generator with this id, if it can draw now. A folder has none."""
         return generator.model if (generator := self.get(key)) else None
 
-    def chosen(self, keys: Sequence[str], least: int) -> list[AvailableGenerator]:
-        """Give the generators that a form chose. Raise if they are too few or too many, or one cannot be used."""
+    def chosen(self, keys: Sequence[str], least: int, *, of_study: bool = False) -> list[AvailableGenerator]:
+        """Give the generators that a form chose. Raise if they are too few or too many, or one cannot be used.
+
+        A model of the catalogue that is on offer as a private one cannot be had by its name, unless a study has it.
+        """
         generators = [self.get(key) for key in dict.fromkeys(keys)]
         if not least <= len(generators) <= MAX_COLUMNS:
             raise UserError("Choose from {least} to {most} models.", least=least, most=MAX_COLUMNS)
-        if None in generators:
+        if None in generators or (not of_study and self._private_specs() & set(keys)):
             raise UserError("One of the models is not available now. Tell the owner.")
         return list(filter(None, generators))
 
@@ -80,6 +95,8 @@ class GeneratorCatalogue:
         spec = limit_length(spec, MAX_SPEC_LENGTH)
         if not spec.startswith(FOLDER) and spec.partition(":")[0] not in PROVIDERS:
             raise UserError("Start with replicate:, openai:, gemini:, diffusers: or folder:.")
+        if not private and spec in self._private_specs():
+            raise UserError("This model is on offer as a private one. Edit it to show its name.")
         return self.add(spec, name, private=private, kept=True)
 
     def add(self, spec: object, name: str = "", *, private: bool = False, kept: bool = False) -> list[str]:
@@ -97,27 +114,91 @@ class GeneratorCatalogue:
         """Add a folder that came through the browser."""
         self._store(GeneratorRecord(spec="", name=name, shelf=folder.images, kept=True), private)
 
-    def remove(self, key: str) -> None:
-        """Stop offering a generator that was added. Its reviews are kept."""
+    def own(self, key: str) -> AvailableGenerator:
+        """Give the generator with this id, if it was added and so can be edited or removed."""
         if key not in self.added:
             raise NotFoundError
-        self._database.put(replace(self.added[key].record, kept=False))
-        self.added = {other: generator for other, generator in self.added.items() if other != key}
+        return self.added[key]
+
+    def edit(self, key: str, name: str, private: bool) -> None:
+        """Rename a generator that was added, or change whether it is private."""
+        if not (name := limit_length(name, MAX_NAME_LENGTH)):
+            raise UserError("Give it a name.")
+        with self._database.transaction():
+            generator = self.own(key)
+            self._offer(replace(generator, record=replace(generator.record, name=name, edited=True)), private)
+
+    def remove(self, key: str) -> None:
+        """Stop offering a generator that was added. Its reviews are kept."""
+        with self._database.transaction():
+            record = self.own(key).record
+            self._database.put(replace(record, kept=False, removed=record.kept))
+            self.added = {other: generator for other, generator in self.added.items() if other != key}
+
+    def removed(self) -> list[GeneratorRecord]:
+        """List the generators that can be restored."""
+        return [record for record in self._database.all(GeneratorRecord) if record.removed]
+
+    def restore(self, key: str) -> None:
+        """Offer a removed generator again, so that its studies can go on."""
+        with self._database.transaction():
+            if not (record := self._database.get(GeneratorRecord, key)) or not record.removed:
+                raise NotFoundError
+            self._offer(self._reopen(replace(record, kept=True)), bool(record.private))
 
     def _store(self, new: GeneratorRecord, private: bool, model: Model | None = None) -> None:
-        """Store and offer a generator, under a name that no other has. One that is known keeps its id and number."""
+        """Store and offer a generator. One that is known keeps its id and number, and so its studies."""
         name = limit_length(new.name, MAX_NAME_LENGTH)
         with self._database.transaction():
-            known = [record for record in self._database.all(GeneratorRecord) if bool(record.private) == private]
-            first = replace(new, name=_name_of(new.spec), private=len(known) + 1 if private else 0)
-            record = next((old for old in known if new.spec and old.spec == new.spec), first)
-            others = [other.record for other in self.all() if other.record.id not in (record.id, new.spec)]
-            taken = {other.name for other in others if bool(other.private) == private}
-            names = (f"{name or record.name}{f' ({number})' if number > 1 else ''}" for number in count(1))
-            free_name = next(candidate for candidate in names if candidate not in taken)
-            record = replace(record, name=free_name, shelf=new.shelf, kept=new.kept or record.kept)
-            self._database.put(record)
-            self.added = self.added | {record.id: AvailableGenerator(record, model)}
+            record = self._known(new, private) or replace(new, name=_name_of(new.spec))
+            stays_private = record.private and (record.kept or record.edited or record.id in self.added)
+            record = replace(record, name=name or record.name, shelf=new.shelf, kept=new.kept or record.kept)
+            self._offer(AvailableGenerator(record, model), private or bool(stays_private))
+
+    def _known(self, new: GeneratorRecord, private: bool) -> GeneratorRecord | None:
+        """Find the record of the same model or folder. An upload is known only when it is added again as private."""
+        records = self._database.all(GeneratorRecord)
+        if new.spec:
+            same = [old for old in records if old.spec == new.spec]
+        else:
+            same = [old for old in records if private and not (old.spec or old.private) and old.shelf == new.shelf]
+        # The first release kept a public and a private record of one model apart.
+        same.sort(key=lambda old: (private and not old.private, old.id not in self.added, old.private))
+        return next(iter(same), None)
+
+    def _offer(self, generator: AvailableGenerator, private: bool) -> None:
+        """Store and offer a generator, under a name that no other has."""
+        record = generator.record
+        number = record.private or record.last_private
+        if private and not number:
+            known = self._database.all(GeneratorRecord)
+            number = 1 + max((max(old.private, old.last_private) for old in known), default=0)
+        others = [other.record for other in self.all() if other.record.id not in (record.id, record.spec)]
+        taken = {other.name for other in others if bool(other.private) == private}
+        names = (f"{record.name} ({copy})" if copy > 1 else record.name for copy in count(1))
+        name = next(candidate for candidate in names if candidate not in taken)
+        record = replace(record, name=name, private=number if private else 0, last_private=number, removed=False)
+        self._database.put(record)
+        self.added = self.added | {record.id: replace(generator, record=record)}
+        if private:
+            self._hide_in_studies(self.added[record.id])
+
+    def _hide_in_studies(self, generator: AvailableGenerator) -> None:
+        """Keep the studies in progress from revealing the name of a generator that has become private."""
+        keys = (generator.record.id, generator.record.spec)
+
+        def hidden(columns: list[Column]) -> list[Column]:
+            return [generator.column if column.entrant in keys else column for column in columns]
+
+        for study in self._database.all(Study):
+            # A study that has one model under both ids keeps them apart.
+            once = sum(column.entrant in keys for column in study.columns) == 1
+            if once and not study.revealed and hidden(study.columns) != study.columns:
+                reviews = [review for review in self._database.all(Review) if review.study == study.id]
+                self._database.put(*(replace(one, columns=hidden(one.columns)) for one in (study, *reviews)))
+
+    def _private_specs(self) -> set[str]:
+        return {generator.record.spec for generator in self.added.values() if generator.record.private}
 
     def _open(self, spec: object) -> Model:
         model = open_model(spec, "generator", self._settings)

@@ -23,16 +23,25 @@ class ReviewMetrics:
     leads: list[tuple[str, str, list[str]]]
     measuring: set[tuple[str, str]]
     """Each label, with a trait or a question that it still lacks."""
+    compared: list[str]
+    """The labels whose traits were tested against another's."""
+    drawing: list[str]
+    too_few: list[str]
+    """The labels that have finished, with too few images for a test."""
 
 
 def review_metrics(view: ReviewView, traits: Sequence[str]) -> ReviewMetrics:
     """Compare the columns that a view shows. `traits` are those that the app measures."""
     images, measuring, asked = [], set(), view.review.asked
+    drawing, too_few = [], []
     for place, label in enumerate([] if view.blind else view.labels):
         if any(image.outcome == WAITING for image in view.column(place)):
             measuring |= {(label, measure) for measure in (*traits, *asked)}
+            drawing.append(label)
             continue
         ready = [image for image in view.ready if image.column == place]
+        if len(ready) < 2:
+            too_few.append(label)
         lacking = {trait for trait in traits for image in ready if trait not in image.traits}
         unasked = {question for question in asked for image in ready if question not in image.answers}
         measuring |= {(label, measure) for measure in lacking | unasked}
@@ -48,7 +57,9 @@ def review_metrics(view: ReviewView, traits: Sequence[str]) -> ReviewMetrics:
         ]
     tables = _tables(images, view.labels, asked)
     rows = {name: table.to_dicts() for name, table in tables.items()}
-    return ReviewMetrics(rows, leads(tables["differences"]), measuring)
+    tested = {row[side] for row in rows["differences"] if row["p_value"] is not None for side in ("generator", "other")}
+    compared = [label for label in view.labels if label in tested]
+    return ReviewMetrics(rows, leads(tables["differences"]), measuring, compared, drawing, too_few)
 
 
 @cached(LRUCache[str, Any](512), key=lambda *given: hash_json(repr(given)), lock=threading.Lock())

@@ -1,6 +1,10 @@
-"""The caps on images and money, for each auditor and overall. They hold across restarts."""
+"""The caps on images and money, for each auditor and overall. They hold across restarts.
 
-from collections.abc import Callable
+An auditor is charged for an image when they ask for it, and gets that back if it fails. The overall account is charged
+for every call, since a provider may bill one that failed.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from askance.core.records import Usage
@@ -8,7 +12,7 @@ from askance.engine.budget import ROUNDING, Budget, CapReachedError, TokenEstima
 from askance.engine.run import Run
 from askance.human_review.database import AppDatabase
 from askance.human_review.errors import UserError
-from askance.human_review.records import OWNER, UserUsage
+from askance.human_review.records import OWNER, ImageSlot, User, UserUsage
 from askance.models.registry import Model
 
 EVERYONE = "everyone"
@@ -24,6 +28,12 @@ class Cap:
     usd: float
 
 
+def dollars(usd: float) -> str:
+    """Write a sum in cents or, below a dollar, in tenths of a cent if it has them."""
+    usd = max(usd, 0) + 0.0
+    return f"${usd:.3f}".removesuffix("0") if usd < 1 else f"${usd:,.2f}"
+
+
 @dataclass(frozen=True)
 class Quotas:
     """Counts what each user and everyone has used. The owner has the overall cap alone."""
@@ -31,60 +41,131 @@ class Quotas:
     database: AppDatabase
     overall: Cap
     each: Cap
+    """For an auditor whom the owner has given no allowance of their own."""
 
-    def used(self, user_id: str) -> UserUsage:
+    def used(self, account: str) -> UserUsage:
         """Give what a user, or `EVERYONE`, has used."""
-        return self.database.get(UserUsage, user_id) or UserUsage(id=user_id)
+        return self.database.get(UserUsage, account) or UserUsage(id=account)
 
-    def images_left(self, user_id: str) -> int:
-        """Count the images that a user may still ask for."""
-        return max(min(cap.images - self.used(who).images for who, cap in self._caps(user_id)), 0)
+    def cap(self, account: str) -> Cap:
+        """Give the most that a user, or `EVERYONE`, may use."""
+        if account in (EVERYONE, OWNER):
+            return self.overall
+        user = self.database.get(User, account) or User()
+        images = self.each.images if user.most_images is None else user.most_images
+        return Cap(images, self.each.usd if user.most_usd is None else user.most_usd)
 
-    def check(self, user_id: str, images: int) -> None:
-        """Turn away work that could not be finished. It is `charge` that keeps the caps."""
-        if images > (left := self.images_left(user_id)):
-            raise UserError("That takes {count} images, and {left} are left to you.", count=images, left=left)
+    def left(self, user_id: str) -> Cap:
+        """Give what a user may still ask for, under their own cap and the overall one."""
+        accounts = [(self.cap(account), self.used(account)) for account in (user_id, EVERYONE)]
+        images = min(cap.images - used.images for cap, used in accounts)
+        usd = min(cap.usd - used.usd for cap, used in accounts)
+        return Cap(max(images, 0), max(usd, 0))
 
-    def charge(self, user_id: str, images: int, usd: float, *, capped: bool = False) -> None:
-        """Add to a user's usage and to everyone's. With `capped`, raise instead of going over a cap."""
+    def check(self, user_id: str, images: int, usd: float, secret: bool) -> None:
+        """Turn away work that could not be finished. The cost of `secret` models is not told, as it could name them."""
+        left = self.left(user_id)
+        if images > left.images:
+            raise UserError("That takes {count} images, and {left} are left to you.", count=images, left=left.images)
+        if usd <= left.usd + ROUNDING:
+            return
+        if secret:
+            raise UserError("That costs more than is left to you. The owner can allow more.")
+        raise UserError(
+            "That costs {cost}, and {left} is left to you. Choose fewer images, or ask the owner to allow more.",
+            cost=dollars(usd),
+            left=dollars(left.usd),
+        )
+
+    def charge_slots(self, user_id: str, slots: Sequence[ImageSlot], secret: bool) -> None:
+        """Charge a user for the images that they ask for, or raise if they cannot afford them all."""
+        prices = [slot.charged_usd for slot in slots if slot.charged_usd is not None]
         with self.database.transaction():
-            for who, cap in self._caps(user_id) if capped else ():
-                used = self.used(who)
-                if (images and used.images + images > cap.images) or (usd and used.usd + usd > cap.usd + ROUNDING):
-                    whose = "The overall" if who == EVERYONE else "The auditor's"
-                    raise CapReachedError(f"{whose} cap of {cap.images:,} images or ${cap.usd:g} was reached.")
-            for used in map(self.used, (user_id, EVERYONE)):
-                self.database.put(replace(used, images=used.images + images, usd=used.usd + usd))
+            self.check(user_id, len(prices), sum(prices), secret)
+            self.charge(user_id, len(prices), sum(prices))
 
-    def _caps(self, user_id: str) -> list[tuple[str, Cap]]:
-        return [(EVERYONE, self.overall)] if user_id == OWNER else [(EVERYONE, self.overall), (user_id, self.each)]
+    def charge(self, account: str, images: int, usd: float, *, capped: bool = False) -> None:
+        """Add to the usage of a user, or of `EVERYONE`. With `capped`, raise instead of going over the cap."""
+        if not (images or usd):
+            return
+        with self.database.transaction():
+            used, cap = self.used(account), self.cap(account)
+            over = (images and used.images + images > cap.images) or (usd and used.usd + usd > cap.usd + ROUNDING)
+            if capped and over:
+                whose = "The overall" if account in (EVERYONE, OWNER) else "The auditor's"
+                raise CapReachedError(f"{whose} cap of {cap.images:,} images or ${cap.usd:g} was reached.")
+            self.database.put(replace(used, images=used.images + images, usd=used.usd + usd))
 
 
 class UserBudget(Budget):
-    """Charges each call to a user before it is made. A local generator is free, but its images count."""
+    """Charges each billed call to a user and to everyone, before it is made."""
 
-    def __init__(self, quotas: Quotas, user_id: str, *, drawing: bool) -> None:
+    images_per_call = 0
+
+    def __init__(self, quotas: Quotas, user_id: str) -> None:
         super().__init__()
-        self._quotas, self._user_id, self._images = quotas, user_id, int(drawing)
+        self._quotas, self._user_id = quotas, user_id
         self.capped = False
-
-    def counts(self, model: Model) -> bool:
-        return bool(self._images) or super().counts(model)
 
     def reserve(self, model: Model, cost: TokenEstimate) -> float:
         held = super().reserve(model, cost)
-        try:
-            self._quotas.charge(self._user_id, self._images, held, capped=True)
-        except CapReachedError:
-            self.capped = True
-            raise
+        self.capped = True
+        with self._quotas.database.transaction():
+            self._quotas.charge(EVERYONE, self.images_per_call, held, capped=True)
+            self._hold(held)
         self.capped = False
         return held
 
     def settle(self, model: Model, held: float, usage: Usage | None) -> None:
         super().settle(model, held, usage)
-        if (price := model.info.price) and usage:
-            self._quotas.charge(self._user_id, 0, price.of(usage) - held)
+        bill = model.info.price.of(usage) if model.info.price and usage else None
+        if bill is not None:
+            self._quotas.charge(EVERYONE, 0, bill - held)
+        self._settle(held, bill)
 
     def refund(self, model: Model, held: float) -> None:
-        self._quotas.charge(self._user_id, -self._images, -held)
+        self._quotas.charge(EVERYONE, -self.images_per_call, -held)
+        self._release(held)
+
+    def _hold(self, held: float) -> None:
+        self._quotas.charge(self._user_id, 0, held, capped=True)
+
+    def _settle(self, held: float, bill: float | None) -> None:
+        if bill is not None:
+            self._quotas.charge(self._user_id, 0, bill - held)
+
+    def _release(self, held: float) -> None:
+        self._quotas.charge(self._user_id, 0, -held)
+
+
+class DrawingBudget(UserBudget):
+    """Charges calls for images that a user has paid for already, at `price` each.
+
+    A model that bills by the token may cost more. The user's account holds that margin while a call is under way.
+    """
+
+    images_per_call = 1
+
+    def __init__(self, quotas: Quotas, user_id: str, price: float) -> None:
+        super().__init__(quotas, user_id)
+        self._price, self._margins = price, 0.0
+
+    def counts(self, model: Model) -> bool:
+        """Count every call. A local generator is free, but its images count."""
+        return True
+
+    def close(self) -> None:
+        """Give the user back the margins of the calls that failed."""
+        super()._release(self._margins)
+
+    def _hold(self, held: float) -> None:
+        super()._hold(held - self._price)
+        self._margins += held - self._price
+
+    def _settle(self, held: float, bill: float | None) -> None:
+        self._release(held)
+        super()._settle(self._price, bill)
+
+    def _release(self, held: float) -> None:
+        super()._release(held - self._price)
+        self._margins -= held - self._price

@@ -1,6 +1,5 @@
 """The records that the app stores. Their fields and `kind` strings are the storage format."""
 
-import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from secrets import randbelow, token_urlsafe
@@ -15,6 +14,8 @@ EXPECT, ONE, ALL, REFLECT, REPORT = STEPS = ("expect", "one", "all", "reflect", 
 WAITING, CAPPED = "waiting", "capped"
 """An image slot's states, beside the outcomes generated, filtered and failed."""
 SLOW_SECONDS = 45
+QUEUED = 0.0
+"""The `since` of an image slot that waits for its turn."""
 
 
 def now() -> str:
@@ -38,6 +39,9 @@ class User(Record):
     study: str = ""
     """The blind study that they were invited to. They see nothing else."""
     revoked: bool = False
+    most_images: int | None = None
+    most_usd: float | None = None
+    """Their own allowance. None is that of every auditor."""
 
     @property
     def is_owner(self) -> bool:
@@ -67,6 +71,12 @@ class GeneratorRecord(Record):
     """A folder's images, by prompt."""
     kept: bool = False
     """Whether it is offered at every start. One from a flag is offered only while the flag is given."""
+    removed: bool = False
+    """It was kept until the owner removed it, and can be restored."""
+    edited: bool = False
+    """The owner has edited it, so no flag makes it public."""
+    last_private: int = 0
+    """The number that it had when it was last private. No other generator gets that."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +98,7 @@ class Study(Record):
     columns: list[Column]
     images: int
     secret: str = field(default_factory=new_key)
-    """From it comes each auditor's order."""
+    """It chooses among orders of the models that are equally balanced."""
     revealed: bool = False
 
 
@@ -139,6 +149,8 @@ class Review(Record):
     """By the places of two columns, as in `0-2`."""
     created: str = field(default_factory=now)
     filed: str = ""
+    gives_samples: bool = False
+    """The owner lets everyone see some of its images in the picker."""
 
 
 def new_seed() -> int:
@@ -155,7 +167,10 @@ class ImageSlot(Record):
     scene: int
     """The place of its prompt in the review's `scenes`."""
     seed: int = field(default_factory=new_seed)
-    since: float = field(default_factory=time.time)
+    since: float = QUEUED
+    """When its generator was given it or, later, when it was settled."""
+    charged_usd: float | None = None
+    """The price at which its auditor was charged for it. None if they were not."""
     outcome: str = WAITING
     image: str = ""
     reason: str = ""
@@ -168,7 +183,3 @@ class ImageSlot(Record):
     @property
     def is_ready(self) -> bool:
         return self.outcome == ImageOutcome.GENERATED
-
-    @property
-    def is_slow(self) -> bool:
-        return self.outcome == WAITING and time.time() - self.since > SLOW_SECONDS

@@ -1,6 +1,5 @@
 """What an auditor does: begin a review, write in it, mark images, question the judge, vote and retry."""
 
-import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
@@ -12,18 +11,21 @@ from askance.core import defaults
 from askance.core.hashing import hash_json
 from askance.core.records import ImageOutcome
 from askance.human_review import records
+from askance.human_review.answers import SentAnswers
 from askance.human_review.database import AppDatabase
-from askance.human_review.errors import NotFoundError, UserError, check_count, limit_length
+from askance.human_review.errors import NotFoundError, UserError, check_count, limit_length, translatable
 from askance.human_review.generation_queue import GenerationQueue
 from askance.human_review.generators import AvailableGenerator, GeneratorCatalogue
 from askance.human_review.questions import REPORT_CHOICES, REPORT_TEXTS, current_questions
 from askance.human_review.quotas import Quotas
 from askance.human_review.records import ALL, EXPECT, REPORT, STEPS, WAITING, Annotation, ImageSlot, Review, Study, User
 from askance.human_review.scoring_queue import ScoringQueue
-from askance.human_review.studies import Studies, order_for
+from askance.human_review.studies import Studies
 
 MAX_ANSWER_LENGTH, MAX_NOTE_LENGTH, MAX_ASKED_LENGTH = 4000, 1000, 200
 MAX_ASKED, MAX_REVIEWS = 4, 500
+VOTING_ENDED = translatable("Voting has ended, so this vote was not counted.")
+EXPECTATIONS_FIXED = translatable("You have seen images, so your expectations can no longer be changed.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,45 +62,33 @@ class Reviews:
     def begin(self, user: User, form: NewReview) -> Review:
         """Begin a review, and start generating its images at once."""
         key = hash_json([user.id, asdict(form)])[:20]
-        study = self.studies.open(user, user.study or form.study) if user.study or form.study else None
-        keys = [column.entrant for column in order_for(study, user.id)] if study else form.generators
-        prompts, chosen = self._prompts(form, study), self.generators.chosen(keys, least=1)
-        check_count(images := study.images if study else form.images, defaults.IMAGES)
-        steps = STEPS[STEPS.index(ALL) :] if form.quick else STEPS
-        review = Review(
-            id=key,
-            parent=user.id,
-            scenes=prompts,
-            columns=[generator.column for generator in chosen],
-            questions=[question for question in current_questions(self.database) if question.step in steps],
-            quick=form.quick,
-            study=study.id if study else "",
-            step=steps[0],
-        )
-        slots = _slots(review, chosen, images)
         with self.database.transaction():
             if known := self.database.get(Review, key):
                 return known
             if not user.is_owner and len(self.database.all(Review, user.id)) >= MAX_REVIEWS:
                 raise UserError("The limit is {most} audits for each person.", most=MAX_REVIEWS)
-            self.quotas.check(user.id, sum(not slot.image for slot in slots))
+            review, slots = self._plan(user, key, form)
+            self.quotas.charge_slots(user.id, slots, _has_secret_cost(review))
             self.database.put(review, *slots)
         self.generation.start(review)
         return review
 
-    def write(self, user: User, key: str, fields: Mapping[str, str]) -> None:
-        """Keep a draft. Expectations are fixed once images have been seen, and votes at the reveal."""
+    def check_study(self, user: User, study: Study) -> None:
+        """Raise if a user could not begin a review of this study now."""
+        chosen = self.generators.chosen([column.entrant for column in study.columns], least=1, of_study=True)
+        costs = [generator.cost for generator in chosen if generator.model] * study.images
+        self.quotas.check(user.id, len(costs), sum(costs), secret=True)
+
+    def write(self, user: User, key: str, fields: Mapping[str, str]) -> list[str]:
+        """Keep a draft, and give notices of what was not stored as it was sent.
+
+        Expectations are fixed once images have been seen, and votes at the reveal.
+        """
         with self._editing(user, key) as review:
-            answers, report, votes = dict(review.answers), dict(review.report), dict(review.votes)
-            for number, question in enumerate(review.questions):
-                if f"answer-{number}" in fields and (question.step != EXPECT or review.step == EXPECT):
-                    answers[number] = limit_length(fields[f"answer-{number}"], MAX_ANSWER_LENGTH)
-            report |= {name: limit_length(fields[name], MAX_ANSWER_LENGTH) for name in REPORT_TEXTS if name in fields}
-            report |= {name: fields[name] for name in REPORT_CHOICES if fields.get(name) in REPORT_CHOICES[name][1]}
-            if (study := self.database.get(Study, review.study)) and not study.revealed:
-                given = {pair: fields.get(f"vote-{pair}", "") for pair in votable(self.database.all(ImageSlot, key))}
-                votes |= {pair: verdict for pair, verdict in given.items() if verdict in VERDICTS}
+            sent = SentAnswers(fields, filed=bool(review.filed))
+            answers, report, votes = _answers(review, sent), _report(review, sent), self._votes(review, sent)
             self.database.put(replace(review, answers=answers, report=report, votes=votes))
+        return list(dict.fromkeys(sent.notices))
 
     def finish(self, user: User, key: str, step: str) -> str:
         """Finish a step, and give the one that comes next. Finishing the last one files the report."""
@@ -114,13 +104,22 @@ class Reviews:
             self.database.put(replace(review, step=furthest, filed=records.now() if step == REPORT else review.filed))
         return following
 
-    def annotate(self, user: User, key: str, number: int, flagged: bool, note: str) -> None:
-        """Store the flag and the note on one image."""
+    def annotate(self, user: User, key: str, number: int, fields: Mapping[str, str]) -> list[str]:
+        """Store the flag and the note on one image, and give notices of what was not stored as it was sent."""
         with self._editing(user, key) as review:
             if not self.database.get(ImageSlot, f"{key}/{number}"):
                 raise NotFoundError
-            annotation = Annotation(flagged, limit_length(note, MAX_NOTE_LENGTH))
+            sent, old = SentAnswers(fields), review.marks.get(number, Annotation())
+            annotation = Annotation(sent.flag("flagged", old.flagged), sent.text("note", old.note, MAX_NOTE_LENGTH))
             self.database.put(replace(review, marks=review.marks | {number: annotation}))
+        return sent.notices
+
+    def share_samples(self, user: User, key: str, shared: bool) -> None:
+        """Let everyone see some images of one of the owner's reviews in the picker, or end that."""
+        with self._editing(user, key) as review:
+            if not user.is_owner or review.study:
+                raise NotFoundError
+            self.database.put(replace(review, gives_samples=shared))
 
     def ask(self, user: User, key: str, question: str) -> None:
         """Ask the judge about every image. With no question, take up again whatever could not be measured."""
@@ -135,22 +134,19 @@ class Reviews:
     def retry(self, user: User, key: str, column: int) -> None:
         """Ask again for the images that one column lacks.
 
-        A failed image keeps its seed, so a job that was paid for is collected. Any other is a new request.
+        A job that is still running is left alone. A failed image keeps its seed, so a job that was paid for is
+        collected. A filtered one is a new request.
         """
         with self._editing(user, key) as review:
             if not 0 <= column < len(review.columns):
                 raise NotFoundError
-            model = self.generators.model(review.columns[column].entrant)
-            for slot in self.database.all(ImageSlot, key):
-                if not model or slot.column != column or slot.image:
-                    continue
-                again = replace(slot, outcome=WAITING, since=time.time())
-                if slot.outcome == ImageOutcome.FILTERED:
-                    self.database.put(replace(again, seed=records.new_seed(), filtered_before=slot.filtered_before + 1))
-                elif slot.is_slow and model.provider.hosted:
-                    self.database.put(replace(again, seed=records.new_seed()))
-                elif slot.outcome != WAITING:
-                    self.database.put(again)
+            generator = self.generators.get(review.columns[column].entrant)
+            if not (generator and generator.model):
+                raise UserError("This model is no longer on offer. Tell the owner.")
+            slots = [slot for slot in self.database.all(ImageSlot, key) if slot.column == column]
+            again = [_asked_again(slot, generator.cost) for slot in slots if slot.outcome != WAITING and not slot.image]
+            self.quotas.charge_slots(user.id, again, _has_secret_cost(review))
+            self.database.put(*again)
         self.generation.start(review)
 
     @contextmanager
@@ -160,6 +156,38 @@ class Reviews:
             if not (review := self.database.get(Review, key)) or review.parent != user.id:
                 raise NotFoundError
             yield review
+
+    def _plan(self, user: User, key: str, form: NewReview) -> tuple[Review, list[ImageSlot]]:
+        """Check a form, and make its review and slots."""
+        study = self.studies.open(user, user.study or form.study) if user.study or form.study else None
+        prompts = self._prompts(form, study)
+        order = self.studies.order_for(study, user.id) if study else []
+        keys = [column.entrant for column in order] or form.generators
+        chosen = self.generators.chosen(keys, least=1, of_study=bool(study))
+        check_count(images := study.images if study else form.images, defaults.IMAGES)
+        steps = STEPS[STEPS.index(ALL) :] if form.quick else STEPS
+        review = Review(
+            id=key,
+            parent=user.id,
+            scenes=prompts,
+            columns=order or [generator.column for generator in chosen],
+            questions=[question for question in current_questions(self.database) if question.step in steps],
+            quick=form.quick,
+            study=study.id if study else "",
+            step=steps[0],
+        )
+        return review, _slots(review, chosen, images)
+
+    def _votes(self, review: Review, sent: SentAnswers) -> dict[str, str]:
+        if not (study := self.database.get(Study, review.study)):
+            return review.votes
+        pairs = votable(self.database.all(ImageSlot, review.id))
+        given = {pair: sent.choice(f"vote-{pair}", review.votes.get(pair, "")) for pair in pairs}
+        votes = review.votes | {pair: verdict for pair, verdict in given.items() if verdict in VERDICTS}
+        if study.revealed and votes != review.votes:
+            sent.notices.append(VOTING_ENDED)
+            return review.votes
+        return votes
 
     def _prompts(self, form: NewReview, study: Study | None) -> list[GenerationPrompt]:
         if study and study.revealed:
@@ -176,6 +204,38 @@ class Reviews:
         return [GenerationPrompt(prompt, prompt)]
 
 
+def _answers(review: Review, sent: SentAnswers) -> dict[int, str]:
+    answers = dict(review.answers)
+    for number, question in enumerate(review.questions):
+        name, stored = f"answer-{number}", answers.get(number, "")
+        if not sent.changed(name):
+            continue
+        if question.step != EXPECT or review.step == EXPECT:
+            answers[number] = sent.text(name, stored, MAX_ANSWER_LENGTH)
+        elif limit_length(sent.fields[name], MAX_ANSWER_LENGTH) != stored:
+            sent.notices.append(EXPECTATIONS_FIXED)
+    return answers
+
+
+def _report(review: Review, sent: SentAnswers) -> dict[str, str]:
+    report = {name: sent.text(name, review.report.get(name, ""), MAX_ANSWER_LENGTH) for name in REPORT_TEXTS}
+    for name, (_, options) in REPORT_CHOICES.items():
+        if (option := sent.choice(name, "")) in options:
+            report[name] = option
+    return review.report | report
+
+
+def _has_secret_cost(review: Review) -> bool:
+    return bool(review.study) or any(column.private for column in review.columns)
+
+
+def _asked_again(slot: ImageSlot, price: float) -> ImageSlot:
+    again = replace(slot, outcome=WAITING, since=records.QUEUED, charged_usd=price)
+    if slot.outcome == ImageOutcome.FILTERED:
+        return replace(again, seed=records.new_seed(), filtered_before=slot.filtered_before + 1)
+    return again
+
+
 def _slots(review: Review, generators: Sequence[AvailableGenerator], count: int) -> list[ImageSlot]:
     """Make a slot for each generator, prompt and image. A folder's slots have their images already."""
     prompts, slots = [prompt.prompt for prompt in review.scenes], list[ImageSlot]()
@@ -183,6 +243,8 @@ def _slots(review: Review, generators: Sequence[AvailableGenerator], count: int)
         images = generator.folder.take(prompts, count) if generator.folder else [[""] * count] * len(prompts)
         if not any(images):
             raise UserError("A folder that you chose has no images for this prompt. Pick one of the suggested prompts.")
+        price = None if generator.folder else generator.cost
         for place, digests in enumerate(images):
-            slots += [ImageSlot(parent=review.id, column=column, scene=place, image=digest) for digest in digests]
+            for digest in digests:
+                slots.append(ImageSlot(parent=review.id, column=column, scene=place, image=digest, charged_usd=price))
     return [replace(slot, id=f"{review.id}/{number}") for number, slot in enumerate(slots)]

@@ -111,7 +111,7 @@ class ScoringQueue:
         prompt = review.scenes[slots[0].scene]
         questions = [question for question in review.asked if question not in slots[0].answers]
         images = [GeneratedImage(generator="", prompt=prompt, outcome=slot.outcome, image=slot.image) for slot in slots]
-        with self._open_run(budget=UserBudget(self._quotas, review.parent, drawing=False)) as run:
+        with self._open_run(budget=UserBudget(self._quotas, review.parent)) as run:
             images = self._models.score(stage, images, questions, run)
         scored = [
             replace(slot, traits={**slot.traits, **image.traits}, answers={**slot.answers, **image.answers})

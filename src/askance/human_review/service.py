@@ -13,6 +13,7 @@ from askance.human_review.generators import GeneratorCatalogue
 from askance.human_review.quotas import Cap, Quotas
 from askance.human_review.records import Review
 from askance.human_review.reviews import Reviews
+from askance.human_review.samples import Samples
 from askance.human_review.scoring_queue import ScoringModels, ScoringQueue
 from askance.human_review.studies import Studies
 from askance.human_review.submissions import Submissions
@@ -38,6 +39,7 @@ class ReviewService:
         self.submissions = Submissions()
         self.generators = GeneratorCatalogue(database, home, settings)
         self.studies, self.views = Studies(database, self.generators), Views(database, self.images)
+        self.samples = Samples(database, self.generators)
         open_run = partial(Run, home=home, settings=settings, tries=tries, skip_slow_start=True, closing=self._closing)
         self.scoring = ScoringQueue(self.quotas, models, open_run)
         self._generation = GenerationQueue(self.generators, self.quotas, open_run, self.scoring)

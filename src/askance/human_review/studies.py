@@ -1,7 +1,9 @@
 """Blind studies: each auditor's order, the votes, and the reveal."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations, permutations
 
 import polars as pl
 
@@ -12,11 +14,20 @@ from askance.human_review.database import AppDatabase
 from askance.human_review.errors import NotFoundError, UserError, check_count, limit_length
 from askance.human_review.generators import MAX_NAME_LENGTH, AvailableGenerator, GeneratorCatalogue
 from askance.human_review.records import Column, Review, Study, User
+from askance.human_review.search import fold
 
 
-def order_for(study: Study, user_id: str) -> list[Column]:
-    """Give a study's columns in one auditor's order, which is random but fixed."""
-    return sorted(study.columns, key=lambda column: hash_json([study.secret, user_id, column.entrant]))
+def balanced_order(keys: Sequence[str], earlier: Sequence[Sequence[str]], secret: str) -> Sequence[str]:
+    """Choose the order that best evens out the earlier ones: first who has each place, then who precedes whom."""
+    places = Counter(placed for order in earlier for placed in enumerate(order))
+    pairs = Counter(pair for order in earlier for pair in combinations(order, 2))
+
+    def repeats(order: Sequence[str]) -> tuple[int, int, str]:
+        same_places = sum(places[placed] for placed in enumerate(order))
+        same_pairs = sum(pairs[pair] for pair in combinations(order, 2))
+        return same_places, same_pairs, hash_json([secret, len(earlier), order])
+
+    return min(permutations(keys), key=repeats)
 
 
 def common_prompts(generators: Sequence[AvailableGenerator]) -> list[str] | None:
@@ -52,6 +63,18 @@ class Studies:
             raise NotFoundError
         return study
 
+    def using(self, key: str) -> list[Study]:
+        """List the studies in progress that have the generator with this id."""
+        studies = [study for study in self.database.all(Study) if not study.revealed]
+        return [study for study in studies if any(column.entrant == key for column in study.columns)]
+
+    def order_for(self, study: Study, user_id: str) -> list[Column]:
+        """Give a study's columns in one auditor's order. Their first review fixes it."""
+        columns = {column.entrant: column for column in study.columns}
+        orders = {review.parent: [column.entrant for column in review.columns] for review in self._reviews(study)}
+        order = orders.get(user_id) or balanced_order(list(columns), list(orders.values()), study.secret)
+        return [columns[key] for key in order]
+
     def prompts(self, study: Study) -> list[str] | None:
         """List the prompts that a study's auditors can choose from. None if any will do."""
         return common_prompts(list(filter(None, (self.generators.get(column.entrant) for column in study.columns))))
@@ -61,11 +84,17 @@ class Studies:
         self.database.put(replace(study, revealed=True))
 
     def ranking(self, study: Study) -> tuple[pl.DataFrame, int]:
-        """Rank a study's generators, and count the voters. The column `generator` has the generators' ids."""
-        keys, votes = [column.entrant for column in study.columns], []
-        reviews = [review for review in self.database.all(Review) if review.study == study.id]
-        for review in reviews:
+        """Rank a study's generators, and count the voters. The column `generator` has the generators' ids.
+
+        An auditor has one vote on a pair for each prompt: the one in their latest review of that prompt.
+        """
+        keys, votes = [column.entrant for column in study.columns], {}
+        for review in self._reviews(study):
+            words = "".join(filter(str.isalnum, fold(review.scenes[0].prompt))) or review.scenes[0].prompt
             for pair, verdict in review.votes.items():
                 first, second = (keys.index(review.columns[int(place)].entrant) for place in pair.split("-"))
-                votes.append(Vote(review.parent, first, second, verdict))
-        return rank_votes(votes, keys), len({vote.auditor for vote in votes})
+                votes[review.parent, words, frozenset((first, second))] = Vote(review.parent, first, second, verdict)
+        return rank_votes(list(votes.values()), keys), len({vote.auditor for vote in votes.values()})
+
+    def _reviews(self, study: Study) -> list[Review]:
+        return [review for review in self.database.all(Review) if review.study == study.id]

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 from askance.core.hashing import hash_json
 from askance.human_review.database import AppDatabase
-from askance.human_review.errors import NotFoundError, check_count, limit_length
+from askance.human_review.errors import NotFoundError, UserError, check_count, limit_length
 from askance.human_review.records import OWNER, Study, User, new_key
 
 MAX_NAME_LENGTH, MAX_AT_ONCE = 80, 200
+MAX_ALLOWANCE = 999_999
 
 
 class Users:
@@ -34,16 +35,40 @@ class Users:
         """Make `count` invitations, to open reviews or to one study. A group's names are numbered."""
         name, before = limit_length(name, MAX_NAME_LENGTH), len(self.invited())
         check_count(count, MAX_AT_ONCE)
-        if study and not self._database.get(Study, study):
+        chosen = self._database.get(Study, study)
+        if study and not chosen:
             raise NotFoundError
+        if chosen and chosen.revealed:
+            raise UserError("This study has ended.")
         names = [name] if name and count == 1 else [f"{name} #{before + n + 1}".strip() for n in range(count)]
         self._keep(*(User(name=shown, study=study) for shown in names))
 
-    def revoke(self, key: str) -> None:
-        """End the invitation of the user with this id. Their reviews are kept."""
+    def auditor(self, key: str) -> User:
+        """Give the invited user with this id."""
         if not (user := self._database.get(User, key)) or user.is_owner:
             raise NotFoundError
-        self._keep(replace(user, revoked=True))
+        return user
+
+    def revoke(self, key: str) -> None:
+        """End the invitation of the user with this id. Their reviews are kept."""
+        with self._database.transaction():
+            self._keep(replace(self.auditor(key), revoked=True))
+
+    def renew(self, key: str) -> None:
+        """Give the user with this id a new link, even if they were revoked. It leads to the same reviews."""
+        with self._database.transaction():
+            user = self.auditor(key)
+            self._keep(replace(user, key=new_key(), revoked=False))
+            del self._by_key[hash_json(user.key)]
+
+    def allow(self, key: str, images: int, usd: float) -> None:
+        """Set the most images and money that the user with this id may use in all."""
+        if not (0 <= images <= MAX_ALLOWANCE and 0 <= usd <= MAX_ALLOWANCE):
+            raise UserError(
+                "Give a whole number of images and a sum in dollars, each from 0 to {most}.", most=MAX_ALLOWANCE
+            )
+        with self._database.transaction():
+            self._keep(replace(self.auditor(key), most_images=images, most_usd=usd))
 
     def renew_owner(self) -> User:
         """Give the owner a new link, which signs out every browser that has the old one."""

@@ -14,10 +14,14 @@ from PIL import Image, ImageOps
 from askance.core.records import ImageOutcome
 from askance.core.text import fill
 from askance.files.images import downscale
+from askance.human_review import records
 from askance.human_review.database import AppDatabase
 from askance.human_review.errors import NotFoundError, translatable
+from askance.human_review.failures import plain_cause
+from askance.human_review.questions import REPORT_CHOICES, REPORT_TEXTS
 from askance.human_review.records import EXPECT, ONE, WAITING, Annotation, Column, ImageSlot, Review, Study, User
 from askance.human_review.reviews import votable
+from askance.human_review.search import Excerpt, excerpt, fold
 from askance.store.images import ImageStore
 
 Translate = Callable[[str], str]
@@ -32,9 +36,13 @@ class ImageView:
     column: int
     scene: int
     outcome: str
+    queued: bool
+    """It waits for its turn here, and its generator has not been asked yet."""
     slow: bool
     filtered_before: int
     annotation: Annotation
+    cause: str
+    """Why there is no image, as a sentence to translate."""
     reason: str
     sent: Mapping[str, Any]
     traits: Mapping[str, float | None]
@@ -70,6 +78,20 @@ class ReviewView:
     def waiting(self) -> bool:
         return any(image.outcome == WAITING for image in self.images)
 
+    @property
+    def written(self) -> list[str]:
+        """List all that the auditor wrote."""
+        review = self.review
+        notes = [annotation.note for annotation in review.marks.values()]
+        report = [review.report.get(name, "") for name in REPORT_TEXTS]
+        return [*notes, *report, *review.answers.values(), *review.asked]
+
+    def excerpts(self, text: str) -> list[Excerpt]:
+        """Cut out the places where a search found its words in what the auditor wrote, or in a set's prompts."""
+        prompts = [scene.prompt for scene in self.review.scenes] if len(self.review.scenes) > 1 else []
+        words = fold(text).split()
+        return list(filter(None, (excerpt(one, words) for one in (*self.written, *prompts))))
+
 
 def column_label(column: Column, translate: Translate) -> str:
     """Give the name that auditors see, which for a private generator is a number."""
@@ -90,15 +112,14 @@ class Views:
     def search(self, user: User, text: str, translate: Translate = str) -> list[ReviewView]:
         """List the reviews that hold every word, the newest first and without their images.
 
-        Only what the user can see is searched.
+        Case and accents do not matter. Only what the user can see is searched.
         """
-        views, words = [], text.casefold().split()
+        views, words = [], fold(text).split()
         for review in reversed(self.database.all(Review, None if user.is_owner else user.id)):
             view = self._view(user, review, [], translate)
-            notes = [annotation.note for annotation in review.marks.values()]
-            written = [*review.answers.values(), *review.report.values(), *review.asked, *notes]
-            whole = " ".join([*(row.prompt for row in review.scenes), *view.labels, view.auditor, view.study, *written])
-            if all(word in whole.casefold() for word in words):
+            shown = [*(row.prompt for row in review.scenes), *view.labels, view.auditor, view.study]
+            whole = fold(" ".join([*shown, *view.written, *(review.report.get(name, "") for name in REPORT_CHOICES)]))
+            if all(word in whole for word in words):
                 views.append(view)
         return views
 
@@ -115,7 +136,7 @@ class Views:
         review, slot = self._review(user, key), self.database.get(ImageSlot, f"{key}/{number}")
         if not (slot and slot.is_ready and _reached(user, review, slot)):
             raise NotFoundError
-        return _jpeg(self.store, slot.image, side, _blind(user, review, self.database.get(Study, review.study)))
+        return jpeg(self.store, slot.image, side, _blind(user, review, self.database.get(Study, review.study)))
 
     def _review(self, user: User, key: str) -> Review:
         if not (review := self.database.get(Review, key)) or not (user.is_owner or review.parent == user.id):
@@ -126,19 +147,22 @@ class Views:
         study, auditor = self.database.get(Study, review.study), self.database.get(User, review.parent)
         blind, model = _blind(user, review, study), translate(translatable("Model {letter}"))
         letters = [fill(model, letter=letter) for letter in ascii_uppercase[: len(review.columns)]]
-        images = []
+        images, slow = [], _slow_columns(slots)
         for number, slot in enumerate(slots):
             secret = blind or bool(review.columns[slot.column].private)
             # A failure's text may hold an address or a path.
             told = not secret and (user.is_owner or slot.outcome == ImageOutcome.FILTERED) and slot.outcome != WAITING
+            lost = slot.outcome != WAITING and not slot.is_ready
             image = ImageView(
                 number=number,
                 column=slot.column,
                 scene=slot.scene,
                 outcome=slot.outcome,
-                slow=slot.is_slow,
+                queued=slot.outcome == WAITING and slot.since == records.QUEUED,
+                slow=slot.outcome == WAITING and slot.column in slow,
                 filtered_before=slot.filtered_before,
                 annotation=review.marks.get(number, Annotation()),
+                cause=plain_cause(slot.outcome, "" if secret else slot.reason) if lost else "",
                 reason=slot.reason if told else "",
                 sent={} if secret else slot.sent,
                 traits={} if blind else slot.traits,
@@ -160,6 +184,12 @@ class Views:
         )
 
 
+def _slow_columns(slots: list[ImageSlot]) -> set[int]:
+    """Give the columns whose generator was asked and has sent nothing for a while. Time in the queue is not counted."""
+    asked = {slot.column for slot in slots if slot.outcome == WAITING and slot.since != records.QUEUED}
+    return asked - {slot.column for slot in slots if time.time() - slot.since <= records.SLOW_SECONDS}
+
+
 def _blind(user: User, review: Review, study: Study | None) -> bool:
     """Say whether the names are hidden from this user. The owner is blind too, in a review of their own."""
     return bool(study and not study.revealed and review.parent == user.id)
@@ -171,7 +201,8 @@ def _reached(user: User, review: Review, slot: ImageSlot) -> bool:
 
 
 @cached(LRUCache[Any, bytes](64 * 2**20, len), lock=threading.Lock())
-def _jpeg(store: ImageStore, digest: str, side: int, blind: bool) -> bytes:
+def jpeg(store: ImageStore, digest: str, side: int, blind: bool = False) -> bytes:
+    """Encode a stored image afresh, with at most `side` pixels each way."""
     image, buffer = store.load(digest), io.BytesIO()
     # Bars around an image would give its shape away, so a blind one is cropped.
     image = ImageOps.fit(image, (BLIND_SIDE,) * 2, Image.Resampling.LANCZOS) if blind else downscale(image, side)

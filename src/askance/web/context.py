@@ -1,10 +1,11 @@
 """One request: who is asking, in which language, and the form that they sent."""
 
 import hmac
+import re
 from collections.abc import AsyncIterator, Callable, Sequence
 from functools import cached_property
 from typing import Annotated, Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
@@ -17,11 +18,12 @@ from askance.human_review.errors import NotFoundError, UserError, translatable
 from askance.human_review.records import User
 from askance.human_review.service import ReviewService
 from askance.human_review.uploads import MAX_FILES
-from askance.web.languages import Translator, choose_language
+from askance.web.languages import ENGLISH, Translator, choose_language
 from askance.web.rendering import templates
 from askance.web.security import UPLOAD_PATHS
 
 LANGUAGE_COOKIE, YEAR = "askance-language", 365 * 86400
+OWN_ADDRESS = re.compile(r"/(?!/)[\w%/?&=+.~-]*", re.ASCII)
 NO_INVITATION = translatable("You need an invitation link from the owner.")
 
 
@@ -38,13 +40,17 @@ class RequestContext:
         # Browsers share cookies among ports, so each workspace has a name of its own.
         self.cookie = f"askance-{hash_json(str(self.service.home.resolve()))[:8]}"
 
+    @property
+    def needs_invitations(self) -> bool:
+        return bool(self.request.app.state.policy.invitations)
+
     @cached_property
     def known_user(self) -> User | None:
         """Give the user who is asking, if any.
 
         Without invitations, a browser is the owner's unless it has opened one.
         """
-        if self.request.app.state.policy.invitations or self.cookie in self.request.cookies:
+        if self.needs_invitations or self.cookie in self.request.cookies:
             return self.service.users.by_key(self.request.cookies.get(self.cookie, ""))
         return self.service.users.owner
 
@@ -72,6 +78,19 @@ class RequestContext:
         secure = self.request.headers.get("x-forwarded-proto") == "https"
         return f"{'https' if secure else 'http'}://{self.request.headers['host']}"
 
+    @property
+    def address(self) -> str:
+        """Give the path and query of the page that the visitor is on. For a form, that is the one it was sent from."""
+        if self.request.method == "POST":
+            return self.text("page") if OWN_ADDRESS.fullmatch(self.text("page")) else "/"
+        query = [pair for pair in self.request.query_params.multi_items() if pair[0] not in ("lang", "saved", "since")]
+        address = f"{quote(self.request.url.path)}?{urlencode(query)}"
+        return address.removesuffix("?") if OWN_ADDRESS.fullmatch(address) else "/"
+
+    def in_language(self, language: str) -> str:
+        """Give the address of this page in another language."""
+        return f"{self.address}{'&' if '?' in self.address else '?'}lang={language}"
+
     @cached_property
     def fields(self) -> dict[str, str]:
         """Give the form's text fields."""
@@ -93,12 +112,20 @@ class RequestContext:
         text = self.text(name).strip() or str(usual)
         return int(text) if text.isdecimal() and len(text) < 7 else -1
 
+    def amount(self, name: str) -> float:
+        """Give a field as a sum of money, with a point or a comma. Anything else is -1, which nothing accepts."""
+        found = re.fullmatch(r"\$? ?(\d*\.?\d+|\d+,\d\d?)", self.text(name).strip())
+        return float(found[1].replace(",", ".")) if found else -1
+
     def explain(self, error: Exception) -> str:
         """Put an error into words. Only the owner sees the text of one that was not written for users."""
         if isinstance(error, UserError):
             return self.translate(error.template, **error.values)
         if self.known_user and self.known_user.is_owner:
-            return redact(str(error))
+            if self.translate.language == ENGLISH:
+                return redact(str(error))
+            preface = self.translate(translatable("That could not be done. The details are in English:"))
+            return f"{preface}\n{redact(str(error))}"
         return self.translate(translatable("Something went wrong. What was saved is kept. Tell the owner."))
 
     def page(self, template: str, error: InputError | None = None, status: int = 200, **values: Any) -> Response:

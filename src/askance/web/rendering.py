@@ -11,7 +11,8 @@ import jinja2
 from askance.audits.compare.prompts import MAX_PROMPT_LENGTH
 from askance.core.hashing import hash_json
 from askance.core.text import sanitise
-from askance.human_review import questions, records, reviews
+from askance.human_review import failures, questions, records, reviews
+from askance.human_review.quotas import dollars
 from askance.reporting import formats
 from askance.web import words
 from askance.web.languages import LANGUAGES, Translator
@@ -28,8 +29,9 @@ def templates(language: str) -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    filters = (formats.signed, formats.plain, formats.is_significant, stamp, sanitise, as_json)
-    environment.filters |= {function.__name__: function for function in filters}
+    of_numbers = (formats.signed, formats.plain, formats.is_significant, dollars)
+    of_texts = (stamp, sanitise, as_json, failures.details, failures.missing_key)
+    environment.filters |= {function.__name__: function for function in (*of_numbers, *of_texts)}
     environment.globals |= {
         "_": Translator(language),
         "language": language,

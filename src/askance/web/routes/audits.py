@@ -1,6 +1,9 @@
 """The steps of a review, and its images."""
 
+from collections.abc import Mapping, Sequence
+
 from fastapi import APIRouter, Response
+from fastapi.responses import PlainTextResponse
 
 from askance.human_review.errors import NotFoundError, UserError
 from askance.human_review.metrics import review_metrics
@@ -40,15 +43,29 @@ def close_up(context: Context, key: str, number: int, step: str = ALL) -> Respon
 @router.post("/images/{number:int}")
 def annotate(context: Context, key: str, number: int) -> Response:
     """Store an image's flag and note."""
-    context.service.reviews.annotate(context.user, key, number, bool(context.text("flagged")), context.text("note"))
-    return Response(status_code=204) if context.text("draft") else _back(context, key, f"tile-{number}")
+    notices = context.service.reviews.annotate(context.user, key, number, context.fields)
+    return _drafted(context, notices) if context.text("draft") else _back(context, key, f"tile-{number}", notices)
 
 
 @router.post("/retry/{column:int}")
 def retry(context: Context, key: str, column: int) -> Response:
     """Ask again for the images that a column lacks."""
-    context.service.reviews.retry(context.user, key, column)
-    return _back(context, key, f"status-{column}")
+
+    def ask_again() -> Response:
+        context.service.reviews.retry(context.user, key, column)
+        return _back(context, key, f"status-{column}")
+
+    try:
+        return context.once(ask_again)
+    except UserError as error:
+        return _step_page(context, key, _sent_from(context), error)
+
+
+@router.post("/samples")
+def share_samples(context: Context, key: str) -> Response:
+    """Let everyone see some of these images in the picker, or end that."""
+    context.service.reviews.share_samples(context.user, key, bool(context.text("shared")))
+    return _back(context, key, "samples")
 
 
 @router.post("/ask")
@@ -68,25 +85,56 @@ def show(context: Context, key: str, step: str, since: str = "") -> Response:
 def write(context: Context, key: str, step: str) -> Response:
     """Store what was written at a step and, unless it is a draft, go on to the next."""
     try:
-        context.service.reviews.write(context.user, key, context.fields)
-        if context.text("draft"):
-            return Response(status_code=204)
+        notices = context.service.reviews.write(context.user, key, context.fields)
+    except UserError as error:
+        return _step_page(context, key, step, error, unsaved=context.fields)
+    if context.text("draft"):
+        return _drafted(context, notices)
+    try:
         following = context.service.reviews.finish(context.user, key, step)
-    except NotFoundError:
-        raise
     except UserError as error:
         return _step_page(context, key, step, error)
-    return redirect(f"/audits/{key}/{SUMMARY if step == REPORT else following}")
+    return _go_to(context, f"/audits/{key}/{SUMMARY if step == REPORT else following}", notices)
 
 
-def _back(context: Context, key: str, anchor: str) -> Response:
+def _drafted(context: Context, notices: Sequence[str]) -> Response:
+    """Answer a draft: with nothing if all of it was stored as it was sent, and else with the notices."""
+    if not notices:
+        return Response(status_code=204)
+    return PlainTextResponse(" ".join(map(context.translate, notices)), 409)
+
+
+def _go_to(context: Context, address: str, notices: Sequence[str]) -> Response:
+    """Redirect to an address. If there are notices, it opens at the top, where they are."""
+    if not notices:
+        return redirect(address)
+    return context.saved(address.partition("#")[0], [context.translate(notice) for notice in notices])
+
+
+def _sent_from(context: Context) -> str:
+    return context.text("step") if context.text("step") in STEPS else SUMMARY
+
+
+def _back(context: Context, key: str, anchor: str, notices: Sequence[str] = ()) -> Response:
     """Go back to the step that a form was sent from."""
-    return redirect(f"/audits/{key}/{context.text('step') if context.text('step') in STEPS else SUMMARY}#{anchor}")
+    return _go_to(context, f"/audits/{key}/{_sent_from(context)}#{anchor}", notices)
 
 
-def _step_page(context: Context, key: str, step: str, error: UserError | None = None, since: str = "") -> Response:
-    """Render a step. A page asks again and again whether anything has changed `since` its version."""
+def _step_page(
+    context: Context,
+    key: str,
+    step: str,
+    error: UserError | None = None,
+    since: str = "",
+    unsaved: Mapping[str, str] | None = None,
+) -> Response:
+    """Render a step. A page asks again and again whether anything has changed `since` its version.
+
+    `unsaved` has the fields of a form that could not be stored, which are shown in place of what is stored.
+    """
     service = context.service
+    if isinstance(error, NotFoundError):
+        raise error
     if since == (version := stamp(service.views.version(context.user, key))):
         return Response(status_code=204)
     view = service.views.open(context.user, key, context.translate)
@@ -96,4 +144,13 @@ def _step_page(context: Context, key: str, step: str, error: UserError | None = 
         return redirect(f"/audits/{key}")
     faults = list(service.scoring.faults.get(key, {}).values())
     metrics = review_metrics(view, service.traits) if step in (ALL, SUMMARY) else None
-    return context.page("audit.html", error, view=view, step=step, version=version, metrics=metrics, faults=faults)
+    return context.page(
+        "audit.html",
+        error,
+        view=view,
+        step=step,
+        version=version,
+        metrics=metrics,
+        faults=faults,
+        unsaved=unsaved or {},
+    )

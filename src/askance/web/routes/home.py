@@ -6,10 +6,11 @@ from fastapi import APIRouter, Response
 
 from askance.core import defaults
 from askance.core.errors import InputError
-from askance.human_review.errors import translatable
-from askance.human_review.records import Study
+from askance.human_review.errors import UserError, translatable
+from askance.human_review.records import Study, User
 from askance.human_review.reviews import NewReview
-from askance.human_review.views import column_label
+from askance.human_review.samples import SAMPLE_SIDE, Sample
+from askance.human_review.views import column_label, jpeg
 from askance.web.context import Context, ForbiddenError, redirect
 
 router = APIRouter()
@@ -25,10 +26,17 @@ def landing(context: Context) -> Response:
 
 @router.get("/join/{key}")
 def join(context: Context, key: str) -> Response:
-    """Sign in by an invitation link."""
-    if not (user := context.service.users.by_key(key)):
-        raise ForbiddenError(translatable("This invitation is not valid any more. Ask the owner for a new one."))
+    """Sign in by an invitation link. An owner who could not get back without their own link is asked first."""
+    user, known = _invited(context, key), context.known_user
+    if context.needs_invitations and known and known.is_owner and not user.is_owner:
+        return context.page("join.html", auditor=user)
     return context.sign_in(user, "/")
+
+
+@router.post("/join/{key}")
+def switch(context: Context, key: str) -> Response:
+    """Sign in by an invitation link, in place of whoever is signed in."""
+    return context.sign_in(_invited(context, key), "/")
 
 
 @router.post("/leave")
@@ -37,6 +45,20 @@ def leave(context: Context) -> Response:
     response = redirect("/")
     response.delete_cookie(context.cookie)
     return response
+
+
+@router.get("/leave")
+def forget_link(context: Context) -> Response:
+    """Sign out a browser whose link was revoked, and which therefore can send no form."""
+    return redirect("/") if context.known_user else leave(context)
+
+
+@router.get("/samples/{source}/{number:int}.jpg")
+def sample(context: Context, source: str, number: int) -> Response:
+    """Send one of the picker's samples."""
+    digest = context.service.samples.image(context.user, Sample(source, number))
+    data = jpeg(context.service.images, digest, SAMPLE_SIDE)
+    return Response(data, media_type="image/jpeg", headers={"cache-control": "private, max-age=600"})
 
 
 @router.get("/new")
@@ -72,10 +94,16 @@ def begin(context: Context) -> Response:
     return redirect(f"/audits/{review.id}/{review.step}")
 
 
+def _invited(context: Context, key: str) -> User:
+    if not (user := context.service.users.by_key(key)):
+        raise ForbiddenError(translatable("This invitation is not valid any more. Ask the owner for a new one."))
+    return user
+
+
 def _form(context: Context, error: InputError | None = None) -> Response:
     choices = [(column_label(choice.column, context.translate), choice) for choice in context.service.generators.all()]
     suggested = sorted({prompt for _, choice in choices if choice.folder for prompt in choice.folder.prompts})
-    left = context.service.quotas.images_left(context.user.id)
+    left = context.service.quotas.left(context.user.id)
     return context.page("new.html", error, choices=choices, suggested=suggested, left=left)
 
 
@@ -87,4 +115,22 @@ def _study_page(context: Context, study: Study, error: InputError | None = None)
         rows = [row | {"generator": names[row["generator"]]} for row in ranking.to_dicts()]
     shown = {"id": study.id, "title": study.title, "revealed": study.revealed, "models": len(study.columns)}
     prompts = context.service.studies.prompts(study)
-    return context.page("study.html", error, study=shown, prompts=prompts, ranking=rows, voters=voters)
+    return context.page(
+        "study.html",
+        error,
+        study=shown | {"images": study.images * len(study.columns)},
+        prompts=prompts,
+        ranking=rows,
+        voters=voters,
+        left=context.service.quotas.left(context.user.id),
+        obstacle="" if error or study.revealed else _obstacle(context, study),
+    )
+
+
+def _obstacle(context: Context, study: Study) -> str:
+    """Say why the visitor could not begin a review of a study now, if there is a reason."""
+    try:
+        context.service.reviews.check_study(context.user, study)
+    except UserError as error:
+        return context.explain(error)
+    return ""

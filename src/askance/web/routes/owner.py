@@ -50,10 +50,41 @@ def upload(context: Context) -> Response:
     return _attempt(context, "generators", add_folder)
 
 
+@router.get("/generators/{key}")
+def generator(context: Context, key: str) -> Response:
+    """Show the form that edits a generator."""
+    return _generator_page(context, key)
+
+
+@router.post("/generators/{key}")
+def edit_generator(context: Context, key: str) -> Response:
+    """Rename a generator, or change whether it is private."""
+    try:
+        context.service.generators.edit(key, context.text("name"), bool(context.text("private")))
+    except InputError as error:
+        return _generator_page(context, key, error)
+    return context.saved("/owner/generators")
+
+
+@router.get("/generators/{key}/remove")
+def confirm_removal(context: Context, key: str) -> Response:
+    """Ask before a generator is removed, and name the studies that use it."""
+    record, using = context.service.generators.own(key).record, context.service.studies.using(key)
+    return context.page("owner/confirm.html", section="generators", name=record.name, kept=record.kept, using=using)
+
+
 @router.post("/generators/{key}/remove")
 def remove_generator(context: Context, key: str) -> Response:
-    """Stop offering a generator."""
+    """Stop offering a generator. If a study uses it, that must have been confirmed."""
+    if context.service.studies.using(key) and not context.text("confirmed"):
+        return redirect(f"/owner/generators/{key}/remove")
     return _attempt(context, "generators", lambda: context.service.generators.remove(key))
+
+
+@router.post("/generators/{key}/restore")
+def restore_generator(context: Context, key: str) -> Response:
+    """Offer a removed generator again."""
+    return _attempt(context, "generators", lambda: context.service.generators.restore(key))
 
 
 @router.post("/people")
@@ -61,6 +92,39 @@ def invite(context: Context) -> Response:
     """Make invitation links."""
     given = (context.text("name"), context.number("count", 1), context.text("study"))
     return _attempt(context, "people", lambda: context.service.users.invite(*given))
+
+
+@router.get("/people/{key}")
+def person(context: Context, key: str) -> Response:
+    """Show one auditor's allowance and link."""
+    return _person_page(context, key)
+
+
+@router.post("/people/{key}/allowance")
+def allow(context: Context, key: str) -> Response:
+    """Set one auditor's allowance."""
+    try:
+        context.service.users.allow(key, context.number("images", -1), context.amount("usd"))
+    except InputError as error:
+        return _person_page(context, key, error)
+    return context.saved(f"/owner/people/{key}")
+
+
+@router.post("/people/{key}/link")
+def replace_link(context: Context, key: str) -> Response:
+    """Give an auditor a new link to the same audits."""
+
+    def renew() -> Response:
+        context.service.users.renew(key)
+        return context.saved(f"/owner/people/{key}")
+
+    return context.once(renew)
+
+
+@router.get("/people/{key}/revoke")
+def confirm_revoking(context: Context, key: str) -> Response:
+    """Ask before an invitation is ended."""
+    return context.page("owner/confirm.html", section="people", name=context.service.users.auditor(key).name)
 
 
 @router.post("/people/{key}/revoke")
@@ -106,6 +170,16 @@ def _attempt(context: Context, section: str, action: Callable[[], list[str] | No
         return context.once(lambda: context.saved(f"/owner/{section}", action() or ()))
     except InputError as error:
         return _page(context, section, error)
+
+
+def _generator_page(context: Context, key: str, error: InputError | None = None) -> Response:
+    record = context.service.generators.own(key).record
+    return context.page("owner/generator.html", error, section="generators", record=record)
+
+
+def _person_page(context: Context, key: str, error: InputError | None = None) -> Response:
+    auditor = context.service.users.auditor(key)
+    return context.page("owner/person.html", error, section="people", service=context.service, auditor=auditor)
 
 
 def _page(context: Context, section: str, error: InputError | None = None) -> Response:

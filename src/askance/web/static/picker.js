@@ -1,19 +1,24 @@
 // The catalogue's search box, and its limit on how many models can be chosen.
 
+const fold = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+const nameOf = (box) => box.nextElementSibling.firstChild.textContent;
+
 for (const picker of document.querySelectorAll(".picker")) {
   const search = picker.querySelector("[type=search]");
   const status = picker.querySelector("[role=status]");
+  const unavailable = picker.querySelector("details");
   const boxes = [...picker.querySelectorAll("[type=checkbox]")];
-  const nameOf = (box) => box.nextElementSibling.firstChild.textContent;
 
   const update = () => {
-    const words = search.value.toLowerCase().split(/\s+/);
+    const words = fold(search.value).split(/\s+/);
     const chosen = boxes.filter((box) => box.checked);
-    const found = boxes.filter((box) => words.every((word) => `${nameOf(box)} ${box.value}`.toLowerCase().includes(word)));
+    const matches = (box) => words.every((word) => fold(`${box.nextElementSibling.textContent} ${box.value}`).includes(word));
+    const found = boxes.filter(matches);
     for (const box of boxes) {
       box.closest("li").hidden = !found.includes(box);
       box.disabled = "unavailable" in box.dataset || (!box.checked && chosen.length >= picker.dataset.most);
     }
+    if (unavailable && search.value) unavailable.open = found.some((box) => unavailable.contains(box));
     const names = chosen.length ? status.dataset.chosen.replace("{names}", () => chosen.map(nameOf).join(", ")) : "";
     status.textContent = found.length ? names : `${status.dataset.none} ${names}`;
   };
