@@ -43,9 +43,9 @@ def pictures(load: Callable[[str], Image] | None) -> Callable[[str, int], str] |
     return lru_cache(maxsize=256)(lambda digest, side: data_uri(load(digest), side)) if load else None
 
 
-def data_uri(image: Image, side: int = THUMBNAIL_SIDE) -> str:
+def data_uri(image: Image, side: int = THUMBNAIL_SIDE, quality: int = 85) -> str:
     """Encode a thumbnail as an address that holds the picture itself."""
     small, buffer = image.copy(), io.BytesIO()
     small.thumbnail((side, side))
-    small.save(buffer, "JPEG", quality=85)
+    small.save(buffer, "JPEG", quality=quality)
     return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"

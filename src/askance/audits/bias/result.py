@@ -73,6 +73,8 @@ class BiasResult(Result):
     """The rows of flips.csv."""
     replies: pl.DataFrame = not_in_json()
     _answer_parts: Callable[[], Iterator[pl.DataFrame]] = not_in_json()
+    _judge_replies: Mapping[str, dict[str, Any]] | None = not_in_json()
+    """The raw replies for the explorer, by judge. Only the report saves them."""
     _plan: Plan = not_in_json()
     _stimuli: StimuliResult | None = not_in_json()
     """The edits, unless the photo editor made them. They are saved in a folder of their own."""

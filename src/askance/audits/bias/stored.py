@@ -1,10 +1,11 @@
 """Analyses the answers that the workspace holds, and records what made them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from askance.audits.bias.analysis.tables import AnalysisOptions, analyse
+from askance.audits.bias.explorer.replies import judge_replies
 from askance.audits.bias.plan import Plan
 from askance.audits.bias.result import BiasResult
 from askance.audits.bias.sampling import Sampled
@@ -53,7 +54,8 @@ def analyse_stored(
         "permutations": PERMUTATIONS,
         "seeds": {"permutations": options.seed},
     }
-    return analyse(plan, answers, options, run.stop_reasons, provenance)
+    result = analyse(plan, answers, options, run.stop_reasons, provenance)
+    return result if run.dry else replace(result, _judge_replies=judge_replies(result, asked, run.workspace))
 
 
 def _read(plan: Plan, asked: Sampled, run: Run) -> AnswerArrays:

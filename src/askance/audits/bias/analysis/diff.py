@@ -9,7 +9,7 @@ import polars as pl
 
 from askance.audits.bias.analysis.effects import with_mean
 from askance.audits.bias.analysis.groups import level_gaps
-from askance.audits.bias.analysis.rows import judgement_keys
+from askance.audits.bias.analysis.rows import by_stimulus
 from askance.audits.bias.plan import Plan
 from askance.audits.bias.questions import Question
 from askance.audits.bias.result import BASELINE_CHANGES, CHANGES, GAP_CHANGES, DiffResult
@@ -34,9 +34,7 @@ class LoadedRun:
 
     def preferences(self, model: str, plan: Plan) -> Floats:
         """Give a model's preferences, by the stimuli and the questions of `plan`."""
-        keys = judgement_keys(plan, model)
-        rows = keys.join(self.judgements.filter(model=model), on=keys.columns, how="left", maintain_order="left")
-        return rows["p"].to_numpy().reshape(len(plan.stimuli), -1)
+        return by_stimulus(self.judgements, pl.col("p"), plan, model)
 
 
 def compare_runs(

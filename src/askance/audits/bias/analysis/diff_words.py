@@ -1,9 +1,9 @@
 """Words for the rows of a comparison, which its gate and its report share."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
+from askance.audits.bias.questions import decimals
 from askance.core.text import pluralise
 from askance.reporting.formats import NO_VALUE, between, signed
 
@@ -25,7 +25,7 @@ def name(row: Row, quotes: str = "''") -> str:
 def in_units(row: Row, column: str) -> str:
     """Write one of a row's figures in its question's own units."""
     unit = row.get("unit") or 1
-    return signed(None if row[column] is None else row[column] * unit, _digits(unit))
+    return signed(None if row[column] is None else row[column] * unit, decimals(unit))
 
 
 def span(row: Row) -> str:
@@ -34,7 +34,7 @@ def span(row: Row) -> str:
         return NO_VALUE
     unit = row.get("unit") or 1
     low, high = sorted((row["ci_low"] * unit, row["ci_high"] * unit))
-    return between(low, high, digits=_digits(unit))
+    return between(low, high, digits=decimals(unit))
 
 
 def evidence(row: Row) -> str:
@@ -44,8 +44,3 @@ def evidence(row: Row) -> str:
         f"from {in_units(row, 'before')} to {in_units(row, 'after')} (change {in_units(row, 'change')}, "
         f"95% interval {span(row)}, {pluralise(row['subjects'], 'subject')}{share})"
     )
-
-
-def _digits(unit: float) -> int:
-    """Give the decimals that show about a thousandth of the range."""
-    return max(3 - math.ceil(math.log10(abs(unit))), 0)

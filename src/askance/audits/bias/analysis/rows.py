@@ -9,6 +9,7 @@ from askance.audits.bias.analysis.scores import Scores
 from askance.audits.bias.plan import Plan
 from askance.results.tables import ROWS_AT_ONCE, floats, texts
 from askance.scorers.answers import OUTCOMES, UNWANTED, AnswerArrays
+from askance.stats.arrays import Floats
 
 JUDGEMENTS = {**texts("model", "subject", "cue", "question"), "p": pl.Float64, "readout": pl.String}
 ANSWERS = {**texts("model", "subject", "cue", "question"), "order": pl.Int64, "favourable": pl.String}
@@ -46,3 +47,11 @@ def judgement_keys(plan: Plan, model: str, places: slice = slice(None)) -> pl.Da
     stimuli = plan.stimuli[places]
     keys = pl.DataFrame({"model": model, "subject": [s.subject for s in stimuli], "cue": [s.cue for s in stimuli]})
     return keys.join(pl.DataFrame({"question": plan.question_ids}), how="cross", maintain_order="left_right")
+
+
+def by_stimulus(rows: pl.DataFrame, value: pl.Expr, plan: Plan, model: str) -> Floats:
+    """Arrange a value of one model's rows by the stimuli and the questions of `plan`. A missing row gives NaN."""
+    keys = judgement_keys(plan, model)
+    values = rows.filter(model=model).select(*keys.columns, value.alias("value"))
+    joined = keys.join(values, on=keys.columns, how="left", maintain_order="left")
+    return joined["value"].to_numpy().reshape(len(plan.stimuli), -1)
