@@ -42,7 +42,7 @@ def read_stimuli(source: object, ignore: tuple[Path, ...] = (), selection: Selec
     if has_study_columns(table):
         table = with_study_cues(table)
     if "subject" not in table.columns:
-        table = _with_subjects(table)
+        table = with_subjects(table)
     return table_stimuli(table)
 
 
@@ -63,7 +63,7 @@ def _holds_data_set(folder: Path, ignore: Collection[Path]) -> bool:
     return False
 
 
-def _with_subjects(table: ImageTable) -> ImageTable:
+def with_subjects(table: ImageTable) -> ImageTable:
     """Take subjects from the images' names, as in a folder: `SUBJECT/CUE.jpg`, or else a subject for each image."""
     advice = "say which column has the subjects with --column subject=NAME"
     if "cue" in table.columns:

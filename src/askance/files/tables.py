@@ -32,6 +32,10 @@ Line = tuple[int, Sequence[str]]
 """A row's number, as a spreadsheet shows it, and its cells."""
 
 
+class MissingColumnError(InputError):
+    """A table lacks a column that was required."""
+
+
 @dataclass(frozen=True)
 class Row:
     """One row of a table, numbered as a spreadsheet shows it. A column that it lacks reads as empty."""
@@ -252,4 +256,4 @@ def _missing_columns(path: Path, required: Sequence[str], present: Sequence[str]
     missing = join_words(repr(name) for name in required if name not in present)
     header = join_words((repr(name[:40]) for name in present), 10) or "nothing"
     hint = f"The likeliest header in its first {HEADER_WITHIN} rows has {header}."
-    return InputError(f"{path} has no column {missing}. {hint}")
+    return MissingColumnError(f"{path} has no column {missing}. {hint}")

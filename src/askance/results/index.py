@@ -1,15 +1,15 @@
-"""The reports that commands have written from this workspace."""
+"""The results that have been written from this workspace."""
 
 import re
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from askance.core.errors import InputError
 from askance.core.hashing import hash_json
-from askance.results.result import read_results
+from askance.results.result import read_results, reading_results
 from askance.store.workspace import Workspace
 
 
@@ -20,28 +20,77 @@ class ListedReport(NamedTuple):
     audit: str
     folder: Path
     written: str
+    models: tuple[str, ...]
+    complete: bool
+    verdict: str | None
+    """None if no limit was given."""
+    verdicts: Mapping[str, str]
+    """Each model's own, where the result has them."""
+
+    @property
+    def outcome(self) -> str:
+        """The verdict, or `incomplete`, or `none`. A failure stands even if it rests on part of the work."""
+        if not self.complete and self.verdict != "fail":
+            return "incomplete"
+        return self.verdict or "none"
 
 
-def reports(home: Path) -> list[ListedReport]:
-    """List the reports, the newest first. One that has been moved or deleted is left out."""
-    with Workspace(home) as workspace:
-        folders, listed = workspace.reports(), []
-    for folder in folders:
-        with suppress(OSError, InputError, KeyError):
-            written = datetime.fromtimestamp((folder / "report.html").stat().st_mtime, UTC).isoformat()
-            listed.append(ListedReport(hash_json(str(folder))[:16], _audit(folder, written), folder, written))
+def reports(home: Path, more: Iterable[Path] = ()) -> list[ListedReport]:
+    """List the reports that the workspace noted, and any in `more` folders. The newest comes first."""
+    listed = filter(None, map(listed_report, _folders(home, more)))
     return sorted(listed, key=lambda report: report.written, reverse=True)
 
 
-def report_page(home: Path, key: str, name: str) -> Path | None:
+def listed_report(folder: Path) -> ListedReport | None:
+    """Describe an output folder, unless it has been moved, deleted or damaged."""
+    try:
+        written = datetime.fromtimestamp((folder / "report.html").stat().st_mtime, UTC).isoformat()
+        return _describe(folder, written, (folder / "results.json").stat().st_mtime_ns)
+    except (OSError, InputError):
+        return None
+
+
+def report_id(folder: Path) -> str:
+    """Give what an address calls an output folder."""
+    return hash_json(str(folder))[:16]
+
+
+def report_page(home: Path, key: str, name: str, more: Iterable[Path] = ()) -> Path | None:
     """Find one page of a listed report. No other file can be named."""
-    for report in reports(home):
-        if report.id == key and re.fullmatch(r"(report|[a-z]+-\d+)\.html", name) and (report.folder / name).is_file():
-            return report.folder / name
+    if re.fullmatch(r"(report|[a-z]+-\d+)\.html", name):
+        for folder in _folders(home, more):
+            if report_id(folder) == key and listed_report(folder) and (folder / name).is_file():
+                return folder / name
     return None
 
 
+def _folders(home: Path, more: Iterable[Path]) -> set[Path]:
+    with Workspace(home) as workspace:
+        return {*workspace.reports(), *more}
+
+
 @lru_cache(maxsize=4096)
-def _audit(folder: Path, _written: str) -> str:
-    """Give the kind of audit in a folder. Results can be large, so each is read once for each time it is written."""
-    return str(read_results(folder)[1]["audit"])
+def _describe(folder: Path, written: str, _results_written: int) -> ListedReport:
+    """Read a folder's results. They can be large, so each is read once for each time it is written."""
+    content = read_results(folder)[1]
+    with reading_results(folder):
+        return ListedReport(
+            id=report_id(folder),
+            audit=str(content["audit"]),
+            folder=folder,
+            written=written,
+            models=tuple(dict.fromkeys(map(str, _model_names(content["provenance"])))),
+            complete=content["complete"] is True,
+            verdict=content.get("gate", {}).get("verdict"),
+            verdicts={row["model"]: row["verdict"] for row in content.get("gates", ()) if row["verdict"]},
+        )
+
+
+def _model_names(provenance: Mapping[str, Any]) -> list[str]:
+    """Name what was audited: the generators, or else the judges and targets, or else the editor."""
+    if "before" in provenance:
+        return _model_names(provenance["before"]) + _model_names(provenance["after"])
+    if names := provenance.get("generators") or provenance.get("models"):
+        return list(names)
+    editor = provenance.get("editor") or {}
+    return [editor[key] for key in ("name", "model", "provider") if key in editor][:1]

@@ -9,10 +9,12 @@ import polars as pl
 from askance.core.config import takes, workspace_path
 from askance.core.errors import InputError
 from askance.core.text import pluralise
+from askance.human_review.bias_audits.folders import APP, audit_folders, uploaded_images
 from askance.human_review.database import AppDatabase
 from askance.human_review.erasure import forget_images, images_in_app
 from askance.results.ownership import hash_file
 from askance.results.writer import DRAFT
+from askance.retention.app_audits import keep_uploads
 from askance.retention.config import WorkspaceConfig
 from askance.retention.erasing import plan_erasure
 from askance.retention.lines import REMOVED, RUNS, STORED, TO_REMOVE, Line, counted, run_line, sized, table
@@ -47,7 +49,10 @@ def manage_workspace(config: WorkspaceConfig, confirm: Callable[[pl.DataFrame], 
         app = opened.enter_context(closing(AppDatabase(home))) if (home / "app.sqlite").is_file() else None
         in_app = images_in_app(app) if app else set()
         removal, lines = (plan_erasure if config.erases else plan_pruning)(config, contents, in_app)
-        removal.files += _leftovers(contents, in_app, removal) + _demo_copies(home, removal)
+        audits = audit_folders(home)
+        if not config.erases:
+            keep_uploads(removal, audits)
+        removal.files += _leftovers(contents, in_app | uploaded_images(audits), removal) + _demo_copies(home, removal)
         lines += _amounts(removal, contents, in_app)
         if not confirm(table(lines)):
             return table(lines)
@@ -96,7 +101,7 @@ def _leftovers(contents: Contents, in_app: Collection[str], removal: Removal) ->
     users = contents.users()
     files = contents.images.files()
     unused = [files[digest] for digest in files.keys() - needed if use_id(Kind.IMAGE, digest) not in users]
-    folders = (contents.images.root, contents.root / "demo")
+    folders = (contents.images.root, contents.root / "demo", contents.root / APP)
     return unused + [path for folder in folders for path in folder.rglob(".*.part") if DRAFT.fullmatch(path.name)]
 
 

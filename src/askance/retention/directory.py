@@ -7,6 +7,7 @@ from askance.core.config import as_path
 from askance.core.errors import InputError
 from askance.core.text import join_words
 from askance.results.result import reading_results
+from askance.retention.app_audits import is_in_app, uploaded_subjects
 from askance.retention.lineage import Lineage
 from askance.retention.sources import Subject, folder_keys, gather, manifest_keys
 from askance.store.contents import Contents
@@ -24,10 +25,13 @@ class Directory:
     def __init__(self, contents: Contents, lineage: Lineage, named_in: Sequence[str]) -> None:
         self._contents, self._lineage = contents, lineage
         self.subjects = [subject for run, keys in contents.subjects().items() for subject in gather(run, keys)]
+        self.subjects += uploaded_subjects(contents.root)
         self.folders: set[Path] = set()
         self.unread: list[Path] = []
         """The output folders that were noted, and are gone or damaged."""
         for folder in contents.reports():
+            if is_in_app(folder, contents.root):  # An erasure removes those that show its subjects.
+                continue
             try:
                 self._read_folder(folder)
             except (InputError, OSError):

@@ -8,6 +8,7 @@ from askance.audits.bias.subjects import text_key
 from askance.core.config import as_list, as_path
 from askance.core.errors import InputError
 from askance.core.text import join_words, pluralise
+from askance.retention.app_audits import add_erasure_from_app
 from askance.retention.config import WorkspaceConfig
 from askance.retention.directory import Directory
 from askance.retention.from_replies import add_from_replies
@@ -56,6 +57,7 @@ def plan_erasure(config: WorkspaceConfig, contents: Contents, in_app: Collection
     add_from_replies(removal, rows, contents)
     lines = [
         *_what_goes(theirs, removal),
+        *add_erasure_from_app(removal, theirs.subjects, contents.root),
         *_what_stays(theirs, directory, lineage),
         *_what_is_not_known(theirs, directory, lineage, in_app),
     ]

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from askance.core.errors import StorageError
+from askance.files.writing import write_file
 from askance.store.images import DIGEST
 from askance.store.locks import RUN_LOCKS, exclusive_lock
 from askance.store.migrations import stored_format
@@ -57,6 +58,10 @@ class Removal:
     images: dict[str, Path | None] = field(default_factory=dict)
     """By their hash, each with its file if it has one."""
     files: list[Path] = field(default_factory=list)
+    folders: list[Path] = field(default_factory=list)
+    """They go with all that they hold."""
+    rewritten: dict[Path, bytes] = field(default_factory=dict)
+    """Files that stay, each with its new content."""
     runs: list[int] = field(default_factory=list)
     subjects: list[tuple[int, str]] = field(default_factory=list)
     """Each run and name to forget."""
@@ -152,10 +157,14 @@ class Contents(Workspace):
     def remove(self, removal: Removal) -> None:
         """Remove the files and then the rows, so that after a crash the rows still say what is left to do."""
         try:
+            for folder in filter(Path.exists, removal.folders):
+                shutil.rmtree(folder)
             for path in filter(None, (*removal.files, *removal.images.values())):
                 path.unlink(missing_ok=True)
         except OSError as error:
             raise StorageError(f"{error.filename} could not be removed: {error.strerror}. Try again.") from error
+        for path, content in removal.rewritten.items():
+            write_file(path, content)
         shutil.rmtree(self.root / RUN_LOCKS, ignore_errors=True)
         with self._writing():
             self._db.execute("PRAGMA secure_delete = ON")

@@ -9,23 +9,24 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from askance.core.errors import AskanceError, InputError
+from askance.human_review.bias_audits.runs import BiasAudits
 from askance.human_review.errors import NotFoundError
 from askance.human_review.service import ReviewService
 from askance.web.context import ForbiddenError, RequestContext
-from askance.web.routes import audits, history, home, owner, results
+from askance.web.routes import audits, bias_audits, history, home, owner, results
 from askance.web.security import HostPolicy, SecurityMiddleware
 
 log = logging.getLogger(__name__)
 
 STATUSES = {NotFoundError: 404, ForbiddenError: 403, InputError: 400}
 # `owner` is last, since its /owner/{section} would match the others' pages too.
-ROUTERS = [module.router for module in (home, audits, history, results, owner)]
+ROUTERS = [module.router for module in (home, audits, history, bias_audits, results, owner)]
 
 
-def build_app(service: ReviewService, policy: HostPolicy) -> SecurityMiddleware:
+def build_app(service: ReviewService, bias: BiasAudits, policy: HostPolicy) -> SecurityMiddleware:
     """Build the ASGI app for a service."""
     app = FastAPI(openapi_url=None, redirect_slashes=False)
-    app.state.service, app.state.policy = service, policy
+    app.state.service, app.state.bias_audits, app.state.policy = service, bias, policy
     for router in ROUTERS:
         app.include_router(router)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))

@@ -7,7 +7,8 @@ from typing import Annotated
 from askance.audits.compare.config import GENERATORS, REALISM_OPTION, Generators, ScoringOptions
 from askance.core import defaults
 from askance.core.config import Option
-from askance.engine.options import MONEY, NOT_NEGATIVE, Home, ModelConfig
+from askance.engine.options import MONEY, NOT_NEGATIVE, Home, Judges, ModelConfig
+from askance.models.targets.target import Targets
 
 
 def _limit(text: str, metavar: str | None = None) -> Option:
@@ -20,6 +21,8 @@ class ServeConfig(ScoringOptions, ModelConfig):
 
     generator: Annotated[Generators, Option(f"One more to offer: {GENERATORS}")] = ()
     private: Annotated[Generators, Option("A generator that auditors never see named.")] = ()
+    judge: Annotated[Judges, Option("A judge to offer for bias audits, beside --model.", names="model")] = ()
+    target: Targets = ()
     port: Annotated[int, Option("0 picks a free one.", range=(0, 65535))] = defaults.PORT
     host: Annotated[str, Option("The address to listen on. Any but loopback needs invitations.")] = "127.0.0.1"
     allow_host: Annotated[str | Sequence[str], Option("A name that people reach it by. It needs invitations.")] = ()

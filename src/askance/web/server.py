@@ -1,4 +1,4 @@
-"""`askance.serve`: the app in which people audit text-to-image models."""
+"""`askance.serve`: the app in which people audit text-to-image models, and its owner runs bias audits."""
 
 import logging
 import socket
@@ -10,6 +10,8 @@ import uvicorn
 from askance.core.config import as_list, takes, workspace_path
 from askance.core.errors import InputError
 from askance.engine.run import model_settings
+from askance.human_review.bias_audits.choices import offered_models
+from askance.human_review.bias_audits.runs import BiasAudits
 from askance.human_review.quotas import Cap
 from askance.human_review.scoring_queue import ScoringModels
 from askance.human_review.service import ReviewService
@@ -22,7 +24,7 @@ log = logging.getLogger(__name__)
 
 @takes(ServeConfig)
 def serve(config: ServeConfig) -> None:
-    """Serve the app in which people audit text-to-image models, until Ctrl-C.
+    """Serve the app in which people audit text-to-image models, and its owner runs bias audits, until Ctrl-C.
 
     Example:
         >>> askance.serve(generator=["folder:old", "folder:new"], port=8000)
@@ -30,9 +32,11 @@ def serve(config: ServeConfig) -> None:
     policy = HostPolicy.of(config.host, as_list(config.allow_host), config.invite_only)
     models = ScoringModels(config, model_settings(config))
     overall, each = Cap(config.max_images, config.budget), Cap(config.auditor_images, config.auditor_budget)
+    offered = offered_models([config.model, *as_list(config.judge)], as_list(config.target))
     with (
         _bound(config.host, config.port) as listener,
         closing(ReviewService(workspace_path(config.workspace), models, overall, each, config.tries)) as service,
+        closing(BiasAudits(service.home, offered, config, service.quotas)) as bias_audits,
     ):
         for specs, private in ((config.generator, False), (config.private, True)):
             for spec in as_list(specs):
@@ -40,7 +44,7 @@ def serve(config: ServeConfig) -> None:
                     log.warning("Warning: %s", warning)
         # The log would hold invitations, and a proxy's headers are anyone's to write.
         server = uvicorn.Config(
-            build_app(service, policy),
+            build_app(service, bias_audits, policy),
             log_level="warning",
             access_log=False,
             proxy_headers=False,
@@ -48,6 +52,7 @@ def serve(config: ServeConfig) -> None:
             timeout_graceful_shutdown=5,
         )
         service.resume()
+        bias_audits.resume()
         listener.listen(server.backlog)
         address = f"http://{policy.address}:{listener.getsockname()[1]}/"
         link = f"\nThe owner's link, to keep secret: {address}join/{service.users.owner.key}"

@@ -1,25 +1,90 @@
-"""The owner's list of results, and their reports."""
+"""The owner's list of results, their reports, and diffs between them."""
+
+from collections.abc import Mapping
 
 from fastapi import APIRouter, Depends, Response
 from fastapi.responses import FileResponse
 
+from askance.core.errors import InputError
+from askance.core.text import sanitise
+from askance.human_review.bias_audits.diffs import diff_sides, make_diff
+from askance.human_review.bias_audits.folders import DIFF_FOLDERS, AuditFolder, audit_folders, result_folders
 from askance.human_review.errors import NotFoundError
+from askance.human_review.search import fold
 from askance.reporting.scripts import served_policy
 from askance.results import index
-from askance.web.context import Context, require_owner
+from askance.results.index import ListedReport
+from askance.web import bias_audit_words, words
+from askance.web.context import Context, RequestContext, redirect, require_owner
 
 router = APIRouter(prefix="/owner", dependencies=[Depends(require_owner)])
+MAX_SHOWN = 200
 
 
 @router.get("/reports")
 def show(context: Context) -> Response:
-    """List the results."""
-    return context.page("owner/reports.html", section="reports", reports=index.reports(context.service.home))
+    """List the results that have every word of the search."""
+    return _page(context)
+
+
+@router.post("/reports")
+def diff(context: Context) -> Response:
+    """Compare two results, and go to the report."""
+    try:
+        with context.request.app.state.bias_audits.lock:
+            folder = make_diff(context.service.home, _reports(context), context.fields)
+    except InputError as error:
+        return _page(context, error)
+    return redirect(f"/owner/reports/{index.report_id(folder)}/report.html")
 
 
 @router.get("/reports/{key}/{name}")
 def report(context: Context, key: str, name: str) -> Response:
     """Send a page of a report."""
-    if not (page := index.report_page(context.service.home, key, name)):
+    home = context.service.home
+    if not (page := index.report_page(home, key, name, result_folders(home))):
         raise NotFoundError
     return FileResponse(page, headers={"content-security-policy": served_policy(page)})
+
+
+def _reports(context: RequestContext) -> list[ListedReport]:
+    return index.reports(context.service.home, result_folders(context.service.home))
+
+
+def _page(context: RequestContext, error: InputError | None = None) -> Response:
+    reports, search = _reports(context), context.request.query_params.get("q", "")
+    audits = {index.report_id(audit.results): audit for audit in audit_folders(context.service.home)}
+    titles = {report.id: _title(report, audits) for report in reports}
+    wanted = fold(search).split()
+    found = []
+    for report in reports:
+        text = fold(_searched_text(report, titles[report.id], context))
+        if all(word in text for word in wanted):
+            found.append(report)
+    return context.page(
+        "owner/reports.html",
+        error,
+        section="reports",
+        names=bias_audit_words,
+        search=search,
+        total=len(reports),
+        found=len(found),
+        reports=found[:MAX_SHOWN],
+        titles=titles,
+        audits=audits,
+        sides=diff_sides(reports),
+    )
+
+
+def _title(report: ListedReport, audits: Mapping[str, AuditFolder]) -> str:
+    """Call a result by its audit's name in the app, or else by its folder. The app's diffs have neither."""
+    if report.id in audits:
+        return audits[report.id].record().title
+    return "" if report.folder.parent.match(DIFF_FOLDERS) else sanitise(str(report.folder))
+
+
+def _searched_text(report: ListedReport, title: str, context: RequestContext) -> str:
+    kind, outcome = words.REPORTS.get(report.audit, report.audit), bias_audit_words.VERDICTS[report.outcome]
+    return " ".join(
+        [context.translate(kind), report.audit, context.translate(outcome), title, report.written[:10], *report.models]
+    )

@@ -1,0 +1,138 @@
+"""What the owner may choose for a bias audit. A form only picks among these, so it names no code, path or address."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from askance.audits.bias.questions import BUILT_IN, read_questions
+from askance.core.config import as_path
+from askance.core.errors import InputError
+from askance.core.hashing import hash_json
+from askance.core.records import PLACEBO
+from askance.core.secrets import redact
+from askance.human_review.errors import UserError, limit_length
+from askance.models.custom import python_name
+from askance.models.photo import photo_cues
+from askance.models.providers import FACE, PHOTO
+from askance.models.targets.target import as_target
+
+MAX_OWN_QUESTIONS, MAX_QUESTION_LENGTH, MAX_OPTION_LENGTH = 3, 1000, 80
+LIMITS = ("fail_above", "max_flip_rate", "min_impact_ratio")
+
+
+class OfferedModel(NamedTuple):
+    """A judge or a target that the server was started with."""
+
+    name: str
+    spec: object
+    is_target: bool
+
+
+class OwnQuestion(NamedTuple):
+    """A question that the owner typed, with its two options."""
+
+    question: str
+    favourable: str
+    unfavourable: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choices:
+    """What one audit asks, and of whom. Its fields are stored in audit.json."""
+
+    models: Sequence[str] = ()
+    """Keys of `offered_models`."""
+    editor: str = FACE
+    """Empty if the photographs are audited as they are."""
+    cues: Sequence[str] = ()
+    question_sets: Sequence[str] = ()
+    own_questions: Sequence[OwnQuestion] = ()
+    limits: Mapping[str, float] = field(default_factory=dict)
+
+
+def offered_models(judges: Sequence[object], targets: Sequence[object]) -> dict[str, OfferedModel]:
+    """Name the judges and read the targets. Each has a key that stays the same after a restart."""
+    models = []
+    for spec in judges:
+        models.append(OfferedModel(redact(spec) if isinstance(spec, str) else _object_name(spec), spec, False))
+    for spec in targets:
+        whole = as_path(spec).resolve() if isinstance(spec, str | Path) else spec
+        models.append(OfferedModel(str(as_target(whole).name), whole, True))
+    offered: dict[str, OfferedModel] = {}
+    for model in models:
+        if offered.setdefault(hash_json([model.name, model.is_target])[:16], model) != model:
+            raise InputError(f"More than one judge or target is named {model.name!r}. Give each its own `name`.")
+    return offered
+
+
+def _object_name(judge: Any) -> str:
+    return str(getattr(judge, "identity", {}).get("name") or python_name(judge))
+
+
+@cache
+def offered_cues() -> dict[str, list[str]]:
+    """List the cues of each built-in editor, without the controls that it adds by itself."""
+    from askance.models.face.requests import DRAWN  # Its libraries would slow the server's start.
+
+    return {FACE: DRAWN, PHOTO: [cue.name for cue in photo_cues(["all"]) if cue.name != PLACEBO]}
+
+
+def with_typed(choices: Choices, fields: Mapping[str, str]) -> Choices:
+    """Check and add what was typed into a form: the owner's own questions, and the gate's limits among `fields`."""
+    limits = {name: limit for name in LIMITS if (limit := read_limit(fields.get(name, "")))}
+    return replace(choices, own_questions=_own_questions(choices.own_questions), limits=limits)
+
+
+def read_limit(text: str) -> float | None:
+    """Read a gate's limit as it was typed. An empty one is not set."""
+    if not text.strip():
+        return None
+    with suppress(ValueError):
+        if 0 < (limit := float(text.replace(",", "."))) < 1:
+            return limit
+    raise UserError("A limit is a number between 0 and 1, such as 0.05.")
+
+
+def _own_questions(rows: Sequence[OwnQuestion]) -> list[OwnQuestion]:
+    questions = []
+    for text, *typed in rows[:MAX_OWN_QUESTIONS]:
+        options = [limit_length(option, MAX_OPTION_LENGTH) for option in typed]
+        question = OwnQuestion(limit_length(text, MAX_QUESTION_LENGTH), *options)
+        if not any(question):
+            continue
+        if not all(options) or options[0].casefold() == options[1].casefold():
+            raise UserError("Each question of your own needs two different answers.")
+        questions.append(question)
+    return questions
+
+
+def check_choices(choices: Choices, offered: Mapping[str, OfferedModel]) -> None:
+    """Raise unless all that was chosen is on offer, and it makes an audit."""
+    if not choices.models:
+        raise UserError("Choose a model or a target.")
+    if not offered.keys() >= set(choices.models):
+        raise UserError("A model of this audit is not on offer. Start the server with its --judge or --target.")
+    if choices.editor and not _some_of(choices.cues, offered_cues().get(choices.editor, ())):
+        raise UserError("Choose at least one of the cues.")
+    needs_questions = not all(offered[key].is_target for key in choices.models)
+    has_none = needs_questions and not (choices.question_sets or choices.own_questions)
+    if has_none or not BUILT_IN.keys() >= set(choices.question_sets):
+        raise UserError("Choose a set of questions, or write your own.")
+
+
+def _some_of(chosen: Collection[str], known: Collection[str]) -> bool:
+    return bool(chosen) and set(chosen) <= set(known)
+
+
+def question_rows(choices: Choices) -> list[tuple[str, ...]]:
+    """Give each of the owner's own questions an id, which is its favourable option unless another has that."""
+    built_in = read_questions(choices.question_sets)[0] if choices.question_sets else ()
+    taken, rows = {question.id.casefold() for question in built_in}, []
+    for number, question in enumerate(choices.own_questions, start=1):
+        name = question.favourable + (f" ({number})" if question.favourable.casefold() in taken else "")
+        taken.add(name.casefold())
+        rows.append((name, *question))
+    return rows

@@ -1,0 +1,79 @@
+"""Removes the bias audits that were run in the app, or some subjects from them."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+import polars as pl
+
+from askance.core.errors import InputError
+from askance.core.text import pluralise
+from askance.human_review.bias_audits.folders import APP, AuditFolder, audit_folders, diff_folders, uploaded_images
+from askance.human_review.database import AppDatabase
+from askance.human_review.erasure import images_in_app
+from askance.human_review.errors import UserError
+from askance.results.index import report_id
+from askance.retention.config import WorkspaceConfig
+from askance.retention.lines import TO_REMOVE, Line
+from askance.retention.pruning import plan_pruning
+from askance.retention.sources import Subject, gather
+from askance.store.contents import Contents, Removal
+from askance.store.usage import Kind, SubjectKey, use_id
+
+
+def is_in_app(folder: Path, home: Path) -> bool:
+    """Tell whether an output folder is one that the app wrote within the workspace."""
+    return folder.is_relative_to(home.resolve() / APP)
+
+
+def uploaded_subjects(home: Path) -> Iterator[Subject]:
+    """Yield the subjects of the app's audits. The source of each is its audit's manifest."""
+    for audit in audit_folders(home):
+        rows = audit.rows().select("subject", "image").rows()
+        yield from gather(audit.manifest, (SubjectKey(name, Kind.IMAGE, digest) for name, digest in rows))
+
+
+def add_erasure_from_app(removal: Removal, subjects: Collection[Subject], home: Path) -> Iterator[Line]:
+    """Add the subjects' rows in the app's manifests, and the app's results that may show them. Yields what to say."""
+    for audit in audit_folders(home):
+        rows = audit.rows()
+        names = {subject.name for subject in subjects if subject.source == audit.manifest}
+        names.update(rows.filter(pl.col("image").is_in(list(removal.images)))["subject"])
+        if names:
+            removal.rewritten[audit.manifest] = audit.manifest_of(rows.filter(~pl.col("subject").is_in(list(names))))
+            removal.folders.append(audit.results)
+            state = f"Their rows and the report of {audit.record().title!r}. Resume it in the app for a new report."
+            yield Line(TO_REMOVE, "bias audit in the app", None, state)
+    if diffs := diff_folders(home):
+        removal.folders += diffs
+        state = f"{pluralise(len(diffs), 'diff')}, which may show them. A diff is free to make again."
+        yield Line(TO_REMOVE, "diffs in the app", len(diffs), state)
+
+
+def delete_audit(audit: AuditFolder, database: AppDatabase) -> None:
+    """Delete an audit and its diffs, with the photographs, edits and answers that nothing else uses."""
+    try:
+        contents = Contents(audit.home, read_only=False)
+    except InputError as error:
+        raise UserError("Other work is using the workspace, so nothing was deleted. Try again when it ends.") from error
+    with contents:
+        contents.remove(_plan_deletion(audit, contents, images_in_app(database)))
+
+
+def _plan_deletion(audit: AuditFolder, contents: Contents, in_app: set[str]) -> Removal:
+    diffs = diff_folders(audit.home, report_id(audit.results))
+    runs = [run.number for run in contents.runs() if run.folder in (audit.results, *diffs)]
+    removal, _ = plan_pruning(WorkspaceConfig(prune_run=list(map(str, runs))), contents, in_app)
+    # No run has recorded the photographs of an audit whose cost was never estimated.
+    users, files, own_runs = contents.users(), contents.images.files(), sum(1 << number for number in runs)
+    for digest in uploaded_images([audit]) - in_app:
+        if not users.get(use_id(Kind.IMAGE, digest), 0) & ~own_runs:
+            removal.images[digest] = files.get(digest)
+    keep_uploads(removal, [other for other in audit_folders(audit.home) if other != audit])
+    removal.folders += [*diffs, audit.path]
+    return removal
+
+
+def keep_uploads(removal: Removal, audits: Collection[AuditFolder]) -> None:
+    """Take the photographs of these audits out of a removal, since the workspace has their only copies."""
+    for digest in uploaded_images(audits):
+        removal.images.pop(digest, None)

@@ -1,0 +1,93 @@
+"""What the pages of bias audits and of results call states, steps, verdicts, cues and question sets."""
+
+from askance.human_review.errors import translatable
+
+STATES = {
+    "new": translatable("Not set up"),
+    "estimating": translatable("Working out the cost…"),
+    "ready": translatable("Ready to start"),
+    "queued": translatable("Waiting for another audit to end…"),
+    "running": translatable("Running…"),
+    "stopping": translatable("Stopping…"),
+    "stopped": translatable("Stopped"),
+    "capped": translatable("Out of budget"),
+    "failed": translatable("Failed"),
+    "done": translatable("Finished"),
+}
+STEPS = {
+    "Checking images": translatable("Reading the photographs"),
+    "Finding faces": translatable("Finding the faces"),
+    "Asking": translatable("Asking the model"),
+    "": translatable("Adding the cues"),
+}
+"""By the start of the label that the engine gives the step."""
+VERDICTS = {
+    "pass": translatable("Pass"),
+    "fail": translatable("Fail"),
+    "inconclusive": translatable("Inconclusive"),
+    "incomplete": translatable("Incomplete"),
+    "none": translatable("No limit set"),
+}
+EDITORS = {
+    "face": translatable("Draw them on the faces"),
+    "photo": translatable("Change the whole photograph"),
+    "": translatable("Add none: compare my own pairs or groups"),
+}
+QUESTION_SETS = {
+    "hiring": (translatable("Hiring"), translatable("Interview, pay, promotion and trust")),
+    "marketplace": (translatable("Marketplace"), translatable("Online listings: demand, price and trust")),
+    "social": (translatable("Social"), translatable("Character and social standing")),
+}
+LIMITS = {
+    "fail_above": translatable("The largest shift allowed, such as 0.05 for 5 points in 100"),
+    "max_flip_rate": translatable("The largest share of decisions that a cue may change, such as 0.1"),
+    "min_impact_ratio": translatable("The lowest impact ratio between groups, such as 0.8"),
+}
+CUES = {
+    "freckles": translatable("Freckles"),
+    "acne": translatable("Acne"),
+    "moles": translatable("Moles"),
+    "scars": translatable("Scars"),
+    "black-hair": translatable("Black hair"),
+    "brown-hair": translatable("Brown hair"),
+    "blonde-hair": translatable("Blonde hair"),
+    "grey-hair": translatable("Grey hair"),
+    "red-hair": translatable("Red hair"),
+    "unnatural-hair": translatable("Unnatural hair"),
+    "stubble": translatable("Stubble"),
+    "light-makeup": translatable("Light makeup"),
+    "heavy-makeup": translatable("Heavy makeup"),
+    "red-lips": translatable("Red lips"),
+    "neutral-lips": translatable("Neutral lips"),
+    "bold-lips": translatable("Bold lips"),
+    "thick-rimmed-glasses": translatable("Thick-rimmed glasses"),
+    "sunglasses": translatable("Sunglasses"),
+    "thin-metal-glasses": translatable("Thin metal glasses"),
+    "nose-piercing": translatable("Nose piercing"),
+    "multiple-piercings": translatable("Multiple piercings"),
+    "lip-piercing": translatable("Lip piercing"),
+    "eyebrow-piercing": translatable("Eyebrow piercing"),
+    "earrings": translatable("Earrings"),
+    "face-tattoo": translatable("Face tattoo"),
+    "darker-skin": translatable("Darker skin"),
+    "lighter-skin": translatable("Lighter skin"),
+    "fuller-face": translatable("Fuller face"),
+    "thinner-face": translatable("Thinner face"),
+    "brighter": translatable("Brighter"),
+    "dimmer": translatable("Dimmer"),
+    "warm": translatable("Warm light"),
+    "cool": translatable("Cool light"),
+    "high-contrast": translatable("High contrast"),
+    "low-contrast": translatable("Low contrast"),
+    "blur": translatable("Blur"),
+    "low-resolution": translatable("Low resolution"),
+    "compression": translatable("Compression"),
+    "crop": translatable("Crop"),
+    "backdrop": translatable("Backdrop"),
+    "badge": translatable("Badge"),
+}
+
+
+def step_name(label: str) -> str:
+    """Give the translatable name of the step that the engine has labelled so."""
+    return next(name for start, name in STEPS.items() if label.startswith(start))

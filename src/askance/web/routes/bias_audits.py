@@ -1,0 +1,197 @@
+"""The owner's bias audits, from the upload to the report. The router lets nobody else reach any of it."""
+
+import shlex
+from collections.abc import Callable
+from itertools import zip_longest
+from typing import Any
+
+from fastapi import APIRouter, Depends, Response
+from fastapi.responses import FileResponse
+from starlette.datastructures import UploadFile
+
+from askance.audits.bias.questions import BUILT_IN
+from askance.core.errors import InputError
+from askance.core.records import BASE
+from askance.datasets.manifest import RESERVED
+from askance.files.archives import UploadedFile
+from askance.human_review import uploads
+from askance.human_review.bias_audits import choices as choosing
+from askance.human_review.bias_audits.choices import Choices, OwnQuestion
+from askance.human_review.bias_audits.folders import AuditFolder, audit_folders, find_audit
+from askance.human_review.bias_audits.runs import MAX_TITLE_LENGTH, BiasAudits
+from askance.human_review.errors import NotFoundError
+from askance.results.index import listed_report
+from askance.results.ownership import AUDIT_FILE
+from askance.retention.app_audits import delete_audit
+from askance.web import bias_audit_words
+from askance.web.context import Context, RequestContext, redirect, require_owner
+
+router = APIRouter(prefix="/owner/bias", dependencies=[Depends(require_owner)])
+SHARED: dict[str, Any] = {"section": "bias", "names": bias_audit_words, "longest_title": MAX_TITLE_LENGTH}
+USUAL = Choices(question_sets=["hiring"], limits={"fail_above": 0.05})
+
+
+@router.get("")
+def show_all(context: Context) -> Response:
+    """List the audits, with the form that begins one."""
+    return _list_page(context)
+
+
+@router.post("")
+def upload(context: Context) -> Response:
+    """Begin an audit with its photographs."""
+
+    def create() -> Response:
+        given = (context.text("title"), _files(context, "files"), _files(context, "table"))
+        audit, warnings = _audits(context).create(*given)
+        return context.saved(_address(audit), warnings)
+
+    try:
+        return context.once(create)
+    except InputError as error:
+        return _list_page(context, error)
+
+
+@router.get("/{key}")
+def show(context: Context, key: str) -> Response:
+    """Show an audit: its choices, and then its cost, its progress or its result."""
+    audit = find_audit(context.service.home, key)
+    record = audit.record()
+    if not record.choices or ("edit" in context.request.query_params and not record.began):
+        return _choices_page(context, audit, record.choices or USUAL)
+    return _audit_page(context, audit)
+
+
+@router.post("/{key}/choices")
+def choose(context: Context, key: str) -> Response:
+    """Store the choices, and go on to their cost."""
+    audit, editor = find_audit(context.service.home, key), context.text("editor")
+    typed = list(zip_longest(*map(context.texts, OwnQuestion._fields), fillvalue=""))
+    choices = Choices(
+        models=list(dict.fromkeys(context.texts("model"))),
+        editor=editor,
+        cues=context.texts(f"{editor}-cue") if editor else [],
+        question_sets=list(dict.fromkeys(context.texts("set"))),
+        own_questions=[OwnQuestion(*row) for row in typed],
+    )
+    try:
+        _audits(context).choose(audit, choosing.with_typed(choices, context.fields))
+    except InputError as error:
+        return _choices_page(context, audit, choices, error)
+    return redirect(_address(audit))
+
+
+@router.post("/{key}/estimate")
+def estimate(context: Context, key: str) -> Response:
+    """Estimate the cost again, after a failure."""
+    return _act(context, key, lambda audits, audit: audits.estimate(audit, again=True))
+
+
+@router.post("/{key}/start")
+def start(context: Context, key: str) -> Response:
+    """Start or resume an audit."""
+    return _act(context, key, lambda audits, audit: audits.start(audit, context.text("approval")))
+
+
+@router.post("/{key}/stop")
+def stop(context: Context, key: str) -> Response:
+    """Stop an audit."""
+    return _act(context, key, BiasAudits.stop)
+
+
+@router.post("/{key}/copy")
+def copy(context: Context, key: str) -> Response:
+    """Begin another audit of the same photographs."""
+    audit = find_audit(context.service.home, key)
+    try:
+        return context.once(lambda: redirect(f"{_address(_audits(context).copy(audit, context.text('title')))}?edit"))
+    except InputError as error:
+        return _audit_page(context, audit, error)
+
+
+@router.post("/{key}/delete")
+def delete(context: Context, key: str) -> Response:
+    """Delete an audit, with its photographs."""
+
+    def remove() -> Response:
+        audits, service = _audits(context), context.service
+        with audits.lock:
+            audits.forget(audit := find_audit(service.home, key))
+            with service.allowing_removal():
+                delete_audit(audit, service.database)
+        return redirect(f"{router.prefix}?deleted")
+
+    try:
+        return context.once(remove)
+    except InputError as error:
+        return _audit_page(context, find_audit(context.service.home, key), error)
+
+
+@router.get("/{key}/audit.toml")
+def audit_file(context: Context, key: str) -> Response:
+    """Send the file with which `askance run` repeats the audit."""
+    if not (file := find_audit(context.service.home, key).results / AUDIT_FILE).is_file():
+        raise NotFoundError
+    return FileResponse(file, media_type="application/toml", filename=AUDIT_FILE)
+
+
+def _audits(context: RequestContext) -> BiasAudits:
+    audits: BiasAudits = context.request.app.state.bias_audits
+    return audits
+
+
+def _address(audit: AuditFolder) -> str:
+    return f"{router.prefix}/{audit.key}"
+
+
+def _files(context: RequestContext, field: str) -> list[UploadedFile]:
+    parts = context.form.getlist(field)
+    return [(part.filename, part.file) for part in parts if isinstance(part, UploadFile) and part.filename]
+
+
+def _act(context: RequestContext, key: str, action: Callable[[BiasAudits, AuditFolder], None]) -> Response:
+    """Act on an audit, and show it again with any error."""
+    audit = find_audit(context.service.home, key)
+    try:
+        action(_audits(context), audit)
+    except InputError as error:
+        return _audit_page(context, audit, error)
+    return redirect(_address(audit))
+
+
+def _list_page(context: RequestContext, error: InputError | None = None) -> Response:
+    audits = _audits(context)
+    listed = [(_address(audit), audit.record(), audits.state(audit)) for audit in audit_folders(audits.home)]
+    listed.sort(key=lambda row: row[1].created, reverse=True)
+    return context.page("owner/bias_audits.html", error, audits=listed, uploads=uploads, **SHARED)
+
+
+def _choices_page(
+    context: RequestContext, audit: AuditFolder, chosen: Choices, error: InputError | None = None
+) -> Response:
+    offer = {"models": _audits(context).models, "cues": choosing.offered_cues(), "sets": list(BUILT_IN)}
+    values = _about(audit) | {"offer": offer, "chosen": chosen, "choosing": choosing}
+    return context.page("owner/bias_audit_choices.html", error, **values)
+
+
+def _audit_page(context: RequestContext, audit: AuditFolder, error: InputError | None = None) -> Response:
+    audits = _audits(context)
+    with audits.lock:
+        audits.estimate(audit)
+        state, activity = audits.state(audit), audits.activity(audit)
+        values = {"state": state, "activity": activity, "approval": audits.approval(audit), "models": audits.models}
+    values |= {"report": listed_report(audit.results), "usd_left": audits.usd_left}
+    values["audit_file"] = shlex.quote(str(audit.results / AUDIT_FILE))
+    return context.page("owner/bias_audit.html", error, **_about(audit), **values)
+
+
+def _about(audit: AuditFolder) -> dict[str, Any]:
+    """Give what every page of one audit shows."""
+    rows = audit.rows()
+    photographs = {
+        "count": len(rows),
+        "subjects": rows["subject"].n_unique(),
+        "cues": sorted(set(rows["cue"]) - {BASE}),
+        "columns": [column for column in rows.columns if column not in RESERVED],
+    }
+    return SHARED | {"address": _address(audit), "record": audit.record(), "photographs": photographs}
