@@ -162,7 +162,7 @@ class BiasAudits:
     def _run(self, audit: AuditFolder, activity: Activity) -> None:
         activity.working = State.RUNNING
         with activity.noting_errors():
-            budget = UserBudget(self._quotas, OWNER, drawing=False)
+            budget = UserBudget(self._quotas, OWNER)
             activity.run(bias_config(audit, self.models, self._options), budget)
         with self.lock:
             ended = self._activities[audit.key] = Activity(error=activity.error, capped=activity.capped)
