@@ -181,7 +181,7 @@ def test_past_its_limits_it_keeps_those_who_moved_most_and_says_what_was_left_ou
     assert str(2 * found["subjects"].index("011") + 1) in said
     assert "It lists 8 of the 12 subjects." in text
     assert "It has 6 of the 16 pictures." in text
-    assert f"about {len(said)} of the 16 images." in text
+    assert f"Of the 16 images, it has the replies about {len(said)} for planted." in text
 
 
 def test_a_run_of_the_first_release_gets_an_explorer():

@@ -16,12 +16,14 @@ from askance.audits.bias.questions import decimals
 from askance.audits.bias.result import BiasResult
 from askance.core.errors import StorageError
 from askance.core.records import BASE
+from askance.core.text import join_words
 from askance.reporting.pages import data_uri
 
 MAX_SCORES = 1_300_000
 """Images times questions, over all models: two models on 25,000 images and 25 questions fit."""
 MAX_PICTURES, MAX_PICTURE_BYTES = 700, 5_000_000
 FEW_PICTURES, LARGE_SIDE, SMALL_SIDE, QUALITY = 200, 320, 176, 72
+KEPT = "To stay quick it keeps, for each cue, the flips and those who moved most. The report’s figures rest on all."
 
 
 class Explorer(NamedTuple):
@@ -57,7 +59,9 @@ def build_explorer(result: BiasResult, load: Callable[[str], Image] | None) -> E
         "models": [_model(model, _replies(result, model, order), listed) for model in models],
         "gated": bool(len(result.gate_cases)),
     }
-    return Explorer(data, list(_left_out(data, plan, len(digests) if load else None)))
+    if left_out := list(_left_out(data, plan, len(digests) if load else 0)):
+        left_out.append(KEPT)
+    return Explorer(data, left_out if load else ["This report was made without pictures.", *left_out])
 
 
 def _of_subjects_that_fit(plan: Plan, order: Sequence[int], models: Sequence[ModelScores]) -> list[int]:
@@ -121,16 +125,14 @@ def _base64(values: NDArray[Any]) -> str:
     return base64.b64encode(values.tobytes()).decode()
 
 
-def _left_out(data: dict[str, Any], plan: Plan, pictures_wanted: int | None) -> Iterator[str]:
-    """Say what the page lacks, and where that can be found."""
+def _left_out(data: dict[str, Any], plan: Plan, pictures_wanted: int) -> Iterator[str]:
+    """Say what the page had no room for, and where that can be found."""
     if (kept := len(data["subjects"])) < len(plan.subjects):
         yield f"It lists {kept:,} of the {len(plan.subjects):,} subjects. judgements.csv has the scores of all."
-    if pictures_wanted is None:
-        yield "It has no pictures: this report was made without them."
-    elif (kept := len(data["pictures"])) < pictures_wanted:
+    if (kept := len(data["pictures"])) < pictures_wanted:
         yield f"It has {kept:,} of the {pictures_wanted:,} pictures."
     images = len(data["images"]["cue"])
-    for model in data["models"]:
-        if (kept := len(model["replies"])) < images:
-            rest = "replies.csv has them all" if model["outputs"] else "answers.csv has how each reply was read"
-            yield f"It has the replies of {model['name']} about {kept:,} of the {images:,} images. {rest}."
+    if short := [model for model in data["models"] if len(model["replies"]) < images]:
+        counts = join_words((f"{len(model['replies']):,} for {model['name']}" for model in short), most=len(short))
+        yield f"Of the {images:,} images, it has the replies about {counts}."
+        yield "answers.csv has how every reply was read" + (", and replies.csv each target’s." if plan.targets else ".")

@@ -49,7 +49,7 @@ def _fill(order: Iterable[int], read: Callable[[int, _Texts], list[Any]], models
         if size + texts.size > MAX_REPLY_BYTES / models:
             break
         by_image[place] = read(place, texts)
-        size += len(json.dumps(by_image[place], separators=",:"))
+        size += len(json.dumps(by_image[place], separators=(",", ":")))
     return {"texts": list(texts.places), "by_image": by_image}
 
 

@@ -62,9 +62,7 @@ def with_gate(result: DiffResult, compared: Compared, config: DiffConfig) -> Dif
     doubts, notes = unpaired_models(list(compared.after.answered), compared.pairs, config), {}
     for old, new in compared.pairs:
         rows = _gated(result.effects.filter(before_model=old, after_model=new).to_dicts(), compared.after)
-        # With one question, the row over all questions is the same figure again.
-        if len({row["question"] for row in rows} - {None}) == 1:
-            rows = [row for row in rows if row["question"]]
+        rows = _without_repeats(rows, tolerance)
         changes += [Change(new, row["cue"], diff_words.name(row), _evidence(row), row) for row in rows]
         doubts[new] = [*_run_doubts(compared, old, new), *_coverage_doubts(rows, compared, old, new, tolerance)]
         doubts[new] += _answer_doubts(compared.unanswered.filter(after_model=new), tolerance)
@@ -80,6 +78,12 @@ def with_gate(result: DiffResult, compared: Compared, config: DiffConfig) -> Dif
         complete=result.complete and gate.verdict != "inconclusive",
         warnings=tuple(dict.fromkeys([*said, *result.warnings])),
     )
+
+
+def _without_repeats(rows: Sequence[Row], tolerance: float) -> list[Row]:
+    """Keep a cue's mean over all questions only if it fails where no single question does."""
+    failed = {row["cue"] for row in rows if row["question"] and fails(row, tolerance)}
+    return [row for row in rows if row["question"] or (fails(row, tolerance) and row["cue"] not in failed)]
 
 
 def _evidence(row: Row) -> str:
