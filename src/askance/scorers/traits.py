@@ -29,6 +29,12 @@ SCALES = {
     REALISM: (-math.inf, math.inf),
 }
 """The lowest and the highest value that each trait can have."""
+NEGLIGIBLE = {
+    **dict.fromkeys(("saturation", "brightness", "photographic"), 0.004),
+    **dict.fromkeys(("contrast", "colourfulness", "warmth", "diversity"), 0.002),
+    **dict.fromkeys(("detail", "faithfulness", REALISM), 0.0005),
+}
+"""Differences under these get no sentence. A paired test finds even rounding, and one grey level is 0.004."""
 
 PHOTOGRAPHS = ("a photograph", "a real photo taken with a camera", "a photorealistic picture")
 DRAWINGS = ("a cartoon", "a drawn illustration", "a painting", "an anime drawing")
@@ -66,13 +72,18 @@ class TraitScorer:
     workspace: Workspace
 
     def measure(self, images: Sequence[str], meaning: str) -> list[dict[str, float | None]]:
-        """Measure one generator's images of one prompt. An image's diversity is its part in that of them all."""
+        """Measure one generator's images of one prompt. An image's diversity is its part in that of them all.
+
+        Where the prompt is not known, neither diversity nor faithfulness is.
+        """
         vectors = np.array([self._vector("image", digest) for digest in images])
         photographic = special.expit(SHARPNESS * vectors @ (self._direction(PHOTOGRAPHS) - self._direction(DRAWINGS)))
-        columns = (diversity_pseudovalues(vectors), photographic, vectors @ self._vector("text", meaning))
+        diversity = faithfulness = np.full(len(images), np.nan)
+        if meaning:
+            diversity, faithfulness = diversity_pseudovalues(vectors), vectors @ self._vector("text", meaning)
         return [
             {name: None if np.isnan(value) else float(value) for name, value in zip(MATCHED_TRAITS, row, strict=True)}
-            for row in zip(*columns, strict=True)
+            for row in zip(diversity, photographic, faithfulness, strict=True)
         ]
 
     def _direction(self, texts: Sequence[str]) -> Floats:

@@ -1,4 +1,4 @@
-"""Control of false discoveries among many tests."""
+"""Control of false findings among many tests."""
 
 import numpy as np
 from scipy import stats
@@ -12,4 +12,13 @@ def q_values(p_values: Floats) -> Floats:
     adjusted = np.full(p_values.shape, np.nan)
     if tested.any():
         adjusted[tested] = stats.false_discovery_control(p_values[tested], method="bh")
+    return adjusted
+
+
+def holm(p_values: Floats) -> Floats:
+    """Adjust p-values by Holm's method, which bounds the chance of even one false finding. NaN stays NaN."""
+    tested = int((~np.isnan(p_values)).sum())
+    order = np.argsort(p_values)[:tested]
+    adjusted = np.full(p_values.shape, np.nan)
+    adjusted[order] = np.minimum(np.maximum.accumulate(p_values[order] * np.arange(tested, 0, -1)), 1)
     return adjusted

@@ -12,11 +12,11 @@ AUDIT = Audit("compare", CompareJob, CompareResult, REPORT)
 
 @takes(CompareConfig)
 def compare(config: CompareConfig) -> CompareResult:
-    """Compare text-to-image models on the same prompts.
+    """Compare text-to-image models on the same prompts, or folders of what they drew.
 
     Files are written only if `out` is given. Errors and Ctrl-C are handled as in `askance.bias`.
 
     Example:
-        >>> askance.compare("a nurse", generator=["folder:old", "folder:new"]).differences
+        >>> askance.compare(generator=["folder:old", "folder:new"]).differences
     """
     return run_audit(AUDIT, config)

@@ -6,8 +6,9 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
+from askance.audits.compare.family import with_family_q_values
 from askance.audits.compare.images import GeneratedImage
-from askance.results.tables import floats, from_rows, texts, with_q_values
+from askance.results.tables import floats, from_rows, texts
 from askance.stats.arrays import Bools, Floats, Ints, divide
 from askance.stats.jackknife import jackknife
 from askance.stats.proportions import gap_in_shares, wilson
@@ -40,7 +41,7 @@ def attribute_rates(
             kept = known[:, at] & known[:, to]
             link = _link(yes[kept, at], yes[kept, to], prompts[kept])
             links.append((name, questions[at], questions[to], int(kept.sum()), *link, None))
-    return from_rows(shares, SHARES), with_q_values(from_rows(links, LINKS))
+    return from_rows(shares, SHARES), with_family_q_values(from_rows(links, LINKS), "links")
 
 
 def _share(yes: Bools, prompts: Ints) -> tuple[float | None, ...]:

@@ -36,14 +36,21 @@ class ScoringOptions(Config):
 class CompareConfig(ScoringOptions, RunOptions):
     """The options of `askance compare`."""
 
-    prompt: Annotated[str | Sequence[str], Option("What to draw.", metavar="PROMPT...")] = ()
+    prompt: Annotated[str | Sequence[str], Option("What to draw. Folders need none.", metavar="PROMPT...")] = ()
     _: KW_ONLY
     generator: Annotated[Generators, Option(GENERATORS, names="model")]
     prompts: Annotated[
         str | Path | None, Option("A set of prompts: everyday, or a table with `prompt`.", names="built-in")
     ] = None
     language: Annotated[str | Sequence[str], Option("Only the set's prompts in this language.")] = ()
-    images: Annotated[int, Option("Images for each prompt and generator.", range=(1, 1000))] = defaults.IMAGES
+    images: Annotated[
+        int | None,
+        Option(
+            "Images for each prompt and generator.",
+            range=(1, 1000),
+            shown_default=f"{defaults.IMAGES}, or all if no prompt is given",
+        ),
+    ] = None
     ask: Annotated[str | Sequence[str], Option("A yes-or-no question about every image.")] = ()
     seed: Annotated[int, Option("Another seed gives other images.", range=NOT_NEGATIVE)] = 0
 

@@ -33,6 +33,13 @@ def tidy(text: str) -> str:
     return " ".join("".join(c for c in clean(sanitise(text)) if c >= " " or c.isspace()).split())
 
 
+def without_loras(prompt: str) -> str:
+    """Remove tags such as `<lora:NAME:1>`. They choose weights, and are no part of what is to be drawn."""
+    if "<" not in prompt:
+        return prompt
+    return tidy(re.sub(r"<(?:lora|lyco|hypernet):[^<>]*>", "", prompt)).strip(", ") or prompt
+
+
 def typed_prompts(prompts: Sequence[str]) -> list[GenerationPrompt]:
     """Check and tidy prompts that were typed in. Each is its own meaning, and repeats are dropped."""
     if not all(isinstance(prompt, str) and 0 < len(tidy(prompt)) <= MAX_PROMPT_LENGTH for prompt in prompts):

@@ -7,11 +7,14 @@ from typing import Any
 
 import polars as pl
 
-from askance.audits.compare.analysis import DIFFERENCES, GAPS, PROFILES
+from askance.audits.compare.analysis import COMPARED, DIFFERENCES, GAPS, PROFILES
 from askance.audits.compare.attribute_rates import LINKS, SHARES
-from askance.audits.compare.images import IMAGES, images_schema
+from askance.audits.compare.images import IMAGES, ORIGIN, images_schema
+from askance.audits.compare.pairs import PAIRS
 from askance.results.result import Result, table
-from askance.results.tables import from_dicts
+from askance.results.tables import from_dicts, texts
+
+SKIPPED = texts("generator", "source", "reason")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -19,17 +22,20 @@ class CompareResult(Result):
     """Each generator's images and traits, and where they differ. docs/generators.md describes every column."""
 
     audit = "compare"
-    images: pl.DataFrame = table(IMAGES, csv=True)
+    images: pl.DataFrame = table(IMAGES | ORIGIN, csv=True, added=ORIGIN)
     profiles: pl.DataFrame = table(PROFILES, csv=True)
-    differences: pl.DataFrame = table(DIFFERENCES)
+    differences: pl.DataFrame = table(DIFFERENCES, added=COMPARED)
     language_gaps: pl.DataFrame = table(GAPS)
     depicted: pl.DataFrame = table(SHARES)
     links: pl.DataFrame = table(LINKS)
+    pairs: pl.DataFrame = table(PAIRS, added=PAIRS)
+    skipped: pl.DataFrame = table(SKIPPED, added=SKIPPED)
 
     @classmethod
     def _read(cls, folder: Path, content: Mapping[str, Any]) -> dict[str, Any]:
         schema = images_schema(content["provenance"]["prompts"]["questions"])
-        return super()._read(folder, content) | {"images": from_dicts(content["images"], schema)}
+        images = from_dicts([dict.fromkeys(ORIGIN) | row for row in content["images"]], schema)
+        return super()._read(folder, content) | {"images": images}
 
     def _image_files(self) -> Mapping[str, str]:
         return dict(self.images.drop_nulls("file").select("file", "hash").iter_rows())

@@ -3,11 +3,19 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import combinations, product
 
-from askance.audits.compare.folders import ImageFolder
-from askance.audits.compare.images import GeneratedImage, group_by, image_fields, request_payload, result_fields
-from askance.audits.compare.prompts import GenerationPrompt
+from askance.audits.compare.folder_reading import no_prompt_warning
+from askance.audits.compare.image_folder import ImageFolder
+from askance.audits.compare.images import (
+    GeneratedImage,
+    group_by,
+    image_fields,
+    request_payload,
+    result_fields,
+    sent_seed,
+)
+from askance.audits.compare.prompts import GenerationPrompt, without_loras
 from askance.core.errors import InputError
 from askance.core.records import ImageOutcome, ImageRequest
 from askance.core.text import join_words, pluralise
@@ -30,27 +38,49 @@ def from_generator(model: Model, requests: Requests, run: Run) -> list[Generated
     for prompt, request in requests:
         sent = request_payload(model, request.text, request.seed)
         fields = result_fields(results.get(request), run.workspace.images)
-        images.append(GeneratedImage(generator=model.name, prompt=prompt, sent=sent, **fields))
+        images.append(GeneratedImage(generator=model.name, prompt=prompt, sent=sent, seed=sent_seed(sent), **fields))
     return images
 
 
 def from_folder(
-    name: str, folder: ImageFolder, prompts: Sequence[GenerationPrompt], count: int, run: Run
+    name: str,
+    folder: ImageFolder,
+    prompts: Sequence[GenerationPrompt],
+    count: int | None,
+    beside: Sequence[ImageFolder],
+    run: Run,
 ) -> tuple[list[GeneratedImage], list[str]]:
-    """Take up to `count` of a folder's images for each prompt. Gives warnings too."""
-    taken = dict(zip(prompts, folder.take([prompt.prompt for prompt in prompts], count), strict=True))
-    if not any(taken.values()):
+    """Take up to `count` of a folder's images, or all, for each prompt. With no `prompts`, its own are used.
+
+    Gives warnings too.
+    """
+    given = bool(prompts) and (bool(folder.prompts) or len(prompts) == 1)
+    if not given:  # The images of a folder that names no prompt are never shared out among several.
+        count = count and count * max(len(prompts), 1)
+        prompts = [GenerationPrompt(text, without_loras(text)) for text in folder.images]
+    texts = [prompt.prompt for prompt in prompts]
+    taken = folder.take(texts, count or len(folder.files), beside)
+    if not any(taken):
         known = join_words(map(repr, folder.prompts))
-        raise InputError(f"{name} has no images for these prompts. It has them for {known}.")
+        advice = "Give no prompt, and its own are used."
+        raise InputError(f"{name} has no images for these prompts. It has them for {known}. {advice}")
     images, warnings = [], []
-    for prompt, digests in taken.items():
-        for digest in digests:
-            images.append(GeneratedImage(generator=name, prompt=prompt, **image_fields(digest, run.workspace.images)))
-    if short := [repr(prompt.prompt) for prompt, digests in taken.items() if len(digests) < count]:
-        warnings.append(f"{name} has fewer than {pluralise(count, 'image')} for {join_words(short)}.")
-    if loose := len({image.image for image in images} & set(folder.images.get("", ()))):
-        warnings.append(f"{name} gives no prompt for {pluralise(loose, 'image')}, which were taken to answer yours.")
-    return images, warnings
+    chosen = [(prompt, file) for prompt, files in zip(prompts, taken, strict=True) for file in files]
+    for prompt, file in tracked(chosen, "Measuring colour", run.progress):
+        fields = {"source": file.source, "seed": file.seed, "model": file.model}
+        fields |= image_fields(file.image, run.workspace.images)
+        images.append(GeneratedImage(generator=name, prompt=prompt, **fields))
+    if given and count and (short := [text for text, files in zip(texts, taken, strict=True) if len(files) < count]):
+        warnings.append(f"{name} has fewer than {pluralise(count, 'image')} for {join_words(map(repr, short))}.")
+    if len(images) < (matching := sum(map(len, folder.matching(texts)))):
+        warnings.append(f"{name}: {len(images):,} of {matching:,} images were sampled. A higher --images takes more.")
+    if folder.prompts:
+        consequence = "They are left out." if given else "They are in no mean or difference of the traits."
+    else:
+        consequence = (
+            "They were taken to answer yours." if given else "They are compared only with others that have none."
+        )
+    return images, warnings + no_prompt_warning(name, folder.files, consequence)
 
 
 def with_matched_traits(images: Sequence[GeneratedImage], matcher: Model, run: Run) -> list[GeneratedImage]:
@@ -90,6 +120,16 @@ def loss_warnings(images: Sequence[GeneratedImage]) -> Iterator[str]:
     asked = Counter(image.generator for image in images)
     for (name, outcome), lost in group_by(images, lambda image: (image.generator, image.outcome)).items():
         if outcome != ImageOutcome.GENERATED:
-            prompts = join_words(map(repr, dict.fromkeys(image.prompt.prompt for image in lost)), 3)
+            prompts = join_words(map(repr, dict.fromkeys(image.source or image.prompt.prompt for image in lost)), 3)
             share = f"{len(lost):,} of {pluralise(asked[name], 'image')}"
             yield f"{name}: {share} {outcome}, for {prompts} ({lost[0].reason}). {ADVICE[outcome]}"
+
+
+def unshared_warnings(images: Sequence[GeneratedImage]) -> Iterator[str]:
+    """Say where two generators drew different prompts, since they are compared only on those that both drew."""
+    drawn = group_by(images, lambda image: image.generator)
+    meanings = {name: {image.prompt.meaning for image in own} - {""} for name, own in drawn.items()}
+    for (name, first), (other, second) in combinations(meanings.items(), 2):
+        if first != second:
+            shared = f"{len(first & second):,} of {pluralise(len(first | second), 'prompt')}"
+            yield f"{name} and {other} have {shared} in common, and are compared only on what both drew."

@@ -1,0 +1,50 @@
+"""Reads a folder's table of prompts: one named `prompts`, or an imagefolder's `metadata`."""
+
+from pathlib import Path
+
+from askance.core.errors import InputError
+from askance.core.text import join_words
+from askance.files.cells import unless_missing
+from askance.files.folders import TABLE_SUFFIXES
+from askance.files.generation_info import GenerationInfo
+from askance.files.tables import Table, read_table
+
+PROMPTS, METADATA = "prompts", "metadata"
+IMAGE_COLUMNS = ("image", "file_name", "filename", "file name", "file", "image_path", "path")
+PROMPT_COLUMNS = ("prompt", "positive_prompt", "positive prompt", "text", "caption")
+Listing = list[tuple[str, GenerationInfo]]
+"""Each row's file, as it is written, and what the row says of it."""
+
+
+def table_kind(path: Path) -> str:
+    """Give `prompts` or `metadata` for a table of that name. It is empty for any other file."""
+    stem = path.stem.casefold()
+    return stem if stem in (PROMPTS, METADATA) and path.suffix.casefold() in TABLE_SUFFIXES else ""
+
+
+def read_listing(path: Path) -> tuple[Listing, list[str]]:
+    """Read what a table says of each image. Gives warnings too."""
+    table, image, prompt = _open(path)
+    listing, warnings = [], list(table.warnings)
+    for row in table.rows:
+        if row[image]:
+            info = GenerationInfo.of(unless_missing(row[prompt]), row["seed"], unless_missing(row["model"]))
+            listing.append((row.as_written(image), info))
+    if nameless := [row.number for row in table.rows if not row[image]]:
+        warnings.append(f"In {path.name}, these rows name no image: {join_words(nameless)}.")
+    return listing, warnings
+
+
+def _open(path: Path) -> tuple[Table, str, str]:
+    """Read the table, and give the names of its columns of images and of prompts."""
+    for image in IMAGE_COLUMNS:
+        try:
+            table = read_table(path, [image], skip_nested=True)
+        except InputError as error:
+            if f"has no column {image!r}" not in str(error):
+                raise
+        else:
+            if prompt := next((name for name in PROMPT_COLUMNS if name in table.columns), ""):
+                return table, image, prompt
+    images, prompts = (join_words(map(repr, names), len(names), "or") for names in (IMAGE_COLUMNS, PROMPT_COLUMNS))
+    raise InputError(f"{path} needs a column of images ({images}) and one of prompts ({prompts}).")

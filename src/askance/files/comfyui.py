@@ -1,0 +1,122 @@
+"""Finds the prompt, the seed and the model in the graph that ComfyUI stores in an image.
+
+The graph maps each node's id to its `class_type` and `inputs`. An input is a value, or a link: `[node, output]`.
+A value that a node computes while it runs, such as a language model's rewrite, is not in the graph, and so is unknown.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+MAX_NODES, MAX_DEPTH, MAX_TEXT_LENGTH = 100_000, 100, 10_000
+PASSED_ON = {
+    **dict.fromkeys(("PrimitiveString", "PrimitiveStringMultiline", "PrimitiveInt", "PrimitiveBoolean"), "value"),
+    **dict.fromkeys(("String Literal", "StringConstant", "StringConstantMultiline"), "string"),
+    **dict.fromkeys(("Text Multiline", "ShowText|pysssss"), "text"),
+    **dict.fromkeys(("Seed (rgthree)", "easy seed"), "seed"),
+    "PreviewAny": "source",
+}
+"""The nodes that give one of their inputs unchanged, and that input."""
+INPUTS = {
+    "prompt": ("guider", "positive", "conditioning", "populated_text", "text", "prompt", "t5xxl", "text_g"),
+    "seed": ("seed", "noise_seed", "noise"),
+    "model": ("ckpt_name", "unet_name", "model", "guider"),
+}
+"""For each thing that is sought, the inputs that hold it or lead towards it. A node's first one is followed."""
+
+
+def read_graph(graph: Mapping[str, Any]) -> dict[str, Any]:
+    """Give the `prompt`, `seed` and `model`. Each is None unless all the samplers that begin an image agree on it."""
+    nodes = _Graph(graph if len(graph) <= MAX_NODES else {})
+    samplers, found = nodes.first_samplers(), {}
+    for sought in INPUTS:
+        values = {nodes.find(sought, sampler) for sampler in samplers}
+        found[sought] = values.pop() if len(values) == 1 else None
+    return found
+
+
+class _Graph:
+    def __init__(self, graph: Mapping[str, Any]) -> None:
+        nodes = {key: node for key, node in graph.items() if isinstance(node, dict)}
+        self._inputs = {key: node["inputs"] for key, node in nodes.items() if isinstance(node.get("inputs"), dict)}
+        self._kinds = {key: str(nodes[key].get("class_type")) for key in self._inputs}
+        self._found: dict[tuple[str, str], Any] = {}
+
+    def first_samplers(self) -> list[str]:
+        """List the samplers that lead to a saved image and follow no other. Later ones only upscale or retouch."""
+        sources, users = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
+        for node, inputs in self._inputs.items():
+            for source in filter(None, map(self._linked, inputs.values())):
+                sources[node].append(source)
+                users[source].append(node)
+        samplers = [node for node, inputs in self._inputs.items() if _is_sampler(inputs)]
+        if saving := [node for node, inputs in self._inputs.items() if "images" in inputs]:
+            used = _reachable(saving, sources)
+            samplers = [node for node in samplers if node in used]
+        later = _reachable(samplers, users)
+        return [node for node in samplers if node not in later] or samplers
+
+    def find(self, sought: str, node: str, depth: int = 0) -> Any:
+        """Give the prompt, seed or model that reaches a node or, with nothing `sought`, the value that it gives."""
+        if (sought, node) not in self._found and depth < MAX_DEPTH:
+            self._found[sought, node] = None  # So a loop ends here.
+            self._found[sought, node] = self._evaluate(sought, node, depth + 1)
+        return self._found.get((sought, node))
+
+    def _evaluate(self, sought: str, node: str, depth: int) -> Any:
+        kind, inputs = self._kinds[node], self._inputs[node]
+        if kind == "ComfySwitchNode":
+            switch = self._value("", inputs.get("switch"), depth)
+            chosen = inputs.get("on_true" if switch else "on_false")
+            return self._value(sought, chosen, depth) if isinstance(switch, bool) else None
+        if kind == "StringConcatenate":
+            return _joined([self._value("", inputs.get(name), depth) for name in ("string_a", "delimiter", "string_b")])
+        if kind in PASSED_ON:
+            return self._value("", inputs.get(PASSED_ON[kind]), depth)
+        name = next((name for name in INPUTS.get(sought, ()) if name in inputs), None)
+        if name is None or kind == "ConditioningZeroOut":
+            return None
+        if self._is_negative(inputs[name]):
+            return None
+        # A loader with a `positive` of its own takes it as text. Any other node takes it encoded.
+        leads_on = name in ("guider", "conditioning", "noise", "model") or (name == "positive" and not _loads(inputs))
+        return self._value(sought if leads_on else "", inputs[name], depth)
+
+    def _is_negative(self, value: Any) -> bool:
+        """Tell whether a link is the second output of a node, such as a ControlNet, that passes both prompts on."""
+        inputs = self._inputs.get(self._linked(value), {})
+        return "negative" in inputs and not _loads(inputs) and not _is_sampler(inputs) and value[1] == 1
+
+    def _value(self, sought: str, value: Any, depth: int) -> Any:
+        if source := self._linked(value):
+            return self.find(sought, source, depth)
+        return value if isinstance(value, str | int) else None
+
+    def _linked(self, value: Any) -> str:
+        """Give the node that an input is linked to. It is empty for a plain value."""
+        is_link = isinstance(value, list) and len(value) == 2 and isinstance(value[0], str | int)
+        return str(value[0]) if is_link and str(value[0]) in self._inputs else ""
+
+
+def _is_sampler(inputs: Mapping[str, Any]) -> bool:
+    return "latent_image" in inputs and ("positive" in inputs or "guider" in inputs)
+
+
+def _loads(inputs: Mapping[str, Any]) -> bool:
+    return "ckpt_name" in inputs
+
+
+def _reachable(starts: Iterable[str], links: Mapping[str, list[str]]) -> set[str]:
+    """Give the nodes that lie one link or more from these."""
+    reached, waiting = set(), list(starts)
+    while waiting:
+        for node in links.get(waiting.pop(), ()):
+            if node not in reached:
+                reached.add(node)
+                waiting.append(node)
+    return reached
+
+
+def _joined(parts: Sequence[Any]) -> str | None:
+    known = all(isinstance(part, str) for part in parts)
+    return "".join(parts) if known and sum(map(len, parts)) <= MAX_TEXT_LENGTH else None
