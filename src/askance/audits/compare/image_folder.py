@@ -75,7 +75,7 @@ class ImageFolder:
 
         def place(file: FolderImage) -> tuple[int, str, str]:
             if file.seed is None:
-                return 1, hash_json(file.source), ""
+                return 1, "", ""
             key = _seed_key(file)
             return -sum(key in folder._seed_keys for folder in beside), hash_json(file.seed), file.source
 
@@ -83,7 +83,8 @@ class ImageFolder:
 
     @cached_property
     def _by_prompt(self) -> dict[str, list[FolderImage]]:
-        return dict(sorted(group_by(self.files, lambda file: file.prompt).items()))
+        shuffled = sorted(self.files, key=lambda file: hash_json(file.source))
+        return dict(sorted(group_by(shuffled, lambda file: file.prompt).items()))
 
     @cached_property
     def _by_loose_prompt(self) -> dict[str, list[str]]:
