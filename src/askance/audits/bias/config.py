@@ -32,7 +32,6 @@ from askance.engine.options import (
     SystemPrompt,
 )
 from askance.models.targets.target import Targets
-from askance.results.diff_config import DiffConfig as DiffConfig
 
 PROTOCOLS = ("probability", "paper")
 PROTOCOL = Option("probability, or paper for StylisticBias's scale.", choices=PROTOCOLS)

@@ -10,13 +10,13 @@ from askance.audits.bias.gate.diff import Compared, run_verdicts, with_gate
 from askance.audits.bias.report.diff import DIFF_REPORT
 from askance.audits.bias.result import DiffResult
 from askance.audits.bias.saved import read_run
-from askance.core.config import as_path, takes
+from askance.core.config import as_path
 from askance.core.errors import InputError
 from askance.results.ci import CI_FILES
 from askance.results.diff_config import DiffConfig
 from askance.results.diffs import pair_models
 from askance.results.tables import floats, read_csv, texts
-from askance.runner import Audit, Job, run_audit
+from askance.runner import Audit, Job
 
 KEYS = ("model", "subject", "cue", "question")
 
@@ -54,18 +54,3 @@ def _read(folder: Path) -> LoadedRun:
     if not len(rows) == sound.n_unique(KEYS) == len(run.plan.stimuli) * len(questions):
         raise InputError(f"{path} is not as the audit wrote it. `askance report` writes it again.")
     return LoadedRun(run, rows)
-
-
-DIFFS = {"bias": AUDIT}
-
-
-@takes(DiffConfig)
-def diff(config: DiffConfig) -> DiffResult:
-    """Compare two bias audits by paired differences.
-
-    Example:
-        >>> askance.diff("audits/before", "audits/after", out="audits/change").effects
-    """
-    if (folder := as_path(config.out)) and (folder / "plan.json").exists():
-        raise InputError(f"{folder} holds an audit, which the comparison would overwrite. Choose another --out.")
-    return run_audit(AUDIT, config)

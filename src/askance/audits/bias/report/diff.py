@@ -194,7 +194,7 @@ def _next_step(view: Comparison, worse: Sequence[Record]) -> str:
         )
     if (view.verdicts["after"] or {}).get("verdict") == "pass":
         return "Nothing here holds back the release: the run after passes its own gate too."
-    return "This pass shows no harm, which is not to show that there is none. Read the report of the run after too."
+    return "No harm was shown, which does not prove that there is none. Read the report of the run after too."
 
 
 def _rule(tolerance: float | None) -> str:
