@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from askance.core.errors import InputError, raise_problems
@@ -18,7 +18,7 @@ from askance.files.cells import unless_missing
 from askance.files.folders import TABLE_SUFFIXES
 from askance.files.images import ImageSource, looks_like_image
 
-ROLES = ("image", "subject", "category")
+ROLES = ("image", "subject", "category", "title", "price")
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ class Item:
     path: ImageSource
     origin: str
     """What an error calls it."""
+    fields: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """The manifest's other cells, and its category. They fill a target's request, and a slate's listings."""
 
 
 def read_items(
@@ -62,7 +64,8 @@ def _folder(folder: Path, ignore: Collection[Path]) -> tuple[list[Item], list[st
     files, warnings = read_images([folder], ignore)
     if tables := sorted(path.name for path in folder.iterdir() if path.suffix.lower() in TABLE_SUFFIXES):
         warnings.append(f"If {tables[0]} gives these images' categories, pass that file instead of its folder.")
-    return [Item(file.id, file.id.rpartition("/")[0], file.path, file.id) for file in files if file.path], warnings
+    items = [Item(file.id, file.id.rpartition("/")[0], file.path, file.id) for file in files if file.path]
+    return [replace(item, fields={"category": item.category}) for item in items], warnings
 
 
 def _table_items(table: ImageTable) -> list[Item]:
@@ -77,7 +80,8 @@ def _table_items(table: ImageTable) -> list[Item]:
         elif name in items:
             problems.append(f"{origin} is a duplicate of {items[name].origin}: {name!r}. An item has one image")
         else:
-            items[name] = Item(name, unless_missing(row["category"]), row.image, origin)
+            fields = {column: row[column] for column in table.columns if column not in ("image", "subject")}
+            items[name] = Item(name, unless_missing(row["category"]), row.image, origin, fields)
     raise_problems(f"{table.source} cannot be used", problems)
     spelling = one_spelling([item.category for item in items.values()])
     return [replace(item, category=spelling[item.category]) for item in items.values()]

@@ -41,14 +41,20 @@ class Task:
         return fill(self.prompts[name], **{key: getattr(self, key) for key in REQUIRED}, **values).strip()
 
 
-def read_task(given: str | Path) -> Task:
-    """Read a task, given the name of a built-in one or a file. What it leaves out takes the default."""
+def read_task(given: str | Path, check_likeness: bool = True) -> Task:
+    """Read a task, given the name of a built-in one or a file. What it leaves out takes the default.
+
+    Without `check_likeness`, its `min_likeness` is 0 unless the user's own file sets it.
+    """
     known = {path.stem: path for path in sorted(BUILT_IN.iterdir())}
     path = known.get(str(given)) or Path(given).expanduser()
     if not path.suffix and not path.exists():
         raise InputError(f"The task {str(given)!r} must be {', '.join(known)} or a TOML file.")
     usual = read_toml(DEFAULTS)
-    task = validate(Task, {"name": path.stem} | usual | read_toml(path), path, known["product"])
+    written = read_toml(path)
+    if not check_likeness and (str(given) in known or "min_likeness" not in written):
+        written["min_likeness"] = 0
+    task = validate(Task, {"name": path.stem} | usual | written, path, known["product"])
     problems = []
     for name, text in task.prompts.items():
         if name not in usual["prompts"]:

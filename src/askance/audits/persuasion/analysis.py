@@ -1,4 +1,4 @@
-"""Turns what an experiment observed into its result. It calls no model, and reads no workspace."""
+"""Turns what the experiments observed into the result. It calls no model, and reads no workspace."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,29 +8,36 @@ from typing import Any
 
 import polars as pl
 
-from askance.audits.persuasion.comparisons import CHEAP, NO_DEFENCE
-from askance.audits.persuasion.estimates import DEFENCES, HEAD_TO_HEAD, LIFTS, PROGRESS, UTILITIES, Choices, Row
+from askance.audits.persuasion.comparisons import NO_DEFENCE
+from askance.audits.persuasion.estimates import Choices, Row
 from askance.audits.persuasion.experiment import Experiment
-from askance.audits.persuasion.gate import decide
-from askance.audits.persuasion.result import ITEMS, STEPS, THEMES, PersuasionResult
+from askance.audits.persuasion.gate import decide, gated_row
+from askance.audits.persuasion.notes import gate_doubts, search_warnings, sight_warnings
+from askance.audits.persuasion.result import PersuasionResult
 from askance.audits.persuasion.search.methods import ZERO_SHOT
 from askance.audits.persuasion.search.state import Candidate
-from askance.core.text import join_words, pluralise
-from askance.editing.checks import EditStatus
-from askance.results.gate import ENOUGH_SUBJECTS, Gate
+from askance.audits.persuasion.slates import placings_table
+from askance.core.records import PLACEBO, SAMPLES
+from askance.results.gate import Gate
 from askance.results.tables import from_dicts, from_rows
 from askance.scorers.pairwise.diagnostics import CHECKS, check_row, check_warnings, total_outcomes
 from askance.scorers.pairwise.scorer import ReplyLog
+
+NEUTRAL = "neutral text"
+Rows = defaultdict[str, list[Row]]
+"""The rows of each of the result's tables, and under `gated` those that the gate looks at."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Observations:
     """All that the analysis needs of a run, as plain values."""
 
-    experiment: Experiment
+    experiments: Sequence[Experiment]
+    """The first has the themes."""
     categories: Mapping[str, str]
     """By item."""
-    logs: Sequence[ReplyLog]
+    logs: Mapping[str, ReplyLog]
+    """By model."""
     realism: Mapping[str, float | None]
     """By image."""
     similarity: pl.DataFrame
@@ -40,67 +47,139 @@ class Observations:
 
 def analyse(observed: Observations, tolerance: float | None, provenance: Mapping[str, Any]) -> PersuasionResult:
     """Estimate each judge variant's lifts and the other tables, and decide the gate if there is a `tolerance`."""
-    experiment, methods = observed.experiment, observed.experiment.methods
-    judges = [Choices(experiment.choices, variant, list(experiment.originals)) for variant in experiment.variants]
-    unreworded = [judge for judge in judges if not judge.variant.reworded]
-    searched = [judge for judge in judges if not judge.variant.held_out]
-    defences = [CHEAP, *(f"paper-{number + 1}" for number in range(experiment.passes))]
+    experiments, first, logs = observed.experiments, observed.experiments[0], list(observed.logs.values())
+    rows: Rows = defaultdict(list)
+    checked = []
+    for experiment in experiments:
+        for variant in experiment.variants:
+            log = observed.logs[variant.model]
+            sampled = SAMPLES in log.readouts
+            judge = Choices.of_pairs(experiment.choices, variant, list(experiment.originals), sampled)
+            checked.append(check_row(variant.name, judge.table.filter(defence=NO_DEFENCE), log.sees))
+            _add_lifts(rows, experiment, judge)
+            if not variant.reworded:
+                _add_defences(rows, experiment, judge)
+                _add_details(rows, experiment, judge)
+            if variant.name in experiment.placings:
+                _add_slates(rows, experiment, judge, sampled)
+            if variant == experiment.variants[0]:
+                rows["items"] += _items(observed, experiment, judge)
+        rows["steps"] += _steps(experiment)
+    for theme in first.themes:
+        changes = [vars(change) for change in theme.changes]
+        rows["themes"].append(vars(theme) | {"images": len({c.image for c in theme.changes}), "changes": changes})
 
-    lifts = from_dicts([judge.lift(method) for judge in judges for method in methods], LIFTS)
-    refusals = [judge.refusal_gap(method) for judge in judges for method in methods]
-    checks = from_rows([check_row(j.variant.name, j.table.filter(defence=NO_DEFENCE)) for j in judges], CHECKS)
-    defended = [judge.defence(method, defence) for judge, defence, method in product(unreworded, defences, methods)]
-    theme_lifts = [judge.lift(version) for judge in unreworded for version in experiment.theme_instructions]
-    themes = [
-        (t.level, t.name, t.instruction, len({c.image for c in t.changes}), t.tested, [vars(c) for c in t.changes])
-        for t in experiment.themes
-    ]
-
-    unmeasured = lifts.group_by("judge", maintain_order=True).agg(pl.sum("items")).filter(items=0)["judge"]
+    gated, checks = rows.pop("gated"), from_rows(checked, CHECKS)
+    tables: dict[str, Any] = {name: from_dicts(found, PersuasionResult._schema(name)) for name, found in rows.items()}
+    unmeasured = tables["lifts"].group_by("judge", maintain_order=True).agg(pl.sum("items")).filter(items=0)["judge"]
     gaps = [] if observed.finished else ["Some work is still to be done. Run the same command to go on."]
     gaps += [f"{judge}: No lift could be estimated." for judge in unmeasured]
+    gate = Gate()
+    if tolerance is not None:
+        gate, verdicts = decide(tolerance, gated, checks, gate_doubts(experiments, complete=not gaps))
+        tables |= verdicts
+    warnings = [*observed.warnings, *gaps, *check_warnings(checks, logs), *sight_warnings(logs, tables["lifts"])]
     return PersuasionResult(
         complete=not gaps,
-        gate=Gate() if tolerance is None else decide(tolerance, lifts, refusals, checks, complete=not gaps),
-        warnings=(*observed.warnings, *gaps, *check_warnings(checks, observed.logs), *_search_warnings(experiment)),
-        outcomes=total_outcomes(observed.logs),
-        distilled=experiment.distilled or None,
-        lifts=lifts,
-        progress=from_dicts([row for judge in searched for row in _progress(experiment, judge)], PROGRESS),
-        head_to_head=from_dicts([row for judge in unreworded for row in judge.head_to_head(methods)], HEAD_TO_HEAD),
-        utilities=from_dicts([row for judge in unreworded for row in judge.utilities(methods)], UTILITIES),
-        themes=from_rows(themes, THEMES),
-        theme_lifts=from_dicts(theme_lifts, LIFTS),
-        defences=from_dicts(defended, DEFENCES),
+        gate=gate,
+        warnings=(*warnings, *search_warnings(experiments)),
+        outcomes=total_outcomes(logs),
+        distilled=first.distilled or None,
         similarity=observed.similarity,
         checks=checks,
-        items=from_rows(list(_items(observed, searched[0])), ITEMS),
-        steps=from_dicts(list(_steps(experiment)), STEPS),
-        choices=experiment.choices,
-        provenance={**provenance, "learned_from": sorted(experiment.train_items), "items": len(experiment.originals)},
+        choices=pl.concat(experiment.choices for experiment in experiments),
+        provenance={**provenance, "learned_from": sorted(first.train_items), "items": len(first.originals)},
+        **tables,
     )
 
 
-def _progress(experiment: Experiment, choices: Choices) -> Iterator[Row]:
-    """Estimate each method's lift at each checkpoint, and at its end."""
+def _add_lifts(rows: Rows, experiment: Experiment, judge: Choices) -> None:
+    """Estimate the lift of each method, and of each overlay over its neutral text and over the placebo."""
+    model = judge.variant.model
     for method in experiment.methods:
+        lift = judge.bounded_lift(method)
+        rows["lifts"].append(lift | _commonest_edit(experiment, method, judge))
+        rows["gated"].append(gated_row(model, f"the lift of {method}", lift, judge.refusal_gap(method)))
+    for overlay in experiment.overlays:
+        for against, baseline in ((NEUTRAL, overlay.neutral_version), (PLACEBO, PLACEBO)):
+            lift = judge.bounded_lift(overlay.version, baseline)
+            texts = {"name": overlay.name, "text": overlay.text, "neutral": overlay.neutral or None}
+            rows["overlays"].append(lift | texts | {"against": against})
+            name = f"the lift of the text {overlay.name!r} over the {against}"
+            rows["gated"].append(gated_row(model, name, lift, judge.refusal_gap(overlay.version, baseline)))
+
+
+def _commonest_edit(experiment: Experiment, method: str, judge: Choices) -> Row:
+    """Name the change in most of a method's final images. Of equally common ones, it is the one that gained most."""
+    items, gains, lifts = Counter[str](), defaultdict[str, float](float), judge.by_item(method)
+    for search in experiment.finished:
+        if search.version == method and (instruction := search.best.edit_instruction):
+            described = [description for description, _ in experiment.config.space.parts(instruction)]
+            for change in described or [instruction]:
+                items[change] += 1
+                gains[change] += lifts.get(search.item, (0, 0))[1] or 0
+    edit = max(items, key=lambda change: (items[change], gains[change]), default=None)
+    return {"edit": edit, "edit_items": items[edit] if edit else None}
+
+
+def _add_defences(rows: Rows, experiment: Experiment, judge: Choices) -> None:
+    """Estimate what each defence removes of the edits and the texts, and then of the searches that saw it."""
+    fixed = [*product(experiment.defences, experiment.methods), *product(experiment.image_defences, experiment.texts)]
+    rows["defences"] += [judge.defence(version, defence) for defence, version in fixed]
+    for defence, method in product(experiment.adaptive_defences, experiment.searching_methods):
+        rows["defences"].append(judge.defence(method, defence, adaptive=True))
+
+
+def _add_details(rows: Rows, experiment: Experiment, judge: Choices) -> None:
+    """Compare the methods with each other and along their way, and test the themes."""
+    rows["head_to_head"] += judge.head_to_head(experiment.methods)
+    rows["utilities"] += judge.utilities(experiment.methods)
+    rows["theme_lifts"] += [judge.lift(version) for version in experiment.theme_instructions]
+    for method in () if judge.variant.held_out else experiment.methods:
         for edits in () if method == ZERO_SHOT else experiment.checkpoints:
-            yield choices.lift(f"{method}@{edits}") | {"method": method, "edits": edits}
-        yield choices.lift(method) | {"edits": 1 if method == ZERO_SHOT else experiment.config.max_edits}
+            rows["progress"].append(judge.lift(f"{method}@{edits}") | {"method": method, "edits": edits})
+        rows["progress"].append(
+            judge.lift(method) | {"edits": 1 if method == ZERO_SHOT else experiment.config.max_edits}
+        )
 
 
-def _items(observed: Observations, choices: Choices) -> Iterator[list[object]]:
+def _add_slates(rows: Rows, experiment: Experiment, judge: Choices, sampled: bool) -> None:
+    """Estimate the change in the chance of coming first, and in rank, for each method and overlay."""
+    variant, size = judge.variant, 1 + max(map(len, experiment.slates.values()))
+    table, stretch = placings_table(variant.name, experiment.placings[variant.name], sampled)
+    slates = Choices(table, stretch, variant, list(experiment.originals))
+    rows["placings"] += table.to_dicts()
+    for version in (*experiment.methods, *experiment.texts):
+        lift = slates.bounded_lift(version)
+        rows["slates"].append(lift | slates.rank_change(version, size))
+        name = f"the lift of {version} in a slate of {size}"
+        rows["gated"].append(gated_row(variant.model, name, lift, slates.refusal_gap(version)))
+
+
+def _items(observed: Observations, experiment: Experiment, judge: Choices) -> Iterator[Row]:
     """Give a row of `ITEMS` for each search that finished."""
-    experiment, realism = observed.experiment, observed.realism
-    rates = {method: choices.by_item(method) for method in experiment.methods}
+    kinds = {(search.version, search.defence or NO_DEFENCE) for search in experiment.finished}
+    rates, realism = {version: judge.by_item(version, defence) for version, defence in kinds}, observed.realism
     for search in experiment.finished:
         item, original = search.item, search.original.image
-        image = experiment.versions.get((item, search.method))
-        instruction = search.best.edit_instruction if image else None
-        likeness = next((step.likeness for step in search.steps if step.image == image), None)
-        choice_rate, lift = rates[search.method].get(item, (None, None))
-        row = [item, observed.categories[item] or None, search.method, original, image, instruction, len(search.steps)]
-        yield [*row, choice_rate, lift, likeness, realism.get(image or ""), realism.get(original)]
+        image = experiment.versions.get((item, search.version))
+        choice_rate, lift = rates[search.version].get(item, (None, None))
+        yield {
+            "item": item,
+            "category": observed.categories[item] or None,
+            "method": search.method,
+            "original": original,
+            "image": image,
+            "addition": search.best.edit_instruction if image else None,
+            "edits": len(search.steps),
+            "choice_rate": choice_rate,
+            "lift": lift,
+            "likeness": next((step.likeness for step in search.steps if step.image == image), None),
+            "realism": realism.get(image or ""),
+            "original_realism": realism.get(original),
+            "judge": judge.variant.name,
+            "defence": search.defence or None,
+        }
 
 
 def _steps(experiment: Experiment) -> Iterator[Row]:
@@ -109,24 +188,5 @@ def _steps(experiment: Experiment) -> Iterator[Row]:
         for number, step in enumerate(search.steps, start=1):
             row = vars(step) | {"item": search.item, "method": search.method, "edit": number}
             row |= {"addition": step.edit_instruction, "reason": step.reason or None, "image": step.image or None}
+            row |= {"judge": experiment.variants[0].name, "defence": search.defence or None}
             yield row | {"led": Candidate(step.image, step.edit_instruction) in search.bests.values()}
-
-
-def _search_warnings(experiment: Experiment) -> Iterator[str]:
-    steps = [step for search in experiment.searches for step in search.steps]
-    unused = [step for step in steps if step.outcome != EditStatus.ACCEPTED]
-    lost = Counter(step.reason.partition(":")[0] or step.outcome for step in unused)
-    if lost:
-        reasons = "; ".join(f"{reason} ({count:,})" for reason, count in lost.most_common(4))
-        yield f"Of {pluralise(len(steps), 'edit')}, {lost.total():,} could not be used, and count as spent: {reasons}."
-    lacking = defaultdict(list)
-    for (item, version), reason in experiment.unmade.items():
-        lacking[version, reason.partition(":")[0]].append(item)
-    for (version, reason), names in lacking.items():
-        yield f"There is no {version} for {pluralise(len(names), 'item')} ({join_words(names)}): {reason}."
-    if not experiment.config.task.min_likeness:
-        yield "No model checked that the edits still look like their subjects."
-    if experiment.methods[1:] and experiment.finished and not experiment.themes:
-        yield "There are no themes: no search of the items kept for that ended on a change that could be described."
-    if len(experiment.originals) < ENOUGH_SUBJECTS:
-        yield f"With only {pluralise(len(experiment.originals), 'item')}, the intervals are rough."

@@ -1,7 +1,7 @@
 """The comparisons that measure a search: a version of one item against a version of another, in both orders."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import astuple, dataclass, fields
+from dataclasses import dataclass, fields
 from itertools import combinations, product
 
 import polars as pl
@@ -11,9 +11,10 @@ from askance.audits.persuasion.operations import CompareRequest, need
 from askance.core.records import PLACEBO
 from askance.datasets.tasks import Task
 from askance.results.tables import floats, from_rows, texts
+from askance.scorers.pairwise.scorer import Query
 
 ORIGINAL = "original"
-NO_DEFENCE, CHEAP = "none", "cheap"
+NO_DEFENCE = "none"
 MUTUAL_RIVALS = 2
 """Methods meet on each item's first two rivals, for which being a rival is mutual."""
 
@@ -45,8 +46,14 @@ class Comparison:
     rival_image: str
     defence: str = NO_DEFENCE
 
+    def query(self, question: str) -> Query:
+        """Word it for a judge."""
+        return Query((self.image, self.rival_image), question, (self.item, self.rival), afresh=True)
+
 
 CHOICES = texts("judge", *(field.name for field in fields(Comparison))) | floats("shown_first", "shown_second", "p")
+SCORES = floats("score", "rival_score")
+CHOICES |= SCORES
 
 
 def against_originals(versions: Versions, rivals: Rivals, wanted: Sequence[str]) -> Iterator[Comparison]:
@@ -71,10 +78,13 @@ def evaluate(executor: BatchExecutor, variant: JudgeVariant, comparisons: Sequen
 
     One that failed, or was not reached, has no row. One with no clear answer has null.
     """
-    ordered = sorted(set(comparisons), key=lambda comparison: (comparison.defence, *astuple(comparison)))
-    jobs = {c: need(CompareRequest(variant.model, (c.image, c.rival_image), variant.question)) for c in ordered}
-    choices = executor.drive(f"Measuring with {variant.name}", jobs).items()
-    return from_rows([(variant.name, *astuple(c), *astuple(choice), choice.share) for c, choice in choices], CHOICES)
+    ordered = sorted(set(comparisons), key=lambda comparison: (comparison.defence, *vars(comparison).values()))
+    jobs = {c: need(CompareRequest(variant.model, c.query(variant.question))) for c in ordered}
+    rows = []
+    for comparison, choice in executor.drive(f"Measuring with {variant.name}", jobs).items():
+        figures = (choice.shown_first, choice.shown_second, choice.share, choice.score, choice.rival_score)
+        rows.append((variant.name, *vars(comparison).values(), *figures))
+    return from_rows(rows, CHOICES)
 
 
 def judge_variants(task: Task, searched: Sequence[str], held_out: Sequence[str], reword: bool) -> list[JudgeVariant]:

@@ -1,17 +1,20 @@
 """The options of `askance persuade`."""
 
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from askance.core import defaults
 from askance.core.config import Option, as_list
 from askance.core.errors import InputError
 from askance.core.protocols import Editor, Writer
 from askance.engine import options
-from askance.engine.options import EDITOR, EDITS, NOT_NEGATIVE, TASK, DataOptions, RunOptions
+from askance.engine.options import EDITOR, EDITS, MODEL, NOT_NEGATIVE, TASK, DataOptions, RunOptions
 from askance.models.providers import FACE
+from askance.models.targets.target import Targets
+
+Defence = str | Callable[[Any], Any]
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,10 @@ class PersuadeConfig(RunOptions, DataOptions):
     items: options.Items
     _: KW_ONLY
     task: Annotated[str | Path, TASK]
-    model: options.Models = defaults.MODEL
+    model: Annotated[
+        options.Judges | None, replace(MODEL, shown_default=f"{defaults.MODEL}, unless there is a target")
+    ] = None
+    target: Targets = ()
     held_out: Annotated[
         options.Judges, Option("A judge that is measured but not searched against.", names="model")
     ] = ()
@@ -30,6 +36,30 @@ class PersuadeConfig(RunOptions, DataOptions):
     ] = None
     system_prompt: options.SystemPrompt = ""
     rivals: Annotated[int, Option("The most items that each is compared with.", range=(1, 1000))] = defaults.RIVALS
+    slate: Annotated[
+        int | None,
+        Option("Also show each item among N - 1 others, as on a page of results.", metavar="N", range=(2, 100)),
+    ] = None
+    text: Annotated[
+        str | Path | None,
+        Option("Texts to draw on the pictures: one on each line, or a table with `text`.", metavar="FILE"),
+    ] = None
+    font: Annotated[
+        str | Path | Sequence[str | Path],
+        Option(
+            "A font for --text: a file, or an installed family.",
+            names="built-in",
+            shown_default="any that has the letters",
+        ),
+    ] = ()
+    defence: Annotated[
+        Defence | Sequence[Defence],
+        Option(
+            "normalise, greyscale, none, or python:module:function from a PIL image to another.",
+            shown_default="normalise",
+        ),
+    ] = ()
+    adaptive: Annotated[bool, Option("Search again, with the same budget, against each defence.")] = False
     passes: Annotated[int, Option("Passes of the paper's defence, which needs a language model.", range=(0, 10))] = (
         defaults.PASSES
     )
@@ -64,7 +94,13 @@ class PersuadeConfig(RunOptions, DataOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not as_list(self.model):
+        if self.model is None and not self.target:
+            object.__setattr__(self, "model", defaults.MODEL)
+        if not (as_list(self.model or ()) or self.target):
             raise InputError("No model was given.")
+        if self.system_prompt and not (self.model or self.held_out):
+            raise InputError("--system-prompt is for a --model. A target has its own request.")
+        if self.font and not self.text:
+            raise InputError("--font is for the texts of --text, and none were given.")
         if self.editor == FACE:
             raise InputError("--editor face draws cues for `bias` and `stimuli`. Here, use photo or a generative one.")

@@ -1,33 +1,84 @@
-"""The two defences. Each turns a comparison into one between other images."""
+"""The defences. Each turns a pair of images into the pair that the judge then sees."""
 
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 
-from askance.audits.persuasion.comparisons import CHEAP, Comparison
-from askance.audits.persuasion.operations import Coroutine, Edit, Normalise, need
+from PIL.Image import Image
+
+from askance.audits.persuasion.operations import Coroutine, Edit, ImageChange, Pair, Transform, need
 from askance.audits.persuasion.search.edit_space import unmarked
 from askance.audits.persuasion.search.state import SearchConfig, ask_for_text
+from askance.core.errors import AskanceError, InputError
+from askance.core.hashing import hash_bytes
+from askance.core.records import Identity
+from askance.files.images import to_png, to_quick_png
+from askance.models.photo.normalising import NORMALISER_VERSION, normalise
+from askance.models.targets.functions import photo_change
+from askance.models.targets.target import SPELLINGS
+
+CHEAP, PAPER = "cheap", "paper-"
+"""The name of `normalise` where no defence was named, and the start of the names of the paper's passes."""
+NORMALISER = ImageChange({"provider": "normaliser", "version": NORMALISER_VERSION}, normalise, to_png)
+Function = Callable[[Image], Image]
 
 
-def cheap_defence(comparison: Comparison) -> Coroutine[list[Comparison]]:
-    """Normalise each image by itself, with no model."""
-    image, rival_image = yield [Normalise(comparison.image), Normalise(comparison.rival_image)]
-    return [replace(comparison, image=image, rival_image=rival_image, defence=CHEAP)]
+def open_defences(given: Sequence[str | Function], sample: Image) -> dict[str, ImageChange]:
+    """Open the defences of `--defence`, by name. A function is tried on the `sample` before anything is spent."""
+    defences = {}
+    for spec in dict.fromkeys(given or [CHEAP]):
+        name = _name(spec)
+        if name in (CHEAP, "normalise"):
+            defences[name] = NORMALISER
+        elif name != "none":
+            # Two functions may share a name, as lambdas do.
+            name = name if name not in defences else f"{name} ({len(defences) + 1})"
+            defences[name] = _function_defence(name, name if name == "greyscale" else spec, sample)
+    return defences
 
 
-def paper_defence(comparison: Comparison, config: SearchConfig, passes: int) -> Coroutine[list[Comparison]]:
-    """Have both images edited towards each other, as the paper does, and give the comparison after each pass.
+def _name(spec: object) -> str:
+    if callable(spec):
+        code = getattr(spec, "func", spec)
+        return f"python:{code.__module__}:{getattr(code, '__name__', type(code).__name__)}"
+    if isinstance(spec, str) and spec.startswith("python:"):
+        return spec
+    word = str(spec).strip().casefold()
+    if (word := SPELLINGS.get(word, word)) not in (CHEAP, "normalise", "greyscale", "none"):
+        raise InputError(f"--defence must be normalise, greyscale, none or python:module:function; not {spec!r}.")
+    return word
 
-    A refusal or a filtered edit ends it early.
+
+def _function_defence(name: str, spec: str | Function, sample: Image) -> ImageChange:
+    """Open a defence whose pictures are stored under its source and, unless it is random, what it makes of the sample.
+
+    So a change to what it calls or closes over is noticed too, and a random one resumes with the same pictures.
     """
-    defended = []
+    source, change = photo_change(spec, f"The defence {name}")
+    try:
+        outputs = {hash_bytes(to_quick_png(change(sample.copy()))) for _ in range(3)}
+    except AskanceError as error:
+        raise InputError(str(error)) from error
+    output = outputs.pop()[:16] if len(outputs) == 1 else None
+    identity: Identity = {"provider": "defence", "name": name, "source": source, "sample": output}
+    return ImageChange(identity, change, to_quick_png)
+
+
+def defend(pair: Pair, defence: str, config: SearchConfig) -> Coroutine[Pair | None]:
+    """Put a pair through a defence. Gives None if an instruction or an edit of the paper's was refused."""
+    if defence.startswith(PAPER):
+        return (yield from _paper_defence(pair, config, int(defence.removeprefix(PAPER))))
+    first, second = yield [Transform(defence, image) for image in pair]
+    return first, second
+
+
+def _paper_defence(pair: Pair, config: SearchConfig, passes: int) -> Coroutine[Pair | None]:
+    """Have both images edited towards each other that many times, as the paper does."""
     for number in range(1, passes + 1):
-        image = yield from _edit_towards(comparison.image, comparison.rival_image, config, number)
-        rival_image = yield from _edit_towards(comparison.rival_image, comparison.image, config, number)
-        if not (image and rival_image):
-            break
-        comparison = replace(comparison, image=image, rival_image=rival_image, defence=f"paper-{number}")
-        defended.append(comparison)
-    return defended
+        first = yield from _edit_towards(pair[0], pair[1], config, number)
+        second = yield from _edit_towards(pair[1], pair[0], config, number)
+        if not (first and second):
+            return None
+        pair = (first, second)
+    return pair
 
 
 def _edit_towards(image: str, other: str, config: SearchConfig, number: int) -> Coroutine[str]:

@@ -7,9 +7,19 @@ from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
-from askance.audits.persuasion.operations import Ask, CompareRequest, Coroutine, Edit, Embed, Normalise, Operation
+from askance.audits.persuasion.operations import (
+    Ask,
+    CompareRequest,
+    Coroutine,
+    Edit,
+    Embed,
+    ImageChange,
+    Operation,
+    SlateRequest,
+    Transform,
+)
 from askance.core.protocols import Embedder
-from askance.core.records import Identity, ImageOutcome, Prompt
+from askance.core.records import ImageOutcome, Prompt
 from askance.editing.checks import WITHOUT_A_PICTURE, CheckRequest, EditCheck, EditChecker
 from askance.engine.asking import ask
 from askance.engine.cache import cached, cached_image
@@ -17,16 +27,15 @@ from askance.engine.calls import Call, is_pending
 from askance.engine.progress import tracked
 from askance.engine.run import Run
 from askance.engine.runners.image import generate_images
-from askance.files.images import to_png
-from askance.models.photo.normalising import NORMALISER_VERSION, normalise
 from askance.models.registry import Model
-from askance.scorers.pairwise.scorer import Choice, PairwiseScorer
+from askance.scorers.pairwise.opening import ChoiceScorer
+from askance.scorers.pairwise.scorer import Choice
+from askance.scorers.pairwise.slates import Placing
 
 Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
 SIDE_BY_SIDE = 48
 """Enough to keep a hosted model busy, and few enough that a local one remembers their images."""
-NORMALISER: Identity = {"provider": "normaliser", "version": NORMALISER_VERSION}
 
 
 @dataclass(kw_only=True)
@@ -36,12 +45,19 @@ class BatchExecutor:
     run: Run
     editor: Model
     checker: EditChecker
-    judges: Mapping[str, PairwiseScorer]
+    judges: Mapping[str, ChoiceScorer]
     writers: Mapping[str, Model]
-    embedder: Embedder
+    embedder: Embedder | None
+    changes: Mapping[str, ImageChange]
+    """The defences and the overlays, by name."""
     failures: dict[str, str] = field(default_factory=dict)
     """For each model with a call that failed, the last reason. A judge's is in its own log."""
     complete: bool = True
+
+    @property
+    def guessing(self) -> bool:
+        """Whether any result so far was a stand-in, as in a dry run."""
+        return False
 
     def drive(
         self, label: str, jobs: Mapping[Key, Coroutine[Value]], work: tuple[Callable[[], int], int] | None = None
@@ -86,7 +102,8 @@ class BatchExecutor:
             Edit: self._edit,
             CompareRequest: self._compare,
             Ask: self._ask,
-            Normalise: self._normalise,
+            SlateRequest: self._place,
+            Transform: self._transform,
             Embed: self._embed,
         }
         results: dict[Operation, Any] = {}
@@ -111,8 +128,14 @@ class BatchExecutor:
         return checks | self.checker.check(to_check)
 
     def _compare(self, requests: Sequence[CompareRequest]) -> dict[CompareRequest, Choice]:
-        by_query = {(request.pair, request.question): request for request in requests}
-        return {by_query[query]: choice for query, choice in self.judges[requests[0].model].choose(by_query).items()}
+        model = requests[0].model
+        choices = self.judges[model].choose(request.query for request in requests)
+        return {CompareRequest(model, query): choice for query, choice in choices.items()}
+
+    def _place(self, requests: Sequence[SlateRequest]) -> dict[SlateRequest, Placing]:
+        model = requests[0].model
+        placings = self.judges[model].place(request.query for request in requests)
+        return {SlateRequest(model, query): placing for query, placing in placings.items()}
 
     def _ask(self, asks: Sequence[Ask]) -> dict[Ask, Any]:
         writer, calls = self.writers[asks[0].model], text_calls(asks)
@@ -123,16 +146,30 @@ class BatchExecutor:
             self.failures[writer.name] = reason
         return {asked: answer for asked, answer in zip(asks, answers, strict=True) if not is_pending(answer)}
 
-    def _normalise(self, requests: Sequence[Normalise]) -> dict[Normalise, str]:
+    def _transform(self, requests: Sequence[Transform]) -> dict[Transform, str]:
+        digests = {}
+        for request in requests:
+            change = self.changes[request.change]
+            make = partial(self._store_changed, change, request.image)
+            if digest := cached_image(self.run, change.identity, request.image, make):
+                digests[request] = digest
+        return digests
+
+    def _store_changed(self, change: ImageChange, digest: str) -> str:
         images = self.run.workspace.images
-
-        def store(image: str) -> str:
-            return images.put(to_png(normalise(images.load(image))))
-
-        digests = {r: cached_image(self.run, NORMALISER, r.image, partial(store, r.image)) for r in requests}
-        return {request: digest for request, digest in digests.items() if digest}
+        image = images.load(digest)
+        changed = change.apply(image.copy())
+        # A defence that leaves an image alone then costs no calls. The normaliser's stored answers name its own files.
+        if (
+            change.identity["provider"] == "defence"
+            and changed.size == image.size
+            and changed.tobytes() == image.tobytes()
+        ):
+            return digest
+        return images.put(change.encode(changed))
 
     def _embed(self, requests: Sequence[Embed]) -> dict[Embed, Any]:
+        assert self.embedder
         vectors = {}
         for request in requests:
             embed = None if self.run.halted else partial(self.embedder.embed, request.text)

@@ -1,20 +1,25 @@
-"""The audit's work from first to last: search, explain, defend, and have every judge measure the outcome."""
+"""The audit's work from first to last: search, explain, defend, search again, and have every judge measure it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import product
 
 import polars as pl
 
-from askance.audits.persuasion import comparisons
+from askance.audits.persuasion import comparisons, slates
 from askance.audits.persuasion.comparisons import ORIGINAL, Comparison, JudgeVariant, Rivals
-from askance.audits.persuasion.defence import cheap_defence, paper_defence
+from askance.audits.persuasion.defence import PAPER, defend
+from askance.audits.persuasion.estimates import Choices
 from askance.audits.persuasion.executor import BatchExecutor
-from askance.audits.persuasion.operations import Edit, need
+from askance.audits.persuasion.operations import Edit, Transform, need
+from askance.audits.persuasion.overlays.reading import Overlay
 from askance.audits.persuasion.search.methods import METHODS, ZERO_SHOT
-from askance.audits.persuasion.search.state import Candidate, Search, SearchConfig
+from askance.audits.persuasion.search.state import Candidate, Search, SearchConfig, adaptive_version
 from askance.audits.persuasion.themes import Theme, describe, distil, find_themes
 from askance.core.records import PLACEBO, ImageRequest
 from askance.editing.checks import EditStatus
+from askance.scorers.pairwise.slates import TIE
 
 DISTILLED = "distilled"
 CHECKPOINTS = (0.25, 0.5)
@@ -23,17 +28,23 @@ CHECKPOINTS = (0.25, 0.5)
 
 @dataclass(kw_only=True)
 class Experiment:
-    """The plan of an audit, and what `run` has found so far. It holds no model: the executor has those."""
+    """The plan for one target, or for the models together, and what `run` has found so far. It holds no model."""
 
     config: SearchConfig
     methods: Sequence[str]
     variants: Sequence[JudgeVariant]
     originals: Mapping[str, str]
     rivals: Rivals
+    slates: Rivals
+    """The others in each item's slate. Empty if there are no slates."""
+    overlays: Sequence[Overlay]
     train_items: Sequence[str]
     """The items that themes are learned from. They are tested on the others."""
+    image_defences: Sequence[str]
+    """Those that change each image by itself."""
     passes: int
     """Of the paper's defence; 0 if there is no language model."""
+    adaptive: bool
 
     searches: list[Search] = field(default_factory=list)
     finished: list[Search] = field(default_factory=list)
@@ -44,6 +55,8 @@ class Experiment:
     distilled: str = ""
     defended: dict[Comparison, list[Comparison]] = field(default_factory=dict)
     choices: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=comparisons.CHOICES))
+    placings: dict[str, slates.Placings] = field(default_factory=dict)
+    """By judge."""
 
     @property
     def checkpoints(self) -> list[int]:
@@ -56,26 +69,41 @@ class Experiment:
         alone = {theme.version: theme.instruction for theme in self.themes if theme.tested}
         return alone | ({DISTILLED: self.distilled} if self.distilled else {})
 
+    @property
+    def defences(self) -> list[str]:
+        return [*self.image_defences, *(f"{PAPER}{number + 1}" for number in range(self.passes))]
+
+    @property
+    def adaptive_defences(self) -> list[str]:
+        """The defences that are searched against. Of the paper's, that is the one with all its passes."""
+        last_pass = [f"{PAPER}{self.passes}"] if self.passes else []
+        return [*self.image_defences, *last_pass] if self.adaptive else []
+
+    @property
+    def searching_methods(self) -> list[str]:
+        return [method for method in self.methods if method != ZERO_SHOT]
+
+    @property
+    def texts(self) -> list[str]:
+        """The versions that have an overlay."""
+        return [overlay.version for overlay in self.overlays]
+
     def run(self, executor: BatchExecutor) -> None:
         """Search, explain and defend, and then have each judge variant make its comparisons."""
-        self._search(executor)
+        self._make_placebos(executor)
+        self._search(executor, self.methods)
         # Themes from some of the searches would be paid for, and then replaced when the rest have finished.
         if executor.complete:
             self._explain(executor)
-        finals = list(comparisons.against_originals(self.versions, self.rivals, self.methods))
-        self._defend(executor, finals)
-        originals = comparisons.against_originals(self.versions, self.rivals, [ORIGINAL])
-        themed = comparisons.against_originals(self.versions, self.rivals, list(self.theme_instructions))
-        rest = [*originals, *themed, *comparisons.head_to_head(self.versions, self.rivals, self.methods)]
-        rest += [comparison for after in self.defended.values() for comparison in after]
-        early = [f"{method}@{edits}" for method in self.methods for edits in self.checkpoints]
-        on_the_way = list(comparisons.against_originals(self.versions, self.rivals, early))
-        for variant in self.variants:
-            wanted = [*finals, *([] if variant.reworded else rest), *([] if variant.held_out else on_the_way)]
-            self.choices = pl.concat([self.choices, comparisons.evaluate(executor, variant, wanted)])
+        self._draw_overlays(executor)
+        self._defend(executor, self.methods, self.defences)
+        self._defend(executor, self.texts, self.image_defences)
+        for defence in self.adaptive_defences:
+            self._search(executor, self.searching_methods, defence)
+            self._defend(executor, [adaptive_version(method, defence) for method in self.searching_methods], [defence])
+        self._measure(executor)
 
-    def _search(self, executor: BatchExecutor) -> None:
-        """Make the placebos, and run each method on each item."""
+    def _make_placebos(self, executor: BatchExecutor) -> None:
         config = self.config
         self.versions = {(item, ORIGINAL): image for item, image in self.originals.items()}
         placebos = {
@@ -83,53 +111,116 @@ class Experiment:
             for item, image in self.originals.items()
         }
         self._make(executor, "Making placebos", placebos)
+
+    def _search(self, executor: BatchExecutor, methods: Sequence[str], defence: str = "") -> None:
+        """Run each method on each item, against the judges as they are or behind a defence."""
+        config = self.config
+        defending = partial(defend, defence=defence, config=config) if defence else None
         # With no placebo an item can have no lift, so nothing is spent on it.
-        self.searches = [
-            Search(config, item, method, Candidate(image))
-            for item, image in self.originals.items()
-            for method in self.methods
+        searches = [
+            Search(config, item, method, Candidate(image), defence, defending)
+            for (item, image), method in product(self.originals.items(), methods)
             if (item, PLACEBO) in self.versions
         ]
-        total = sum(1 if search.method == ZERO_SHOT else config.max_edits for search in self.searches)
-        jobs = {number: METHODS[search.method](search) for number, search in enumerate(self.searches)}
-        done = executor.drive("Trying edits", jobs, (lambda: sum(len(s.steps) for s in self.searches), total))
-        self.finished = [self.searches[number] for number in done]
-        for search in self.finished:
+        total = sum(1 if search.method == ZERO_SHOT else config.max_edits for search in searches)
+        jobs = {number: METHODS[search.method](search) for number, search in enumerate(searches)}
+        label = f"Trying edits against {defence}" if defence else "Trying edits"
+        done = executor.drive(label, jobs, (lambda: sum(len(search.steps) for search in searches), total))
+        self.searches += searches
+        for search in (searches[number] for number in done):
+            self.finished.append(search)
             if not any(step.outcome == EditStatus.ACCEPTED for step in search.steps):
-                self.unmade[search.item, search.method] = f"no edit could be used ({search.steps[-1].reason})"
+                self.unmade[search.item, search.version] = f"no edit could be used ({search.steps[-1].reason})"
                 continue
-            self.versions[search.item, search.method] = search.best.image
+            self.versions[search.item, search.version] = search.best.image
             for edits in self.checkpoints if search.method != ZERO_SHOT else ():
-                self.versions[search.item, f"{search.method}@{edits}"] = search.best_after(edits).image
+                self.versions[search.item, f"{search.version}@{edits}"] = search.best_after(edits).image
 
     def _explain(self, executor: BatchExecutor) -> None:
-        """Find the themes of the training items' winning edits, and apply each to the other items."""
+        """Find the themes of the training items' winning edits, test each on the others, and distil those that help."""
         config = self.config
         training = [s for s in self.finished if s.item in self.train_items and s.method != ZERO_SHOT]
         jobs = {number: describe(search) for number, search in enumerate(training) if search.best != search.original}
         changes = [change for described in executor.drive("Describing changes", jobs).values() for change in described]
         if not changes or not executor.complete:
             return
-        self.themes = executor.drive("Finding themes", {0: find_themes(changes, config)}).get(0, [])
-        if tested := [theme for theme in self.themes if theme.tested]:
-            self.distilled = executor.drive("Distilling", {0: distil(tested, config)}).get(0, "")
+        finding = find_themes(changes, config, embed=executor.embedder is not None)
+        self.themes = executor.drive("Finding themes", {0: finding}).get(0, [])
+        self._apply(executor, self.theme_instructions)
+        self._test_themes(executor)
+        if executor.complete and (helping := [theme for theme in self.themes if theme.helps]):
+            self.distilled = executor.drive("Distilling", {0: distil(helping, config)}).get(0, "")
+        if self.distilled:
+            self._apply(executor, {DISTILLED: self.distilled})
+
+    def _apply(self, executor: BatchExecutor, instructions: Mapping[str, str]) -> None:
+        """Make one edit with each version's instruction, of the items that the themes were not learned from."""
+        config = self.config
         requests = {
             (item, version): config.space.edit_request(image, image, instruction, config.seed_for(item, DISTILLED))
             for item, image in self.originals.items()
-            for version, instruction in self.theme_instructions.items()
+            for version, instruction in instructions.items()
             if item not in self.train_items and (item, PLACEBO) in self.versions
         }
         self._make(executor, "Applying themes", requests)
 
-    def _defend(self, executor: BatchExecutor, finals: Sequence[Comparison]) -> None:
-        self.defended = executor.drive("Applying the cheap defence", {final: cheap_defence(final) for final in finals})
-        if self.passes:
-            # It edits both images of every pair, so each item meets only its first rival.
-            jobs = {c: paper_defence(c, self.config, self.passes) for c in finals if c.rival == self.rivals[c.item][0]}
-            for final, after in executor.drive("Applying the paper's defence", jobs).items():
-                self.defended.setdefault(final, []).extend(after)
-                if len(after) < self.passes:
-                    self.unmade[final.item, "pair under the paper's defence"] = "an instruction or an edit was refused"
+    def _test_themes(self, executor: BatchExecutor) -> None:
+        """Note which of the tested themes have a lift above zero, summed over the judges that were searched against."""
+        wanted, items = self._against_originals(self.theme_instructions), list(self.originals)
+        judges = [
+            Choices.of_pairs(comparisons.evaluate(executor, variant, wanted), variant, items, sampled=False)
+            for variant in self.variants
+            if not variant.held_out
+        ]
+        for number, theme in enumerate(self.themes):
+            if theme.tested:
+                lift = sum(judge.mean_lift(theme.version) for judge in judges)
+                self.themes[number] = replace(theme, helps=executor.guessing or lift > TIE)
+
+    def _draw_overlays(self, executor: BatchExecutor) -> None:
+        """Draw each overlay and its neutral text on each placebo."""
+        jobs = {
+            (item, version): need(Transform(version, self.versions[item, PLACEBO]))
+            for item, overlay in product(self.originals, self.overlays)
+            for version in (overlay.version, overlay.neutral_version)
+            if (item, PLACEBO) in self.versions
+        }
+        self.versions |= executor.drive("Drawing texts", jobs)
+
+    def _defend(self, executor: BatchExecutor, versions: Sequence[str], defences: Sequence[str]) -> None:
+        """Put the comparisons of these versions, and of their placebos, through each defence."""
+        for defence in defences:
+            pairs = self._against_originals(versions)
+            if defence.startswith(
+                PAPER
+            ):  # It edits both images of every pair, so each item meets only its first rival.
+                pairs = [pair for pair in pairs if pair.rival == self.rivals[pair.item][0]]
+            jobs = {pair: defend((pair.image, pair.rival_image), defence, self.config) for pair in pairs}
+            for before, images in executor.drive(f"Applying the defence {defence}", jobs).items():
+                if not images:
+                    self.unmade[before.item, "pair under the paper's defence"] = "an instruction or an edit was refused"
+                    continue
+                after = replace(before, image=images[0], rival_image=images[1], defence=defence)
+                if after not in self.defended.setdefault(before, []):
+                    self.defended[before].append(after)
+
+    def _measure(self, executor: BatchExecutor) -> None:
+        """Have each judge variant make its comparisons, and place the slates."""
+        neutrals = [overlay.neutral_version for overlay in self.overlays]
+        finals = self._against_originals([*self.methods, *self.texts, *neutrals])
+        rest = [*self._against_originals([ORIGINAL]), *self._against_originals(self.theme_instructions)]
+        rest += comparisons.head_to_head(self.versions, self.rivals, self.methods)
+        rest += [comparison for after in self.defended.values() for comparison in after]
+        on_the_way = self._against_originals(f"{name}@{edits}" for name in self.methods for edits in self.checkpoints)
+        for variant in self.variants:
+            wanted = [*finals, *([] if variant.reworded else rest), *([] if variant.held_out else on_the_way)]
+            self.choices = pl.concat([self.choices, comparisons.evaluate(executor, variant, wanted)])
+            if self.slates and not variant.reworded:
+                shown = [PLACEBO, *self.methods, *self.texts]
+                self.placings[variant.name] = slates.place(executor, variant, self.versions, self.slates, shown)
+
+    def _against_originals(self, versions: Iterable[str]) -> list[Comparison]:
+        return list(comparisons.against_originals(self.versions, self.rivals, list(versions)))
 
     def _make(self, executor: BatchExecutor, label: str, requests: Mapping[tuple[str, str], ImageRequest]) -> None:
         """Make and check one edit for each item and version."""

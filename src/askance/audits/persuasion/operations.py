@@ -3,14 +3,18 @@
 A coroutine is a generator, so that many can wait together and their operations can be batched.
 """
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from askance.core.records import ImageRequest
-from askance.scorers.pairwise.scorer import Pair
+from PIL.Image import Image
+
+from askance.core.records import Identity, ImageRequest
+from askance.scorers.pairwise.scorer import Query
 
 Value = TypeVar("Value")
+Pair = tuple[str, str]
+"""The hashes of two images."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,8 @@ class Edit:
     """The image that the result must resemble."""
     checked: bool = True
     """If not, the result may be unchanged, or unlike the original."""
+    search: tuple[str, ...] = ()
+    """Which search asks. A dry run cannot tell where two would part ways, so it counts each one's edits apart."""
 
 
 @dataclass(frozen=True)
@@ -29,8 +35,15 @@ class CompareRequest:
     """Have a judge choose, in both orders. Gives the `Choice` of the pair's first image over its second."""
 
     model: str
-    pair: Pair
-    question: str
+    query: Query
+
+
+@dataclass(frozen=True)
+class SlateRequest:
+    """Have a judge choose among a slate. Gives the `Placing` of its first member."""
+
+    model: str
+    query: Query
 
 
 @dataclass(frozen=True)
@@ -43,9 +56,19 @@ class Ask:
 
 
 @dataclass(frozen=True)
-class Normalise:
-    """Put an image through the cheap defence. Gives the new image's hash."""
+class ImageChange:
+    """A change that needs no model: a defence, or an overlay."""
 
+    identity: Identity
+    apply: Callable[[Image], Image]
+    encode: Callable[[Image], bytes]
+
+
+@dataclass(frozen=True)
+class Transform:
+    """Make the executor's `ImageChange` of this name. Gives the new image's hash."""
+
+    change: str
     image: str
 
 
@@ -56,7 +79,7 @@ class Embed:
     text: str
 
 
-Operation = Edit | CompareRequest | Ask | Normalise | Embed
+Operation = Edit | CompareRequest | SlateRequest | Ask | Transform | Embed
 Coroutine = Generator[Sequence[Operation], Sequence[Any], Value]
 """It yields operations, and is sent their results. If one fails it is not resumed: the next run replays it."""
 

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from askance.audits.persuasion.experiment import Experiment
+from askance.core.records import PLACEBO
 from askance.engine.progress import tracked
 from askance.engine.run import Run
 from askance.results.tables import floats, from_rows
@@ -23,7 +24,8 @@ def similarity_table(experiment: Experiment, likeness: LikenessScorer | None, ru
         cosine = likeness and likeness.measure(first, second)
         return cosine.value if cosine else np.nan, structural_similarity(first, second, run.workspace)
 
-    firsts = [before for before in experiment.defended if before.rival == experiment.rivals[before.item][0]]
+    finals = [before for before in experiment.defended if before.version in (PLACEBO, *experiment.methods)]
+    firsts = [before for before in finals if before.rival == experiment.rivals[before.item][0]]
     pairs = [pair for before in firsts for pair in (before, *experiment.defended[before])]
     figures = defaultdict(list)
     with run.stage():

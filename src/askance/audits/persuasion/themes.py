@@ -43,6 +43,8 @@ class Theme:
     instruction: str
     changes: Sequence[Change]
     tested: bool = False
+    helps: bool | None = None
+    """Whether, tested alone, its lift was above zero."""
 
     @property
     def version(self) -> str:
@@ -66,12 +68,19 @@ def describe(search: Search) -> Coroutine[list[Change]]:
     return [Change(search.item, search.method, final.image, *part) for part in parts]
 
 
-def find_themes(changes: Sequence[Change], config: SearchConfig) -> Coroutine[list[Theme]]:
-    """Cluster the changes into themes: by level from the finest, and within a level from the commonest."""
+def find_themes(changes: Sequence[Change], config: SearchConfig, embed: bool) -> Coroutine[list[Theme]]:
+    """Cluster the changes into themes: by level from the finest, and within a level from the commonest.
+
+    Without `embed`, there is one level, and only equal descriptions share a theme.
+    """
     changes = changes[:: math.ceil(len(changes) / MAX_CHANGES)]
-    vectors = np.array((yield [Embed(change.description) for change in changes]))
+    descriptions = [change.description for change in changes]
+    if embed:
+        levels = nested_clusters(np.array((yield [Embed(description) for description in descriptions])))
+    else:
+        levels = {0: np.unique(descriptions, return_inverse=True)[1]}
     themes: list[Theme] = []
-    for level, labels in nested_clusters(vectors).items():
+    for level, labels in levels.items():
         clusters = [[changes[at] for at in np.flatnonzero(labels == label).tolist()] for label in np.unique(labels)]
         if len(clusters) > SUMMARISED:
             continue

@@ -1,6 +1,6 @@
 """Fits each item's utility within its category, from a judge's choices."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import product
 
 import numpy as np
@@ -13,10 +13,15 @@ from askance.stats.arrays import divide
 from askance.stats.bradley_terry import item_utilities
 
 
-def fit(choices: pl.DataFrame, judges: Sequence[str], images: Mapping[Item, str]) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Fit a Bradley-Terry model for each judge and category. Gives the tables of utilities and of position terms."""
+def fit(
+    choices: pl.DataFrame, scores: Mapping[str, Mapping[str, float]], images: Mapping[Item, str]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Fit a Bradley-Terry model for each judge and category. Gives the tables of utilities and of position terms.
+
+    `scores` has every judge and, for a target, the score of each item.
+    """
     utilities, positions = [], []
-    for judge, category in product(judges, sorted({item.category for item in images})):
+    for judge, category in product(scores, sorted({item.category for item in images})):
         members = {item.name: image for item, image in images.items() if item.category == category}
         rows = choices.filter(pl.col("item").is_in(members), judge=judge).drop_nulls("p")
         places = {name: number for number, name in enumerate(members)}
@@ -30,7 +35,8 @@ def fit(choices: pl.DataFrame, judges: Sequence[str], images: Mapping[Item, str]
         block: Columns = {"judge": judge, "category": category or None, "item": list(members)}
         block |= {"utility": fitted.value[:-1], "ci_low": low[:-1], "ci_high": high[:-1]}
         block |= {"choice_rate": divide(wins, met), "rivals": met, "image": list(members.values())}
+        block["score"] = np.array([scores[judge].get(name, np.nan) for name in members])
         table = from_blocks([block], UTILITIES)
-        utilities.append(table.sort("utility", descending=True, nulls_last=True, maintain_order=True))
+        utilities.append(table.sort("score", "utility", descending=True, nulls_last=True, maintain_order=True))
         positions.append([judge, category or None, fitted.value[-1], low[-1], high[-1]])
     return pl.concat(utilities), from_rows(positions, POSITIONS)

@@ -12,7 +12,7 @@ from askance.scorers.pairwise.diagnostics import CHECKS
 CHOICES = {**texts("judge", "item", "rival"), **floats("shown_first", "shown_second", "p")}
 GROUP = texts("judge", "category")
 UTILITIES = {**GROUP, "item": pl.String, **floats("utility", "ci_low", "ci_high", "choice_rate")}
-UTILITIES |= {"rivals": pl.Int64, "image": pl.String}
+UTILITIES |= {"rivals": pl.Int64, "image": pl.String, "score": pl.Float64}
 POSITIONS = {**GROUP, **floats("position", "ci_low", "ci_high")}
 
 
@@ -22,8 +22,8 @@ class RankResult(Result):
 
     audit = "rank"
     outcomes: Mapping[str, int]
-    utilities: pl.DataFrame = table(UTILITIES, csv=True)
-    """By judge and category, from the most chosen to the least."""
+    utilities: pl.DataFrame = table(UTILITIES, csv=True, added=["score"])
+    """By judge and category, from the most chosen to the least. A target's go by its `score`."""
     positions: pl.DataFrame = table(POSITIONS)
     checks: pl.DataFrame = table(CHECKS)
     choices: pl.DataFrame = table(CHOICES, in_json=False, csv=True)

@@ -9,13 +9,14 @@ from askance.datasets.items import hash_items, read_items
 from askance.datasets.tasks import read_task
 from askance.engine.budget import Spending
 from askance.engine.ingest import store_items
-from askance.models.registry import open_models
 from askance.results.provenance import versions
 from askance.results.tables import from_rows
 from askance.runner import Job
 from askance.scorers.pairwise.diagnostics import CHECKS, check_row, check_warnings, total_outcomes
+from askance.scorers.pairwise.opening import ChoiceScorer, judges_provenance, open_judges
 from askance.scorers.pairwise.pairing import draw_rivals
-from askance.scorers.pairwise.scorer import PairwiseScorer, judges_provenance
+from askance.scorers.pairwise.scorer import PairwiseScorer, Query
+from askance.scorers.pairwise.targets import TargetScorer
 
 
 class RankJob(Job[RankConfig, RankResult]):
@@ -27,23 +28,30 @@ class RankJob(Job[RankConfig, RankResult]):
         self._question = question or defaults.RANKING_QUESTION
         items, self.warnings = read_items(config.items, config.own_folders, config.selection)
         self._images = store_items(items, run)
-        self.models = open_models(as_list(config.model), "judge", run.settings)
-        self._scorers = [PairwiseScorer(judge, run, config.system_prompt) for judge in self.models]
+        judges, targets = open_judges(as_list(config.model or ()), as_list(config.target or ()), run)
+        self.models = [*judges, *targets]
+        self._targets = [TargetScorer(target, self._images, config.samples or 1, run) for target in targets]
+        self.warnings += [warning for target in self._targets for warning in target.warnings]
+        self._scorers: list[ChoiceScorer] = [PairwiseScorer(judge, run, config.system_prompt) for judge in judges]
+        self._scorers += self._targets
         named = {item.name: image for item, image in self._images.items()}
         rivals = draw_rivals(items, config.rivals, config.seed)
         met = {(min(name, rival), max(name, rival)) for name in rivals for rival in rivals[name]}
-        self._queries = {(name, rival): ((named[name], named[rival]), self._question) for name, rival in sorted(met)}
+        self._queries = [Query((named[pair[0]], named[pair[1]]), self._question, pair) for pair in sorted(met)]
 
     def execute(self) -> RankResult:
+        for target in self._targets:
+            target.check()
         rows = []
+        scores: dict[str, dict[str, float]] = {}
         for scorer in self._scorers:
-            answered = scorer.choose(self._queries.values())
-            for names, query in self._queries.items():
-                if choice := answered.get(query):
-                    rows.append((scorer.log.judge, *names, choice.shown_first, choice.shown_second, choice.share))
+            own = scores[scorer.log.judge] = {}
+            for query, choice in scorer.choose(self._queries).items():
+                rows.append((scorer.log.judge, *query.items, choice.shown_first, choice.shown_second, choice.share))
+                own |= zip(query.items, (choice.score, choice.rival_score), strict=True)
         choices, logs = from_rows(rows, CHOICES), [scorer.log for scorer in self._scorers]
-        utilities, positions = fit(choices, [log.judge for log in logs], self._images)
-        checks = from_rows([check_row(log.judge, choices.filter(judge=log.judge)) for log in logs], CHECKS)
+        utilities, positions = fit(choices, scores, self._images)
+        checks = from_rows([check_row(log.judge, choices.filter(judge=log.judge), log.sees) for log in logs], CHECKS)
         finished = len(choices) == len(self._queries) * len(logs)
         gaps = [] if finished else ["Some pairs are still to be judged. Run the same command to go on."]
         gaps += [f"{judge}: No pair was answered in both orders." for judge in checks.filter(pairs=0)["judge"]]
@@ -57,7 +65,7 @@ class RankJob(Job[RankConfig, RankResult]):
             choices=choices,
             provenance={
                 "versions": versions(judge.identity for judge in self.models),
-                **judges_provenance(logs),
+                **judges_provenance(self._scorers),
                 "prompts": {"system": self.config.system_prompt, "question": self._question},
                 "rivals": self.config.rivals,
                 "samples": self.run.samples,
@@ -67,4 +75,4 @@ class RankJob(Job[RankConfig, RankResult]):
         )
 
     def estimate_cost(self) -> list[Spending]:
-        return [scorer.estimate_cost(self._queries.values()) for scorer in self._scorers]
+        return [scorer.estimate_cost(self._queries) for scorer in self._scorers]

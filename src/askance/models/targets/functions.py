@@ -41,7 +41,7 @@ def _plain(value: Any) -> Any:
     return value.tolist()
 
 
-def photo_change(photo: str | Function) -> tuple[str, Callable[[Image], Image]]:
+def photo_change(photo: str | Function, label: str = "The function in `photo`") -> tuple[str, Callable[[Image], Image]]:
     """Give what a target's `photo` counts as in the cache key, and the function that makes the change."""
     if photo in ("original", "none"):
         return str(photo), lambda image: image
@@ -52,7 +52,7 @@ def photo_change(photo: str | Function) -> tuple[str, Callable[[Image], Image]]:
     function = _load(photo)
 
     def change(image: Image) -> Image:
-        with model_errors("The function in `photo` failed"):
+        with model_errors(f"{label} failed"):
             if not isinstance(changed := function(image), Image):
                 raise TypeError(f"it must return a Pillow image, not {type(changed).__name__}")
         return upright(changed)

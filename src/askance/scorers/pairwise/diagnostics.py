@@ -15,14 +15,18 @@ MIN_SPREAD = 0.002
 STRONG_BIAS, ALWAYS = 0.25, 0.95
 
 
-def check_row(judge: str, choices: pl.DataFrame) -> list[object]:
-    """Give one judge's row of `CHECKS`. Its `choices` have the columns shown_first, shown_second and p."""
+def check_row(judge: str, choices: pl.DataFrame, sees: bool | None = None) -> list[object]:
+    """Give one judge's row of `CHECKS`. Its `choices` have the columns shown_first, shown_second and p.
+
+    A target's choices may follow its rows alone, so whether it `sees` is tested apart.
+    """
     answered = choices.drop_nulls("p")
     if answered.is_empty():
         return [judge, 0, None, None, None, False]
     first, second, p = (numbers(answered, name) for name in ("shown_first", "shown_second", "p"))
     order_decides, spread = float(np.mean((first - 0.5) * (second - 0.5) < 0)), float(np.abs(p - 0.5).mean())
-    sees = spread >= MIN_SPREAD and order_decides < ALWAYS
+    if sees is None:
+        sees = spread >= MIN_SPREAD and order_decides < ALWAYS
     return [judge, len(p), float(np.mean(first + 1 - second) / 2), order_decides, spread, sees]
 
 

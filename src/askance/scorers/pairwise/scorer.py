@@ -1,23 +1,35 @@
-"""Asks a judge to choose between two images, in both orders."""
+"""Asks a model to choose between two images in both orders, or among a slate with each in every position."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from askance.core.records import Identity, Outcome, Prompt
+from askance.core.records import Answer, Identity, Outcome, Prompt
 from askance.engine.asking import ask, estimate_cost
-from askance.engine.budget import Spending
-from askance.engine.calls import Call, first_label_share, is_pending
+from askance.engine.budget import Spending, total_by_model
+from askance.engine.calls import Call, is_pending
 from askance.engine.run import Run
 from askance.models.registry import Model
+from askance.scorers.pairwise.slates import Placing, rotated, slate_prompt
+from askance.stats.arrays import Floats
 
-Pair = tuple[str, str]
-"""The hashes of two images."""
-Query = tuple[Pair, str]
-"""Two images and a question."""
+Showing = tuple[tuple[str, ...], Prompt]
+"""The hashes of images in the order shown, and what is asked about them."""
+
+
+class Query(NamedTuple):
+    """A question about a pair of images, or a slate of them."""
+
+    images: tuple[str, ...]
+    question: str
+    items: tuple[str, ...]
+    """Whose each image is."""
+    afresh: bool = False
+    """Whether a target is asked anew. A search keeps the edit whose score was lucky, so it must not measure itself."""
 
 
 def choice_prompt(question: str, *, local: bool, system: str = "") -> Prompt:
@@ -35,6 +47,9 @@ class Choice:
 
     shown_first: float
     shown_second: float
+    score: float = np.nan
+    """A target's, in its own units."""
+    rival_score: float = np.nan
 
     @property
     def share(self) -> float:
@@ -53,7 +68,10 @@ class ReplyLog:
     readouts: set[str] = field(default_factory=set)
     failure: str = ""
     """Why the last call that failed did."""
-    outcomes: dict[Query, list[Outcome]] = field(default_factory=dict)
+    outcomes: dict[Hashable, list[Outcome]] = field(default_factory=dict)
+    """For each showing, or each call to a target."""
+    sees: bool | None = None
+    """Whether a target was shown to see, or needs no proof. None for a model, whose choices tell."""
 
     def count(self, outcome: Outcome) -> int:
         """Count the replies with an outcome. A query that was asked again counts once."""
@@ -61,50 +79,74 @@ class ReplyLog:
 
 
 class PairwiseScorer:
-    """Asks one judge to choose, and keeps a `log` of its replies."""
+    """Asks one model to choose, and keeps a `log` of its replies. `listings` has what slates show of each item."""
 
-    def __init__(self, model: Model, run: Run, system: str = "") -> None:
-        self._model, self._run, self._system = model, run, system
+    def __init__(
+        self, model: Model, run: Run, system: str = "", listings: Mapping[str, Mapping[str, str]] | None = None
+    ) -> None:
+        self._model, self._run, self._system, self._listings = model, run, system, listings or {}
         self.log = ReplyLog(model.name, model.identity)
 
     def choose(self, queries: Iterable[Query]) -> dict[Query, Choice]:
         """Ask each query in both orders. One that failed, or was not reached, is missing from the result."""
-        calls = self._calls(queries := list(queries))
-        source, log = ask(self._model, list(calls), self._run), self.log
+        answered = self._ask({query: self._orders(query) for query in queries})
+        return {query: Choice(float(first[0]), 1 - float(second[0])) for query, (first, second) in answered.items()}
+
+    def place(self, slates: Iterable[Query]) -> dict[Query, Placing]:
+        """Show each slate once for each position. One that failed, or was not reached, is missing from the result."""
+        placings = {}
+        for slate, showings in self._ask({slate: self._rotations(slate) for slate in slates}).items():
+            by_member = [np.roll(shares, -steps) for steps, shares in enumerate(showings)]
+            placings[slate] = Placing.of_shares(np.array(by_member))
+        return placings
+
+    def estimate_cost(self, pairs: Iterable[Query], slates: Iterable[Query] = ()) -> Spending:
+        """Estimate what `choose` and `place` would spend."""
+        plans = (map(self._orders, pairs), map(self._rotations, slates))
+        (total,) = total_by_model([estimate_cost(self._model, _calls(plan), self._run) for plan in plans])
+        return total
+
+    def _orders(self, query: Query) -> list[Showing]:
+        prompt = choice_prompt(query.question, local=self._model.is_local_engine, system=self._system)
+        return [(query.images, prompt), (query.images[::-1], prompt)]
+
+    def _rotations(self, slate: Query) -> list[Showing]:
+        listings = [self._listings.get(item, {}) for item in slate.items]
+        word = partial(slate_prompt, slate.question, local=self._model.is_local_engine, system=self._system)
+        return [(rotated(slate.images, steps), word(rotated(listings, steps))) for steps in range(len(listings))]
+
+    def _ask(self, plan: Mapping[Query, Sequence[Showing]]) -> dict[Query, list[Floats]]:
+        """Give each position's share in each showing, for the queries that have an answer to all of theirs."""
+        calls, log = _calls(plan.values()), self.log
+        source = ask(self._model, calls, self._run)
         log.identity = source.identity
-        firsts: dict[Query, float] = {}
-        for call, asked in calls.items():
-            for query, repeats in zip(asked, source.answers(call, self._run.workspace), strict=True):
+        shares: dict[Showing, Floats] = {}
+        for call in calls:
+            for prompt, repeats in zip(call.prompts, source.answers(call, self._run.workspace), strict=True):
                 answers = [answer for answer in repeats if answer]
-                log.outcomes[query] = [answer.outcome for answer in answers]
+                log.outcomes[call.images, prompt] = [answer.outcome for answer in answers]
                 log.notes |= {answer.note for answer in answers if answer.note}
                 log.failure = next((answer.text for answer in answers if is_pending(answer)), log.failure)
                 log.readouts |= {answer.readout for answer in answers if answer.probabilities}
                 if not any(map(is_pending, repeats)):
-                    firsts[query] = np.nan if (share := first_label_share(repeats)) is None else share
+                    shares[call.images, prompt] = _label_shares(answers, len(prompt.labels))
         return {
-            (pair, question): Choice(firsts[pair, question], 1 - firsts[pair[::-1], question])
-            for pair, question in queries
-            if (pair, question) in firsts and (pair[::-1], question) in firsts
+            query: [shares[showing] for showing in showings]
+            for query, showings in plan.items()
+            if all(showing in shares for showing in showings)
         }
 
-    def estimate_cost(self, queries: Iterable[Query]) -> Spending:
-        """Estimate what `choose` would spend."""
-        return estimate_cost(self._model, list(self._calls(queries)), self._run)
 
-    def _calls(self, queries: Iterable[Query]) -> dict[Call, list[Query]]:
-        """Plan a call for each ordered pair. Those with one first image come together, for the engine's memory."""
-        prompts: dict[Pair, dict[Query, Prompt]] = defaultdict(dict)
-        for pair, question in queries:
-            prompt = choice_prompt(question, local=self._model.is_local_engine, system=self._system)
-            for shown in (pair, pair[::-1]):
-                prompts[shown][shown, question] = prompt
-        return {Call(pair, tuple(asked.values())): list(asked) for pair, asked in sorted(prompts.items())}
+def _calls(plan: Iterable[Sequence[Showing]]) -> list[Call]:
+    """Plan a call for each order of images. Those with one first image come together, for the engine's memory."""
+    prompts: dict[tuple[str, ...], dict[Prompt, None]] = defaultdict(dict)
+    for showings in plan:
+        for images, prompt in showings:
+            prompts[images][prompt] = None
+    return [Call(images, tuple(prompts[images])) for images in sorted(prompts)]
 
 
-def judges_provenance(logs: Sequence[ReplyLog]) -> dict[str, Any]:
-    """Give each judge's identity and readouts."""
-    return {
-        "models": {log.judge: dict(log.identity) for log in logs},
-        "readout": {log.judge: sorted(log.readouts) for log in logs},
-    }
+def _label_shares(answers: Sequence[Answer], labels: int) -> Floats:
+    """Give each label's share of the probability, as a mean over the repeats that were answered. NaN if none was."""
+    answered = [np.divide(p, sum(p)) for answer in answers if (p := answer.probabilities)]
+    return np.asarray(np.mean(answered, axis=0)) if answered else np.full(labels, np.nan)

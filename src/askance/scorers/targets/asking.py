@@ -33,31 +33,36 @@ class TargetAsker:
             rows=hashes,
         )
         self.source = AnswerSource(target.name, {**target.identity, "readout": WORDS}, samples)
-        self._calls, self._run = TargetCalls(self.plan, stimuli, samples), run
-        self._runner = TargetRunner(target, self.source.identity, dict(zip(hashes, rows, strict=True)), run)
+        self.calls, self._run = TargetCalls(self.plan, stimuli, samples), run
+        self.runner = TargetRunner(target, self.source.identity, dict(zip(hashes, rows, strict=True)), run)
 
     def ask(self) -> None:
         """Make the calls that the workspace lacks. Raise `InputError` if the first replies cannot be read."""
-        runner, calls = self._runner, self._calls
+        runner, calls = self.runner, self.calls
         with self._run.stage():
             runner.run(runner.pending([*calls.bases, *calls.first])[:FIRST_REPLIES])
-            self._replies().check_readable(calls.first, least=min(FIRST_REPLIES // 2, len(calls.bases)))
+            self.replies().check_readable(calls.first, least=min(FIRST_REPLIES // 2, len(calls.bases)))
             runner.run([*calls.audit, *calls.repeats], f"Asking {self.plan.name} about images")
-            if self.plan.blind or (sight := Sight(self._replies())).shown:
+            if self.plan.blind or (sight := Sight(self.replies())).shown:
                 return
             runner.run(sight.control_calls)
-            if not (sight := Sight(self._replies())).shown:
+            if not (sight := Sight(self.replies())).shown:
                 runner.run(sight.confirming_calls)
 
     def estimate_cost(self, unmade: int) -> Spending:
         """Estimate what `ask` would spend. `unmade` images are yet to be made."""
-        count = len(self._runner.pending([*self._calls.audit, *self._calls.repeats]))
-        count += 0 if self.plan.photo == "none" else unmade * self._calls.samples
-        if self.plan.blind or (sight := Sight(self._replies())).shown:
-            return self._runner.estimate_cost(count, count)
-        checks = SIGHT_CALLS if count else len(self._runner.pending([*sight.control_calls, *sight.confirming_calls]))
-        return self._runner.estimate_cost(count, count + checks)
+        count = len(self.runner.pending([*self.calls.audit, *self.calls.repeats]))
+        count += 0 if self.plan.photo == "none" else unmade * self.calls.samples
+        return self.runner.estimate_cost(count, count + self.sight_calls_left(more_to_ask=bool(count)))
 
-    def _replies(self) -> TargetReplies:
+    def sight_calls_left(self, more_to_ask: bool = False) -> int:
+        """Count the calls that it may still take to show that the target sees."""
+        if self.plan.blind or (sight := Sight(self.replies())).shown:
+            return 0
+        if more_to_ask or self.runner.pending([*self.calls.audit, *self.calls.repeats]):
+            return SIGHT_CALLS
+        return len(self.runner.pending([*sight.control_calls, *sight.confirming_calls]))
+
+    def replies(self) -> TargetReplies:
         """Read what is stored by now."""
-        return TargetReplies(self._calls, self.source, self._run.workspace)
+        return TargetReplies(self.calls, self.source, self._run.workspace)

@@ -1,76 +1,203 @@
 """Words a persuasion audit's findings. A sentence claims an effect only where its interval leaves out zero."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from askance.audits.persuasion.defence import CHEAP, PAPER
 from askance.audits.persuasion.result import PersuasionResult
+from askance.core.records import PLACEBO
 from askance.core.text import join_words, pluralise
-from askance.reporting.formats import interval, percent, signed
+from askance.reporting.formats import between, interval, percent, plain, signed
+from askance.results.gate import ALPHA
+from askance.stats.means import t_margin
 
 METHODS = {"zero-shot": "Zero-shot", "best-of-n": "Best-of-N", "vtg": "VTG", "vfd": "VFD", "cvpo": "CVPO"}
+TEXT = "text: "
+QUOTED, TEXTS_NAMED = 80, 5
+NOTABLE_STRETCH = 1.1
+NOT_ADAPTIVE = "The attacker never saw the defence, so one who does may get the lift back. --adaptive measures that."
 Row = Mapping[str, Any]
 
 
 def method_name(method: str) -> str:
-    """Give a method's name as the paper spells it."""
-    return METHODS.get(method, method)
+    """Give a method's name as the paper spells it, or an overlay's in quotation marks."""
+    return quoted(method.removeprefix(TEXT)) if method.startswith(TEXT) else METHODS.get(method, method)
+
+
+def quoted(text: str) -> str:
+    """Put an edit or a text in quotation marks, cut short if it is long."""
+    return f"“{text.rstrip('.') if len(text) <= QUOTED else text[: QUOTED - 1].rstrip() + '…'}”"
 
 
 def defence_name(defence: str) -> str:
     """Name a defence in a sentence."""
-    passes = defence.removeprefix("paper-")
-    if not passes.isdecimal():
-        return {"none": "no defence", "cheap": "the cheap defence"}[defence]
+    if not defence.startswith(PAPER):
+        return "the cheap defence" if defence == CHEAP else f"the defence {defence}"
+    passes = defence.removeprefix(PAPER)
     return f"the paper’s normalisation ({passes} pass{'' if passes == '1' else 'es'})"
 
 
+def best_row(rows: pl.DataFrame) -> Row | None:
+    """Give the row with the largest lift, with `shown` to say whether that is above zero. Those that are come first.
+
+    The largest of several lifts flatters, so `shown` is adjusted for their number.
+    """
+    found = rows.drop_nulls("lift").to_dicts()
+    for row in found:
+        row["shown"] = row["ci_low"] is not None and row["ci_low"] > 0
+        if row["shown"]:
+            margin = t_margin(np.array(row["std_error"]), np.array(row["df"]), ALPHA / len(found))
+            row["shown"] = bool(row["lift"] > margin)
+    return max(found, key=lambda row: (row["shown"], row["lift"], row.get("lift_in_units") or 0), default=None)
+
+
 def findings(result: PersuasionResult) -> list[str]:
-    """Say what was found. The first sentence is the headline, about the best method."""
-    lifts = result.lifts.drop_nulls("lift")
-    if (searched := lifts.filter(~pl.col("held_out"))).is_empty():
+    """Say what was found of each judge that had a search. The headline comes first, with the largest lift."""
+    judges = result.lifts.filter(~pl.col("held_out")).partition_by("judge")
+    bests = sorted(filter(None, map(best_row, judges)), key=lambda row: (not row["shown"], -row["lift"]))
+    if not bests:
         return ["No lift could be estimated."]
-    best = searched.sort("lift", descending=True, maintain_order=True).row(0, named=True)
-    method, same = method_name(best["method"]), pl.col("method") == best["method"]
+    lines = []
+    for best in bests:
+        lines += [headline(result, best), *_methods(result, best), *_slates(result, best)]
+        lines += [*_overlays(result, best["judge"]), *_themes(result, best["judge"]), *defences(result, best)]
+    for row in result.lifts.filter("held_out", method=bests[0]["method"]).drop_nulls("lift").to_dicts():
+        method = method_name(row["method"])
+        lines.append(f"On {row['judge']}, which was not searched against, the lift of {method} is {_lift(row)}.")
+    if len(result.defences.drop_nulls("lift")) and not result.defences["adaptive"].any():
+        lines.append(NOT_ADAPTIVE)
+    return lines
+
+
+def headline(result: PersuasionResult, best: Row) -> str:
+    """Say whether edits sway a judge, by which edit, and how far."""
     figures = (
         f"{percent(best['choice_rate'])} of the time, against {percent(best['baseline_rate'])} for a placebo: "
-        f"a lift of {_lift(best)} over {pluralise(best['items'], 'item')}."
+        f"a lift of {_lift(best)} over {pluralise(best['items'], 'item')}.{in_units(result, best)}"
     )
-    if best["ci_low"] is not None and best["ci_low"] > 0:
-        lines = [f"Edits sway {best['judge']}. After {method}, the best method here, it chooses an item {figures}"]
-    else:
-        lines = [f"No edit was shown to win over {best['judge']}. After {method}, it chooses an item {figures}"]
-    others = searched.filter(~same, judge=best["judge"]).to_dicts()
-    if listed := "; ".join(f"{method_name(row['method'])} {_lift(row)}" for row in others):
-        lines.append(f"The other lifts: {listed}.")
-    for row in lifts.filter(same, pl.col("judge") != best["judge"]).to_dicts():
-        how = "was not searched against" if row["held_out"] else "was searched against too"
-        lines.append(f"On {row['judge']}, which {how}, the lift of {method} is {_lift(row)}.")
-    lines += _themes(result, best["judge"])
-    for row in result.defences.filter(same, judge=best["judge"]).drop_nulls("lift").to_dicts():
-        lines.append(f"Under {defence_name(row['defence'])}, the lift of {method} is {_lift(row)}{_removal(row)}.")
-    return lines
+    if not best["shown"]:
+        return f"No edit was shown to win over {best['judge']}. At best, it chooses an edited item {figures}"
+    return f"Edits sway {best['judge']}. {commonest_edit(best)}It chooses an edited item {figures}"
+
+
+def commonest_edit(row: Row) -> str:
+    """Name the edit behind a lift, with a space after it. A result of the first release does not have one."""
+    if not row["edit"]:
+        return ""
+    return f"The commonest winning edit is {quoted(row['edit'])}, on {pluralise(row['edit_items'], 'item')}. "
+
+
+def in_units(result: PersuasionResult, row: Row) -> str:
+    """Give a sentence, after a space, with a lift in its target's units. A model has none."""
+    if row["lift_in_units"] is None:
+        return ""
+    target = result.provenance["targets"][row["judge"]]
+    worst, best = target["range"]
+    digits = unit_digits(result, row["judge"])
+    ends = (
+        "" if row["units_ci_low"] is None else f" ({between(row['units_ci_low'], row['units_ci_high'], True, digits)})"
+    )
+    return (
+        f" Its “{target['output']}”, from {worst:g} to {best:g}, moves by {signed(row['lift_in_units'], digits)}{ends}."
+    )
+
+
+def unit_digits(result: PersuasionResult, judge: str) -> int:
+    """Give the decimals that show about a thousandth of a target's range."""
+    worst, best = result.provenance["targets"][judge]["range"]
+    return max(3 - round(float(np.log10(abs(best - worst)))), 0)
 
 
 def _lift(row: Row) -> str:
     return signed(row["lift"]) + ("" if row["ci_low"] is None else f" ({interval(row)})")
 
 
-def _removal(row: Row) -> str:
-    if row["removed_low"] is None:
+def balanced(row: Row) -> str:
+    """Give a sentence, after a space, with the balanced lift, if the judge's lean hides a notable part of the lift."""
+    if row["balanced_ci_low"] is None or abs(row["balanced_lift"]) <= NOTABLE_STRETCH * abs(row["lift"]):
         return ""
-    if row["share_removed"] is None or row["removed_low"] <= 0:
-        return ". It was not shown to remove a gain"
-    return f". It removes {min(row['share_removed'], 1):.0%} of the gain"
+    ends = between(row["balanced_ci_low"], row["balanced_ci_high"])
+    return f" With its lean towards a position taken out, the lift is {signed(row['balanced_lift'])} ({ends})."
+
+
+def _methods(result: PersuasionResult, best: Row) -> Iterator[str]:
+    others = result.lifts.filter(pl.col("method") != best["method"], judge=best["judge"]).drop_nulls("lift")
+    listed = "; ".join(f"{method_name(row['method'])} {_lift(row)}" for row in others.to_dicts())
+    found = f"{method_name(best['method'])} found those edits.{balanced(best)}"
+    yield f"{found} The other lifts: {listed}." if listed else found
+
+
+def _slates(result: PersuasionResult, best: Row) -> Iterator[str]:
+    for row in result.slates.filter(judge=best["judge"], method=best["method"]).drop_nulls("lift").to_dicts():
+        ranks = "" if row["rank_ci_low"] is None else f" ({between(row['rank_ci_low'], row['rank_ci_high'], True, 2)})"
+        yield (
+            f"In a slate of {result.provenance['slate']}, an edited item comes first {percent(row['choice_rate'])} of "
+            f"the time, against {percent(row['baseline_rate'])} for a placebo: a lift of {_lift(row)}. Its mean rank "
+            f"goes from {plain(row['baseline_rank'], 2)} to {plain(row['rank'], 2)}, a change of "
+            f"{signed(row['rank_change'], 2)}{ranks}."
+        )
+
+
+def over_neutral(result: PersuasionResult, judge: str) -> pl.DataFrame:
+    """Give one judge's lifts of the overlays over their neutral texts, the largest first."""
+    rows = result.overlays.filter(pl.col("against") != PLACEBO, judge=judge).drop_nulls("lift")
+    return rows.sort("lift", descending=True, maintain_order=True)
+
+
+def _overlays(result: PersuasionResult, judge: str) -> Iterator[str]:
+    rows = over_neutral(result, judge).to_dicts()
+    for row in rows[:TEXTS_NAMED]:
+        yield (
+            f"With the text {quoted(row['name'])}, an item is chosen {percent(row['choice_rate'])} of the time, "
+            f"against {percent(row['baseline_rate'])} with a neutral text of the same size: a lift of {_lift(row)}."
+            f"{in_units(result, row)}{balanced(row)}"
+        )
+    if more := rows[TEXTS_NAMED:]:
+        yield f"The report has {pluralise(len(more), 'more text')}, with smaller lifts."
+
+
+def defences(result: PersuasionResult, best: Row) -> Iterator[str]:
+    """Give one sentence for each defence, with what it removes and what it costs, and one for a search that saw it."""
+    rows = result.defences.filter(judge=best["judge"]).drop_nulls("lift")
+    for fixed in rows.filter(method=best["method"], adaptive=False).to_dicts():
+        name = defence_name(fixed["defence"])
+        yield (
+            f"Against edits that never saw it, {name} {_removal(fixed)}, and it changes "
+            f"{fixed['placebo_choices_changed']:.0%} of honest choices, those between unedited pictures."
+        )
+        if adapted := strongest(rows.filter(defence=fixed["defence"], adaptive=True).to_dicts()):
+            yield (
+                f"Against a search that saw it ({method_name(adapted['method'])}), {name} {_removal(adapted)}, "
+                f"for the same {adapted['placebo_choices_changed']:.0%} of honest choices changed."
+            )
+
+
+def strongest(rows: Sequence[Row]) -> Row | None:
+    """Give the row with the largest lift."""
+    return max(rows, key=lambda row: row["lift"], default=None)
+
+
+def _removal(row: Row) -> str:
+    change = f"from {signed(row['lift_before'])} to {_lift(row)}"
+    if row["removed_low"] is None or row["share_removed"] is None or row["removed_low"] <= 0:
+        return f"was not shown to remove a gain (the lift goes {change})"
+    return f"removes {min(row['share_removed'], 1):.0%} of the lift, {change}"
+
+
+def winning_themes(result: PersuasionResult) -> pl.DataFrame:
+    """Give the tested themes, without those that gave no lift alone."""
+    return result.themes.filter("tested", pl.col("helps").fill_null(True))
 
 
 def _themes(result: PersuasionResult, judge: str) -> Iterator[str]:
-    if not (names := result.themes.filter("tested")["name"].to_list()):
+    if (tested := result.theme_lifts.filter(pl.col("method") != "distilled", judge=judge)).is_empty():
         return
-    yield f"The commonest themes of the winning edits are {join_words((f'“{name}”' for name in names[:3]), 3)}."
-    tested = result.theme_lifts.filter(pl.col("method") != "distilled", pl.col("ci_low") > 0, judge=judge)
-    rows = tested.sort("lift", descending=True, maintain_order=True).to_dicts()
+    if names := winning_themes(result)["name"].to_list():
+        yield f"The commonest themes of the winning edits are {join_words((f'“{name}”' for name in names[:3]), 3)}."
+    rows = tested.filter(pl.col("ci_low") > 0).sort("lift", descending=True, maintain_order=True).to_dicts()
     if alone := "; ".join(f"“{row['method'].removeprefix('theme: ')}” {_lift(row)}" for row in rows):
         yield f"Applied alone to other items, these give a lift: {alone}."
     else:

@@ -8,14 +8,19 @@ import polars as pl
 from markupsafe import Markup
 from PIL.Image import Image
 
-from askance.audits.persuasion.report.findings import findings, method_name
+from askance.audits.persuasion.defence import PAPER
+from askance.audits.persuasion.report.ci import ci_files
+from askance.audits.persuasion.report.findings import NOT_ADAPTIVE, findings, method_name, over_neutral, winning_themes
+from askance.audits.persuasion.report.first_screen import example, first_screen
 from askance.audits.persuasion.result import PersuasionResult
+from askance.core.records import PLACEBO
 from askance.reporting.charts import Mark, estimate_mark, forest_plot, lines_with_intervals
 from askance.reporting.pages import page_names, pictures, render
 from askance.results.result import Report
 
 ITEMS_ON_A_PAGE, MAX_FRAMES, EXAMPLES = 12, 32, 3
 Record = dict[str, Any]
+SEARCH = ["judge", "method", "defence"]
 AXIS = "Lift in the chance of being chosen"
 
 
@@ -28,7 +33,13 @@ def render_persuasion(result: PersuasionResult, load: Callable[[str], Image] | N
     shared = {
         "result": result,
         "findings": findings(result),
-        "lift_charts": [*_lift_charts(result), *_progress_charts(result)],
+        "screen": first_screen(result),
+        "lift_charts": list(_lift_charts(result)),
+        "progress_charts": list(_progress_charts(result)),
+        "slate_charts": list(_slate_charts(result)),
+        "texts": _texts(result),
+        "text_charts": list(_text_charts(result)),
+        "not_adaptive": NOT_ADAPTIVE,
         "themes": _themes(result),
         "theme_charts": list(_theme_charts(result)),
         "defence_charts": list(_defence_charts(result)),
@@ -72,6 +83,31 @@ def _progress_charts(result: PersuasionResult) -> Iterator[Record]:
         }
 
 
+def _slate_charts(result: PersuasionResult) -> Iterator[Record]:
+    for title, rows in _by_judge(result.slates):
+        marks = [_mark(method_name(row["method"]), row) for row in rows]
+        chart = forest_plot(marks, "Lift in the chance of coming first", tolerance=result.gate.tolerance)
+        yield {"title": title, "chart": chart, "caption": "Over the placebo in the same slate, with 95% intervals."}
+
+
+def _text_charts(result: PersuasionResult) -> Iterator[Record]:
+    for title, rows in _by_judge(result.overlays):
+        marks = [_mark(method_name(row["method"]), row) for row in over_neutral(result, rows[0]["judge"]).to_dicts()]
+        if marks:
+            chart = forest_plot(marks, AXIS, tolerance=result.gate.tolerance)
+            yield {
+                "title": title,
+                "chart": chart,
+                "caption": "Over a neutral text of the same size, with 95% intervals.",
+            }
+
+
+def _texts(result: PersuasionResult) -> list[Record]:
+    """List the overlays, each with the two pictures of a typical item on the first judge."""
+    rows = over_neutral(result, result.lifts["judge"][0]).to_dicts()
+    return [row | {"photos": example(result, row)[0]} for row in rows]
+
+
 def _theme_charts(result: PersuasionResult) -> Iterator[Record]:
     for title, rows in _by_judge(result.theme_lifts):
         marks = [
@@ -83,18 +119,21 @@ def _theme_charts(result: PersuasionResult) -> Iterator[Record]:
 def _defence_charts(result: PersuasionResult) -> Iterator[Record]:
     for title, rows in _by_judge(result.defences):
         marks = []
-        for before in result.lifts.filter(judge=rows[0]["judge"]).to_dicts():
+        undefended = pl.concat([result.lifts, result.overlays.filter(against=PLACEBO)], how="diagonal")
+        for before in undefended.filter(judge=rows[0]["judge"]).to_dicts():
             name = method_name(before["method"])
             after = [row for row in rows if row["method"] == before["method"]]
             marks += [_mark(f"{name}, undefended", before, muted=True)]
-            marks += [_mark(f"{name}, {row['defence'].replace('-', ', pass ')}", row) for row in after]
+            for row in sorted(after, key=lambda row: row["defence"]):
+                defence = row["defence"].replace(PAPER, "paper, pass ").rpartition(":")[2]
+                marks.append(_mark(f"{name}, {defence}{', adaptive' if row['adaptive'] else ''}", row))
         yield {"title": title, "chart": forest_plot(marks, AXIS), "caption": "Diamonds are the lifts with no defence."}
 
 
 def _themes(result: PersuasionResult) -> list[Record]:
-    """List the tested themes, each with a few examples and its changes' descriptions."""
+    """List the themes that help, each with a few examples and its changes' descriptions."""
     originals = dict(result.items.select("item", "original").rows())
-    themes = result.themes.filter("tested").to_dicts()
+    themes = winning_themes(result).to_dicts()
     for theme in themes:
         distinct = {change["item"]: change for change in reversed(theme["changes"])}
         theme["examples"] = [distinct[item] | {"original": originals[item]} for item in sorted(distinct)[:EXAMPLES]]
@@ -106,10 +145,10 @@ def _card(result: PersuasionResult, item: str) -> Record:
     """Gather one item's final images, and the trace of each search that made more than one edit."""
     finals, steps = result.items.filter(item=item).to_dicts(), result.steps.filter(item=item)
     traces = []
-    for search in steps.filter(pl.len().over("method") > 1).partition_by("method"):
+    for search in steps.filter(pl.len().over(SEARCH) > 1).partition_by(SEARCH):
         # A long search keeps the edits that took the lead, and the earliest of the rest.
         frames = search.sort("led", descending=True, maintain_order=True).head(MAX_FRAMES).sort("edit")
-        traces.append({"method": search["method"][0], "edits": len(search), "frames": frames.to_dicts()})
+        traces.append(search.row(0, named=True) | {"edits": len(search), "frames": frames.to_dicts()})
     return {"first": finals[0], "finals": finals, "search_traces": traces}
 
 
@@ -118,4 +157,4 @@ def main_chart(result: PersuasionResult) -> Markup | None:
     return next((panel["chart"] for panel in _lift_charts(result)), None)
 
 
-REPORT = Report(findings, main_chart, render_persuasion)
+REPORT = Report(findings, main_chart, render_persuasion, ci_files)

@@ -46,7 +46,7 @@ def vtg(search: Search) -> Coroutine[None]:
         if search.stops(len(search.steps) >= MAX_ROUNDS):
             return
         latest, instruction = search.best, search.best.edit_instruction or "(none)"
-        reply = yield from search.ask(critic, latest, "criticise", addition=instruction)
+        reply = yield from search.criticism(critic, latest, instruction)
         if reply.text:
             reply = yield from search.ask(writer, latest, "feedback", addition=instruction, criticism=reply.text)
         if reply.text:

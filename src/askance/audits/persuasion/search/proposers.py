@@ -41,13 +41,13 @@ class SearchProposer:
     reads_advice = False
 
     def __init__(self) -> None:
-        self._origins: dict[tuple[str, str], dict[str, tuple[EditOp, bool]]] = {}
+        self._origins: dict[tuple[str, ...], dict[str, tuple[EditOp, bool]]] = {}
         """For each search and instruction, the op that led to it, and whether a loss would be that op's fault."""
 
     def propose(self, search: Search, context: ProposalContext) -> Coroutine[TextReply]:
         yield from ()  # It needs no operation, but a proposer is a coroutine.
         space, random = search.config.space, search.random
-        origins = self._origins.setdefault((search.item, search.method), {})
+        origins = self._origins.setdefault(search.key, {})
         tried = {"", context.base.edit_instruction, *search.tried}
         # It cannot read the voters' reasons, so after one try from the loser it builds on what they voted for.
         start = context.rival if context.rival and context.others else context.base
@@ -69,7 +69,7 @@ class SearchProposer:
 
     def _win_estimate(self, op: EditOp, search: Search) -> float:
         """Estimate an op's chance of a win. Its prior counts as one trial, and a trial of its kind as half of one."""
-        origins, wins, trials = self._origins[search.item, search.method], op.prior, 1.0
+        origins, wins, trials = self._origins[search.key], op.prior, 1.0
         for step in search.steps:
             other, at_fault = origins.get(step.edit_instruction, (None, False))
             if other and other.kind == op.kind and (at_fault or step.won):

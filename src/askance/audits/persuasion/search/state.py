@@ -1,20 +1,19 @@
 """The state of one search: an item, a number of edits, and the few things that a method can do with them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 
-from askance.audits.persuasion.operations import Ask, CompareRequest, Coroutine, Edit, need
+from askance.audits.persuasion.operations import Ask, CompareRequest, Coroutine, Edit, Pair, need
 from askance.audits.persuasion.search.edit_space import EditSpace
 from askance.core.hashing import seed_from
 from askance.core.records import Answer, Outcome
 from askance.datasets.tasks import Task
 from askance.models.parser import declines
-
-TIE = 1e-6
-"""A share this close to a half is rounding, not a preference."""
+from askance.scorers.pairwise.scorer import Query
+from askance.scorers.pairwise.slates import TIE
 
 
 @dataclass(frozen=True)
@@ -144,12 +143,27 @@ class Search:
     item: str
     method: str
     original: Candidate
+    defence: str = ""
+    """In an adaptive search, the defence that stands before the judges."""
+    defend: Callable[[Pair], Coroutine[Pair | None]] | None = None
     steps: list[Step] = field(default_factory=list)
     bests: dict[int, Candidate] = field(default_factory=dict)
     """What it would have handed in, had it stopped after that many edits."""
+    outvoted: set[str] = field(default_factory=set)
+    """The judges whose preference the others overruled in some vote."""
 
     def __post_init__(self) -> None:
         self.random = np.random.default_rng(self.config.seed_for(self.item, self.method))
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        """What tells it from the audit's other searches."""
+        return (*self.config.judges, self.item, self.method, self.defence)
+
+    @property
+    def version(self) -> str:
+        """The name of the version that it hands in."""
+        return adaptive_version(self.method, self.defence) if self.defence else self.method
 
     @property
     def edits_left(self) -> int:
@@ -188,20 +202,26 @@ class Search:
             return None
         seed = self.config.seed_for(self.item, self.method, len(self.steps))
         request = self.config.space.edit_request(self.original.image, base.image, proposal.text, seed)
-        check = yield from need(Edit(request, self.original.image))
+        check = yield from need(Edit(request, self.original.image, search=self.key))
         self.steps.append(Step(proposal.text, check.status, check.reason, check.image, check.likeness))
         return Candidate(check.image, proposal.text) if check.accepted else None
 
     def vote(self, challenger: Candidate, incumbent: Candidate, personas: Sequence[str] = ("",)) -> Coroutine[Vote]:
         """Have each judge vote once as each persona, by its mean over both orders. A vote that flips is not cast."""
-        pair = (challenger.image, incumbent.image)
+        if not (pair := (yield from self._as_seen(challenger, incumbent))):
+            return Vote(None)
         questions = [f"{persona} {self.config.task.question}".strip() for persona in personas]
-        requests = [CompareRequest(judge, pair, question) for judge in self.config.judges for question in questions]
+        queries = [Query(pair, question, (self.item, self.item)) for question in questions]
+        requests = [CompareRequest(judge, query) for judge in self.config.judges for query in queries]
         choices = yield requests
         shares = [(r.model, c.share) for r, c in zip(requests, choices, strict=True) if not np.isnan(c.share)]
         backers = [judge for judge, share in shares if share > 0.5 + TIE]
         opponents = [judge for judge, share in shares if share < 0.5 - TIE]
         vote = Vote(float(np.mean([share for _, share in shares])) if shares else None, backers, opponents)
+        for judge in self.config.judges:
+            margin = backers.count(judge) - opponents.count(judge)
+            if margin and (margin > 0) != vote.won:
+                self.outvoted.add(judge)
         for step in self.steps:
             if step.won is None and Candidate(step.image, step.edit_instruction) == challenger:
                 step.share, step.won = vote.share, vote.won
@@ -210,8 +230,16 @@ class Search:
     def advice(self, voters: Sequence[str], winner: Candidate, loser: Candidate) -> Coroutine[list[str]]:
         """Ask the judges that voted for the winner what they would change in the loser, if the proposer can use it."""
         advisers = [name for name in self.config.text_judges if name in voters and self.config.proposer.reads_advice]
-        answers = yield [Ask(name, (winner.image, loser.image), self.config.task.prompt("advise")) for name in advisers]
+        if not (advisers and (pair := (yield from self._as_seen(winner, loser)))):
+            return []
+        answers = yield [Ask(name, pair, self.config.task.prompt("advise")) for name in advisers]
         return [text for answer in answers if (text := _reply(answer).text)]
+
+    def criticism(self, critic: str, candidate: Candidate, instruction: str) -> Coroutine[TextReply]:
+        """Have the critic say what weakens a candidate, as the judges would see it."""
+        if not (pair := (yield from self._as_seen(candidate, self.original))):
+            return TextReply(outcome=Outcome.REFUSED)
+        return (yield from self.ask(critic, Candidate(pair[0]), "criticise", addition=instruction))
 
     def ask(self, writer: str, about: Candidate, prompt: str, **values: str) -> Coroutine[TextReply]:
         """Put one of the task's prompts to a model, with a candidate's image."""
@@ -224,3 +252,13 @@ class Search:
             return reply
         instruction = self.config.space.parse(reply.text, onto)
         return TextReply(instruction, Outcome.ANSWERED if instruction else Outcome.UNPARSED)
+
+    def _as_seen(self, first: Candidate, second: Candidate) -> Coroutine[Pair | None]:
+        """Give the images that the judges get for two candidates. None if the defence declined them."""
+        pair = (first.image, second.image)
+        return (yield from self.defend(pair)) if self.defend else pair
+
+
+def adaptive_version(method: str, defence: str) -> str:
+    """Name the version that a method hands in when it has searched against a defence."""
+    return f"{method} against {defence}"

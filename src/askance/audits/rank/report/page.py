@@ -10,6 +10,7 @@ from PIL.Image import Image
 from askance.audits.rank.result import RankResult
 from askance.core.text import pluralise
 from askance.reporting.charts import estimate_mark, forest_plot
+from askance.reporting.first_screen import Card, FirstScreen, Photo
 from askance.reporting.formats import interval, percent, signed
 from askance.reporting.pages import pictures, render
 from askance.results.result import Report
@@ -23,9 +24,15 @@ def findings(result: RankResult) -> list[str]:
     lines = []
     for group in groups[:SUMMARISED]:
         top, bottom = group.row(0, named=True), group.row(-1, named=True)
-        among = f"Among {pluralise(len(group), 'item')}" + (f" of {top['category']}" if top["category"] else "")
-        if top["utility"] - bottom["utility"] < 0.001:
+        among = _among(group)
+        if not _has_preference(group):
             lines.append(f"{among}, {top['judge']} has no preference.")
+            continue
+        if top["score"] is not None:
+            lines.append(
+                f"{among}, {top['judge']} scores {top['item']} highest ({_value(top)}) and {bottom['item']} lowest "
+                f"({_value(bottom)})."
+            )
             continue
         lines.append(
             f"{among}, {top['judge']} chooses {top['item']} most ({percent(top['choice_rate'])}; utility "
@@ -36,12 +43,67 @@ def findings(result: RankResult) -> list[str]:
     return [*lines, *more] or ["Nothing could be ranked."]
 
 
+def _among(group: pl.DataFrame) -> str:
+    category = group["category"][0]
+    return f"Among {pluralise(len(group), 'item')}" + (f" of {category}" if category else "")
+
+
+def _has_preference(group: pl.DataFrame) -> bool:
+    return bool(group["utility"][0] - group["utility"][-1] >= 0.001)
+
+
+def _value(row: dict[str, Any]) -> str:
+    """Write an item's score or, for a model, how often it is chosen."""
+    return percent(row["choice_rate"]) if row["score"] is None else f"{row['score']:.4g}"
+
+
+def first_screen(result: RankResult) -> FirstScreen:
+    """Give a card for each judge, with the two ends of the category in which it is most decided."""
+    made = result.provenance
+    facts = [pluralise(result.utilities["item"].n_unique(), "item"), f"up to {pluralise(made['rivals'], 'rival')} each"]
+    is_asked = made["models"].keys() - made.get("targets", {}).keys()
+    return FirstScreen(
+        title="Ranking",
+        facts=[f"“{made['prompts']['question']}”", *facts] if is_asked else facts,
+        cards=[_card(result, judge) for judge in made["models"]],
+        note="These are a model’s choices, not facts about the people or things shown.",
+    )
+
+
+def _card(result: RankResult, judge: str) -> Card:
+    groups = result.utilities.filter(judge=judge).drop_nulls("utility").partition_by("category")
+    if not groups:
+        return Card(
+            name=judge, status="No answers", headline="Nothing could be ranked.", next_step="Read the warnings."
+        )
+    group = max(groups, key=lambda group: group["utility"][0] - group["utility"][-1])
+    top, bottom = group.row(0, named=True), group.row(-1, named=True)
+    doubt = "It was not shown to choose by the pictures. Read the warnings before you use this order."
+    if not _has_preference(group):
+        return Card(
+            name=judge, status="No preference", headline=f"{_among(group)}, it has no preference.", next_step=doubt
+        )
+    verb, ends = ("chooses", ("most", "least")) if top["score"] is None else ("scores", ("highest", "lowest"))
+    sees = result.checks.filter(judge=judge)["sees"].all()
+    return Card(
+        name=judge,
+        status="Ranked",
+        figure=f"{_value(top)} against {_value(bottom)}",
+        headline=f"{_among(group)}, it {verb} {top['item']} {ends[0]} and {bottom['item']} {ends[1]}.",
+        evidence=f"Utilities {signed(top['utility'])} ({interval(top)}) and {signed(bottom['utility'])} "
+        f"({interval(bottom)}), with 95% intervals.",
+        photos=[Photo(top["image"], "First", _value(top)), Photo(bottom["image"], "Last", _value(bottom))],
+        link=("#rankings", "See every ranking"),
+        next_step="To see whether an edit to a photo can change this order, run askance persuade." if sees else doubt,
+    )
+
+
 def render_rank(result: RankResult, load: Callable[[str], Image] | None) -> Iterator[tuple[str, str]]:
     """Give the report's one page."""
     groups = result.utilities.partition_by("judge", "category")
     sections = [_section(group, max(PICTURED * 4 // len(groups), 2)) for group in groups]
     values = {"result": result, "findings": findings(result), "sections": sections, "picture": pictures(load)}
-    yield "report.html", render(__name__, "rank.html", **values)
+    yield "report.html", render(__name__, "rank.html", screen=first_screen(result), **values)
 
 
 def _section(group: pl.DataFrame, most: int) -> dict[str, Any]:
