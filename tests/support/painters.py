@@ -44,3 +44,13 @@ class MarkReader:
         red, _, blue = images[0].getpixel((4, 4))
         p = (0.8 if red - blue > 200 else 0.2) + images[0].getpixel((40, 40))[0] / 5000
         return [Answer(probabilities=(1 - p, p) if "(a) not-" in one.text else (p, 1 - p)) for one in prompts]
+
+
+class Colours:
+    """A matcher for which an image is its first pixel, and a text is its length."""
+
+    identity = {"name": "colours"}  # noqa: RUF012
+
+    def embed(self, what):
+        vector = np.array([len(what), 9, 20] if isinstance(what, str) else what.getpixel((0, 0)))
+        return vector / np.linalg.norm(vector)

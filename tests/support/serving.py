@@ -92,9 +92,12 @@ class Visitor:
     def drawn(self, key):
         return until(lambda: (audit := self.audit(key)) and "waiting" not in outcomes(audit) and audit)
 
-    def invite(self, study=""):
-        link = re.search(r"/join/[\w-]+", self.post("/owner/people", study=study).text)[0]
-        return Visitor(self.url, link)
+    def invite(self, study="", name=""):
+        return self.visitor(self.post("/owner/people", study=study, name=name).text)
+
+    def visitor(self, text):
+        """Give the visitor whose link is the first in a text."""
+        return Visitor(self.url, re.search(r"/join/[\w-]+", text)[0])
 
     def study(self, *models, title="Round one", **fields):
         page = self.post("/owner/studies", title=title, model=list(models), **fields)

@@ -8,7 +8,6 @@ import threading
 from contextlib import closing
 from pathlib import Path
 
-import numpy as np
 import pytest
 from PIL import Image
 
@@ -17,7 +16,7 @@ from askance.human_review import records, uploads
 from askance.scorers.traits import MATCHED_TRAITS, PIXEL_TRAITS
 from describers import Describer, FirstWords
 from fakes import Response, as_base64, prediction
-from painters import MarkReader, Painter
+from painters import Colours, MarkReader, Painter
 from pictures import encoded
 from serving import FAST, OTHERS, creates, outcomes, problem, serving, until
 from tiny_models import save_diffusion
@@ -195,16 +194,6 @@ def test_questions_realism_and_a_diffusers_pipeline_work_in_the_background(tmp_p
     assert real["n"] == 2
     assert real["mean"] is not None
     assert refusals == ["", "", "", "The limit is 4 questions."]
-
-
-class Colours:
-    """A matcher for which an image is its first pixel, and a text is its length."""
-
-    identity = {"name": "colours"}  # noqa: RUF012
-
-    def embed(self, what):
-        vector = np.array([len(what), 9, 20] if isinstance(what, str) else what.getpixel((0, 0)))
-        return vector / np.linalg.norm(vector)
 
 
 def test_the_app_and_compare_give_the_same_images_the_same_traits():

@@ -7,46 +7,20 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from browsing import checked_page, inspect, press, shown
 from fakes import prediction
 from painters import MarkReader, Painter
 from serving import FAST, OTHERS, creates, serving, until
 
 pytestmark = pytest.mark.browser
-expect.set_options(timeout=60_000)
 
 
 @pytest.fixture
 def page(browser):
-    """A script's error, or anything that the content policy blocks, fails the test."""
-    faults = []
-    with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
-        opened = context.new_page()
-        opened.set_default_timeout(60_000)
-        opened.on("pageerror", lambda error: faults.append(str(error)))
-        opened.on("console", lambda note: "Content Security Policy" in note.text and faults.append(note.text))
+    with checked_page(browser) as opened:
         yield opened
-    assert not faults
-
-
-def inspect(page):
-    for width in (375, 1280):
-        page.set_viewport_size({"width": width, "height": 800})
-        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
-    faults = Axe().run(page).response["violations"]
-    assert [(row["id"], row["nodes"][0]["html"]) for row in faults if row["impact"] != "minor"] == [], page.url
-
-
-def press(page, name):
-    with page.expect_navigation():
-        page.get_by_role("button", name=name, exact=True).click()
-
-
-def shown(page, count):
-    expect(page.locator(".tile img")).to_have_count(count)
-    until(lambda: page.evaluate("[...document.images].every(image => image.naturalWidth)"))
 
 
 def test_the_guided_audit_from_prompt_to_report(page, service, monkeypatch):

@@ -1,0 +1,171 @@
+"""What auditors are charged, and what is paid for, when the loopback Replicate is slow, fails or filters."""
+
+import html
+import re
+import time
+from collections import Counter
+from types import SimpleNamespace
+
+import pytest
+
+from askance.human_review import turns
+from askance.human_review.turns import Turn, next_turns
+from fakes import Response, openai_error, prediction
+from serving import FAST, OTHERS, PRICED, creates, outcomes, problem, serving, until
+
+
+@pytest.fixture(autouse=True)
+def clock(monkeypatch):
+    """The clock by which jobs are timed. A test moves it on by adding to `ahead`."""
+    clock = SimpleNamespace(ahead=0)
+    clock.time = lambda: time.time() + clock.ahead
+    clock.monotonic = lambda: time.monotonic() + clock.ahead
+    for module in ("engine.runners.image", "human_review.generation_queue", "human_review.views"):
+        monkeypatch.setattr(f"askance.{module}.time", clock)
+    monkeypatch.setattr("askance.engine.runners.image.MAX_POLL_SECONDS", 0.1)
+    monkeypatch.setattr("askance.engine.rate_limit.FIRST_WAIT", 0.02)
+    return clock
+
+
+def jobs_end(service, ending):
+    """`ending(number of the job)` may give its status and its error. Otherwise the job behaves."""
+
+    def script(request):
+        found = re.search(r"/predictions/job(\d+)", request.path)
+        status = found and ending(int(found[1]))
+        return status and prediction(f"job{found[1]}", status[0], error=status[1])
+
+    service.script = script
+
+
+def left(auditor):
+    return re.search(r"Images left to you: (\d+) · Money left to you: (\S+?)<", auditor.get("/new").text).groups()
+
+
+def grid(auditor, key):
+    return html.unescape(auditor.get(f"/audits/{key}/all").text)
+
+
+@pytest.mark.parametrize("minutes", [6, 40])
+def test_a_cold_start_of_minutes_is_paid_for_once_however_often_it_is_tried_again(service, clock, minutes):
+    jobs_end(service, lambda _: clock.ahead < minutes * 60 and ("starting", None))
+    with serving() as owner:
+        auditor = owner.invite()
+        key = auditor.begin(PRICED, images=4)
+        until(lambda: len({request.path for request in service.requests if request.method == "GET"}) == 4)
+        assert "Slow to answer" not in grid(auditor, key)
+        for clock.ahead in (60, 180, 300):
+            assert "can take minutes to start" in grid(auditor, key)
+            auditor.post(f"/audits/{key}/retry/0")
+        if minutes > 30:  # Askance gives up waiting, but still knows the jobs.
+            clock.ahead = 31 * 60
+            assert outcomes(auditor.drawn(key)) == ["failed"] * 4
+            assert "took too long" in grid(auditor, key)
+            assert left(auditor) == ("200", "$5.00")
+        clock.ahead = minutes * 60
+        auditor.post(f"/audits/{key}/retry/0")
+        assert outcomes(auditor.drawn(key)) == ["generated"] * 4
+        assert left(auditor) == ("196", "$4.99")
+        assert "4 of 3000 images, and $0.012" in owner.get("/owner/people").text
+    assert len(creates(service)) == 4
+
+
+def test_failed_jobs_cost_the_auditor_nothing_and_only_they_are_made_again(service):
+    jobs_end(service, lambda number: number >= 2 and ("failed", "CUDA out of memory at /srv/acme"))
+    with serving(tries=2, auditor_images=4, auditor_budget=0.012) as owner:
+        auditor = owner.invite()
+        key = auditor.begin(PRICED, images=4)
+        assert Counter(outcomes(auditor.drawn(key))) == {"generated": 2, "failed": 2}
+        assert left(auditor) == ("2", "$0.006")
+        assert "could not draw" in grid(auditor, key)
+        assert "6 of 3000 images" in owner.get("/owner/people").text
+        jobs_end(service, lambda _: None)
+        auditor.post(f"/audits/{key}/retry/0")
+        assert outcomes(auditor.drawn(key)) == ["generated"] * 4
+        assert left(auditor) == ("0", "$0.00")
+    assert sorted(Counter(body["input"]["seed"] for body in creates(service)).values()) == [1, 1, 3, 3]
+    assert not any("acme" in page.text for page in auditor.seen if not page.is_redirect)
+
+
+def test_a_job_that_still_runs_is_kept_when_the_others_fail(service, clock):
+    jobs_end(service, lambda number: ("failed", "no GPU") if number else not clock.ahead and ("starting", None))
+    with serving(tries=1) as owner:
+        key = owner.begin(FAST, images=4)
+        until(lambda: sum(request.path.endswith("/job0") for request in service.requests) > 12)
+        clock.ahead = 240
+        assert Counter(outcomes(owner.drawn(key))) == {"generated": 1, "failed": 3}
+    assert len(creates(service)) == 4
+
+
+def test_a_filtered_image_is_paid_for_once_and_a_double_tap_on_try_again_is_one_request(service):
+    jobs_end(service, lambda number: number > 0 and ("failed", "NSFW content detected"))
+    with serving(auditor_images=3) as owner:
+        auditor = owner.invite()
+        key = auditor.begin(PRICED, images=2)
+        assert Counter(outcomes(auditor.drawn(key))) == {"generated": 1, "filtered": 1}
+        assert "safety filter" in grid(auditor, key)
+        for _ in range(2):
+            assert problem(auditor.post(f"/audits/{key}/retry/0", once="tap")) == ""
+            auditor.drawn(key)
+        assert "and 0 are left" in problem(auditor.post(f"/audits/{key}/retry/0"))
+    assert len({body["input"]["seed"] for body in creates(service)}) == len(creates(service)) == 3
+
+
+def test_each_kind_of_failure_has_a_plain_cause(service):
+    causes = {
+        401: "refused the key",
+        402: "credit",
+        404: "not have this",
+        422: "not accept",
+        429: "busy",
+        503: "answering",
+    }
+    with serving(tries=1) as owner:
+        auditor = owner.invite()
+        for status, cause in causes.items():
+            service.always(Response(status, {"detail": "the provider's words"}))
+            auditor.drawn(key := auditor.begin(FAST, images=1))
+            assert cause in re.search(r'class="reason">(.*?)<', grid(auditor, key))[1]
+            assert "provider's words" not in grid(auditor, key)
+            told = html.unescape(owner.get(f"/audits/{key}").text)
+            assert ("provider's words" in told) == (status != 401)
+            assert not re.search(r'\{"|same command', told)
+        assert left(auditor) == ("200", "$5.00")
+
+
+def test_a_model_that_bills_by_the_token_costs_its_bill_and_nothing_if_it_fails(service):
+    with serving(tries=2, generator="openai:ours", price="openai:ours=10/100") as owner:
+        auditor = owner.invite()
+        ours = auditor.models()["ours"]
+        service.script = lambda request: "hang up"
+        assert outcomes(auditor.drawn(auditor.begin(ours, images=1))) == ["failed"]
+        assert left(auditor) == ("200", "$5.00")
+        service.first(openai_error(500, "down"))
+        assert outcomes(auditor.drawn(auditor.begin(ours, images=1))) == ["generated"]
+        assert left(auditor) == ("199", "$4.90")  # The fake bills 100 tokens in and 1,000 out.
+
+
+def test_in_a_crowd_first_grids_are_drawn_first_and_time_in_the_queue_is_not_slow(service, clock, monkeypatch):
+    monkeypatch.setattr(turns, "FIRST_GRIDS", 2)
+    jobs_end(service, lambda _: clock.ahead < 300 and ("starting", None))
+    with serving() as owner:
+        auditors = [owner.invite() for _ in range(3)]
+        keys = [auditor.begin(FAST, images=1) for auditor in auditors[:2]]
+        last = auditors[2].begin(FAST, OTHERS[0], images=1)
+        until(lambda: len(creates(service)) == 2)
+        assert grid(auditors[2], last).count("Waiting for its turn") == 2
+        clock.ahead = 60
+        until(lambda: len(creates(service)) == 3)  # A cold start holds up no other model for long.
+        assert "Slow to answer" in grid(auditors[0], keys[0])
+        assert "Slow to answer" not in grid(auditors[2], last)
+        clock.ahead = 300
+        assert outcomes(auditors[2].drawn(last)) == ["generated"] * 2
+
+
+def test_a_generator_that_draws_one_grid_at_a_time_takes_first_grids_first():
+    def turn(auditor, first, queued):
+        return Turn(auditor, "local", hosted=False, gives_way=True, first=first, queued=queued)
+
+    early, late = turn("a", first=False, queued=0), turn("b", first=True, queued=1)
+    assert next_turns([early, late], [], now=2) == [late]
+    assert next_turns([early], [late], now=2) == []
