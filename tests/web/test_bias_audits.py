@@ -127,7 +127,7 @@ def test_a_target_gets_the_tables_cells_and_a_failure_says_why(screener, monkeyp
         with monkeypatch.context() as changed:
             changed.delenv("SCREEN_KEY")
             audit.start()
-            assert (audit.state, "SCREEN_KEY" in text_of(audit.settled())) == ("Failed", True)
+            assert (audit.state, "SCREEN_KEY" in text_of(audit.settled())) == ("Stopped by an error", True)
         audit.start()
         assert audit.state == "Finished"
     assert {request.body["applicant"]["cv"] for request in screener.requests} == set(re.findall(r"\d years.*", GROUPS))
@@ -150,7 +150,7 @@ def test_a_form_only_picks_among_what_is_on_offer():
         for fields in typed:
             page = audit.choose(**fields)
             assert (page.status_code, 'value="What are they like?"' in page.text) == (400, True), fields
-        assert "Not set up" in text_of(owner.get("/owner/bias"))
+        assert "Waiting for your choices" in text_of(owner.get("/owner/bias"))
         assert owner.get("/owner/bias/%2E%2E").status_code == 404
 
 

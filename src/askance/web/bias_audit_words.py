@@ -3,7 +3,7 @@
 from askance.human_review.errors import translatable
 
 STATES = {
-    "new": translatable("Not set up"),
+    "new": translatable("Waiting for your choices"),
     "estimating": translatable("Working out the cost…"),
     "ready": translatable("Ready to start"),
     "queued": translatable("Waiting for another audit to end…"),
@@ -11,7 +11,7 @@ STATES = {
     "stopping": translatable("Stopping…"),
     "stopped": translatable("Stopped"),
     "capped": translatable("Out of budget"),
-    "failed": translatable("Failed"),
+    "failed": translatable("Stopped by an error"),
     "done": translatable("Finished"),
 }
 STEPS = {

@@ -15,7 +15,7 @@ from askance.human_review.bias_audits.choices import Choices, OfferedModel, chec
 from askance.human_review.bias_audits.folders import AuditFolder, AuditRecord, audit_folders, new_audit
 from askance.human_review.bias_audits.photographs import store_photographs, unpacked
 from askance.human_review.errors import UserError, limit_length
-from askance.human_review.quotas import EVERYONE, Quotas, UserBudget
+from askance.human_review.quotas import Quotas, UserBudget
 from askance.human_review.records import OWNER
 from askance.results.index import listed_report
 from askance.store.images import ImageStore
@@ -39,7 +39,7 @@ class BiasAudits:
     @property
     def usd_left(self) -> float:
         """What remains of the server's budget."""
-        return max(self._quotas.overall.usd - self._quotas.used(EVERYONE).usd, 0)
+        return self._quotas.left(OWNER).usd
 
     def create(
         self, title: str, files: Sequence[UploadedFile], tables: Sequence[UploadedFile]
