@@ -13,14 +13,14 @@ from askance.human_review.bias_audits.runs import BiasAudits
 from askance.human_review.errors import NotFoundError
 from askance.human_review.service import ReviewService
 from askance.web.context import ForbiddenError, RequestContext
-from askance.web.routes import audits, bias_audits, history, home, owner, results
+from askance.web.routes import audits, bias_audits, history, home, owner, results, uploads
 from askance.web.security import HostPolicy, SecurityMiddleware
 
 log = logging.getLogger(__name__)
 
 STATUSES = {NotFoundError: 404, ForbiddenError: 403, InputError: 400}
 # `owner` is last, since its /owner/{section} would match the others' pages too.
-ROUTERS = [module.router for module in (home, audits, history, bias_audits, results, owner)]
+ROUTERS = [module.router for module in (home, audits, history, bias_audits, results, uploads, owner)]
 
 
 def build_app(service: ReviewService, bias: BiasAudits, policy: HostPolicy) -> SecurityMiddleware:
