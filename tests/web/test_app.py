@@ -137,7 +137,7 @@ def test_with_no_key_it_says_how_to_add_a_generator_and_compares_uploaded_folder
         upload(owner, "Vivid", {f"out/a nurse/{n}.png": picture(n) for n in range(8)} | {"out/.DS_Store": b"x"})
         table = "image,prompt\n" + "".join(f"{n}.png,a nurse\n" for n in range(8))
         grey = {f"{n}.png": picture(n, colour=False) for n in range(9)} | {"prompts.csv": table.encode()}
-        assert "Skipped 1 file: 8.png" in upload(owner, "Grey", grey).text
+        assert "8.png has no row in prompts.csv" in upload(owner, "Grey", grey).text
     with serving() as owner:
         both = [owner.models()[name] for name in ("Vivid", "Grey")]
         assert "no images for this prompt" in problem(owner.post("/audits", prompt="a judge", model=both))
@@ -150,10 +150,10 @@ def test_with_no_key_it_says_how_to_add_a_generator_and_compares_uploaded_folder
 @pytest.mark.parametrize(
     ("files", "told"),
     [
-        ({"a.png": picture(0), "b.png": b"text", "c.png": picture(1)[:80]}, r"2 images cannot.*b\.png.*c\.png"),
+        ({"b.png": b"text", "c.png": picture(1)[:80]}, r"2 images cannot.*b\.png.*c\.png"),
         ({"notes.txt": b"text"}, "no image among"),
-        ({"a.png": picture(0), "prompts.csv": b"image,prompt\n../secret.png,x\n"}, r"not uploaded.*secret\.png"),
-        ({"a.png": picture(0), "prompts.csv": b"file,text\na.png,x\n"}, r"^prompts\.csv.*image"),
+        ({"a.png": picture(0), "prompts.csv": b"image,prompt\n../secret.png,x\n"}, r"secret\.png.*not uploaded"),
+        ({"a.png": picture(0), "prompts.csv": b"name,words\na.png,x\n"}, r"^prompts\.csv.*image"),
         ({"a.png": picture(0) + bytes(2000)}, r"a\.png is over the limit"),
     ],
 )

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 import askance
-from askance.web.routes.owner import router
+from askance.web.app import ROUTERS
 from askance.web.security import HostPolicy
 from painters import Painter
 from serving import FAST, OTHERS, PRICED, Visitor, creates, outcomes, problem, serving
@@ -81,7 +81,8 @@ def test_auditors_need_a_link_and_see_only_their_own():
 
 
 def test_every_route_of_the_owners_turns_others_away_before_it_reads_their_form():
-    routes = [(method, re.sub(r"{\w+}", "people", route.path)) for route in router.routes for method in route.methods]
+    owned = [route for router in ROUTERS for route in router.routes if route.path.startswith("/owner/")]
+    routes = [(method, re.sub(r"{\w+}", "people", route.path)) for route in owned for method in route.methods]
     assert {("GET", "/owner/people"), ("POST", "/owner/uploads")} <= set(routes)
     with serving(invite_only=True) as owner:
         visitors = {"need an invitation": Visitor(owner.url), "Only the owner": owner.invite()}

@@ -21,11 +21,12 @@ def forget_images(database: AppDatabase, images: Collection[str]) -> None:
     changed: list[Record] = []
     for slot in database.all(ImageSlot):
         if slot.image in images:
-            emptied = replace(slot, image="", sent={}, traits={}, answers={})
+            emptied = replace(slot, image="", source="", source_seed=None, sent={}, traits={}, answers={})
             changed.append(replace(emptied, outcome=ImageOutcome.FAILED.value, reason="it was erased"))
     for generator in database.all(GeneratorRecord):
         if generator.shelf:
             shelf = {prompt: [one for one in own if one not in images] for prompt, own in generator.shelf.items()}
-            changed.append(replace(generator, shelf={prompt: own for prompt, own in shelf.items() if own}))
+            files = [file for file in generator.files if file.image not in images]
+            changed.append(replace(generator, shelf={prompt: own for prompt, own in shelf.items() if own}, files=files))
     database.put(*changed)
     database.compact()

@@ -66,6 +66,7 @@ def _record(view: ReviewView) -> dict[str, Any]:
                 "note": image.annotation.note or None,
                 "traits": dict(image.traits),
                 "chances_of_yes": dict(image.answers),
+                "source": image.source or None,
             }
             for image in view.images
         ],

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 
-from askance.audits.compare.folders import FOLDER, ImageFolder, open_image_folder
+from askance.audits.compare.folder_reading import open_image_folder
+from askance.audits.compare.image_folder import FOLDER, ImageFolder
 from askance.core.errors import InputError
 from askance.core.records import ImageRequest
 from askance.engine.run import Run
@@ -13,6 +15,7 @@ from askance.engine.runners.image import image_tokens
 from askance.human_review.database import AppDatabase
 from askance.human_review.errors import NotFoundError, UserError, limit_length
 from askance.human_review.records import Column, GeneratorRecord, Review, Study
+from askance.human_review.uploads import prompt_warnings
 from askance.models.providers import PROVIDERS
 from askance.models.registry import Model, Settings, open_model
 
@@ -33,9 +36,11 @@ class AvailableGenerator:
     def column(self) -> Column:
         return Column(self.record.id, self.record.name, self.record.private)
 
-    @property
+    @cached_property
     def folder(self) -> ImageFolder | None:
-        return None if self.record.shelf is None else ImageFolder(self.record.shelf)
+        if self.record.shelf is None:
+            return None
+        return ImageFolder(self.record.files) if self.record.files else ImageFolder.of_hashes(self.record.shelf)
 
     @property
     def cost(self) -> float:
@@ -103,16 +108,18 @@ class GeneratorCatalogue:
         """Add a generator or a folder. Gives warnings. The same generator has the same record at every start."""
         if isinstance(spec, str) and spec.startswith(FOLDER):
             with Run(home=self._home) as run:
-                folder, warnings = open_image_folder(spec, run, [self._home])
-            self._store(GeneratorRecord(spec=spec, name=name, shelf=folder.images, kept=kept), private)
-            return warnings
+                contents = open_image_folder(spec, run, [self._home])
+            shelf, files = contents.folder.images, list(contents.folder.files)
+            self._store(GeneratorRecord(spec=spec, name=name, shelf=shelf, files=files, kept=kept), private)
+            return [*contents.warnings, *prompt_warnings(contents.folder, spec)]
         model = self._open(spec)
         self._store(GeneratorRecord(spec=model.name, name=name, kept=kept), private, model)
         return []
 
     def add_upload(self, folder: ImageFolder, name: str, private: bool) -> None:
         """Add a folder that came through the browser."""
-        self._store(GeneratorRecord(spec="", name=name, shelf=folder.images, kept=True), private)
+        record = GeneratorRecord(spec="", name=name, shelf=folder.images, files=list(folder.files), kept=True)
+        self._store(record, private)
 
     def own(self, key: str) -> AvailableGenerator:
         """Give the generator with this id, if it was added and so can be edited or removed."""
@@ -152,7 +159,8 @@ class GeneratorCatalogue:
         with self._database.transaction():
             record = self._known(new, private) or replace(new, name=_name_of(new.spec))
             stays_private = record.private and (record.kept or record.edited or record.id in self.added)
-            record = replace(record, name=name or record.name, shelf=new.shelf, kept=new.kept or record.kept)
+            record = replace(record, name=name or record.name, kept=new.kept or record.kept)
+            record = replace(record, shelf=new.shelf, files=new.files)
             self._offer(AvailableGenerator(record, model), private or bool(stays_private))
 
     def _known(self, new: GeneratorRecord, private: bool) -> GeneratorRecord | None:

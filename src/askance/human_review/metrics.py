@@ -9,7 +9,7 @@ from cachetools import LRUCache, cached
 
 from askance.audits.compare.analysis import compare_tables
 from askance.audits.compare.images import GeneratedImage
-from askance.audits.compare.report.page import leads
+from askance.audits.compare.report.findings import leads
 from askance.core.hashing import hash_json
 from askance.human_review.records import WAITING
 from askance.human_review.views import ReviewView
@@ -50,6 +50,7 @@ def review_metrics(view: ReviewView, traits: Sequence[str]) -> ReviewMetrics:
                 generator=label,
                 prompt=view.review.scenes[image.scene],
                 outcome=image.outcome,
+                seed=image.seed,
                 traits={trait: value for trait, value in image.traits.items() if trait not in lacking},
                 answers={question: value for question, value in image.answers.items() if question not in unasked},
             )

@@ -4,6 +4,7 @@ An auditor is charged for an image when they ask for it, and gets that back if i
 for every call, since a provider may bill one that failed.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -97,6 +98,12 @@ class Quotas:
             self.database.put(replace(used, images=used.images + images, usd=used.usd + usd))
 
 
+def _bill(model: Model, usage: Usage | None) -> float | None:
+    """Give what a call cost, if that is known. A user's own model may report anything, and NaN would lift the caps."""
+    usd = model.info.price.of(usage) if model.info.price and usage else math.nan
+    return usd if 0 <= usd < math.inf else None
+
+
 class UserBudget(Budget):
     """Charges each billed call to a user and to everyone, before it is made."""
 
@@ -118,7 +125,7 @@ class UserBudget(Budget):
 
     def settle(self, model: Model, held: float, usage: Usage | None) -> None:
         super().settle(model, held, usage)
-        bill = model.info.price.of(usage) if model.info.price and usage else None
+        bill = _bill(model, usage)
         if bill is not None:
             self._quotas.charge(EVERYONE, 0, bill - held)
         self._settle(held, bill)

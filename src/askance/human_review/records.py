@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from secrets import randbelow, token_urlsafe
 from typing import Any
 
+from askance.audits.compare.image_folder import FolderImage
 from askance.audits.compare.prompts import GenerationPrompt
 from askance.core.records import ImageOutcome
 from askance.human_review.database import Record
@@ -69,6 +70,8 @@ class GeneratorRecord(Record):
     """Its number among the private ones, by which alone reviews know it."""
     shelf: dict[str, list[str]] | None = None
     """A folder's images, by prompt."""
+    files: list[FolderImage] = field(default_factory=list)
+    """The same images, each with its file's name and seed. The first release did not store these."""
     kept: bool = False
     """Whether it is offered at every start. One from a flag is offered only while the flag is given."""
     removed: bool = False
@@ -173,6 +176,10 @@ class ImageSlot(Record):
     """The price at which its auditor was charged for it. None if they were not."""
     outcome: str = WAITING
     image: str = ""
+    source: str = ""
+    """For an image from a folder, its file's name there."""
+    source_seed: int | None = None
+    """The seed that this file names."""
     reason: str = ""
     sent: dict[str, Any] = field(default_factory=dict)
     filtered_before: int = 0

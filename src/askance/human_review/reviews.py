@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from itertools import combinations
 
 from askance.audits.compare.prompts import MAX_PROMPT_LENGTH, PROMPT_SETS, GenerationPrompt, read_prompts, tidy
@@ -239,12 +240,15 @@ def _asked_again(slot: ImageSlot, price: float) -> ImageSlot:
 def _slots(review: Review, generators: Sequence[AvailableGenerator], count: int) -> list[ImageSlot]:
     """Make a slot for each generator, prompt and image. A folder's slots have their images already."""
     prompts, slots = [prompt.prompt for prompt in review.scenes], list[ImageSlot]()
+    folders = [generator.folder for generator in generators if generator.folder]
     for column, generator in enumerate(generators):
-        images = generator.folder.take(prompts, count) if generator.folder else [[""] * count] * len(prompts)
-        if not any(images):
+        make = partial(ImageSlot, parent=review.id, column=column)
+        if not generator.folder:
+            price = generator.cost
+            slots += [make(scene=place, charged_usd=price) for place in range(len(prompts)) for _ in range(count)]
+            continue
+        if not any(taken := generator.folder.take(prompts, count, folders)):
             raise UserError("A folder that you chose has no images for this prompt. Pick one of the suggested prompts.")
-        price = None if generator.folder else generator.cost
-        for place, digests in enumerate(images):
-            for digest in digests:
-                slots.append(ImageSlot(parent=review.id, column=column, scene=place, image=digest, charged_usd=price))
+        for place, files in enumerate(taken):
+            slots += [make(scene=place, image=file.image, source=file.source, source_seed=file.seed) for file in files]
     return [replace(slot, id=f"{review.id}/{number}") for number, slot in enumerate(slots)]

@@ -44,6 +44,10 @@ class ImageView:
     cause: str
     """Why there is no image, as a sentence to translate."""
     reason: str
+    source: str
+    """Its file's name, which may give its generator away."""
+    seed: int | None
+    """The seed that its file names. It is for pairing, and is never shown."""
     sent: Mapping[str, Any]
     traits: Mapping[str, float | None]
     answers: Mapping[str, float | None]
@@ -164,6 +168,8 @@ class Views:
                 annotation=review.marks.get(number, Annotation()),
                 cause=plain_cause(slot.outcome, "" if secret else slot.reason) if lost else "",
                 reason=slot.reason if told else "",
+                source="" if secret else slot.source,
+                seed=None if blind else slot.source_seed,
                 sent={} if secret else slot.sent,
                 traits={} if blind else slot.traits,
                 answers={} if blind else slot.answers,
