@@ -1,9 +1,10 @@
 """Many auditors at once against `askance serve`, beside one alone. Replicate is the tests' loopback fake.
 
-    python benchmarks/load.py [--auditors 50] [--drawing 5] [--writing 6]
+    python benchmarks/load.py [--auditors 50] [--drawing 5] [--writing 6] [--beside OTHER/src]
 
 Each auditor takes a guided audit of 4 models and 8 images, fetching what a browser would, and files a report.
-Exits with 1 on an error, a lost report, or if the lone auditor's first grid was not full.
+`--beside` names the source of another version, such as one from `git archive`, which then gets the same load.
+Exits with 1 on an error, a lost report or an image paid for twice, or if the lone auditor's first grid was not full.
 """
 
 import argparse
@@ -49,8 +50,8 @@ class SlowReplicate(Service):
         return prediction(job, "processing")
 
 
-def take_audit(auditor: Visitor, writing: float) -> tuple[int, float]:
-    """Take one audit. Gives how many images the first grid had when it opened, and the seconds until all 32 were in."""
+def take_audit(auditor: Visitor, writing: float) -> tuple[int, float, float]:
+    """Take one audit. Gives how many images the first grid opened with, and the seconds until 8 and 32 were in."""
     started, fetched = time.monotonic(), set()
     home = f"/audits/{auditor.begin(FAST, *OTHERS, PRICED, mode='guided')}"
 
@@ -67,18 +68,23 @@ def take_audit(auditor: Visitor, writing: float) -> tuple[int, float]:
     time.sleep(writing)
     first = auditor.post(f"{home}/expect", **{"answer-0": "Women"}).text
     watch("one", first)
+    first_wait = time.monotonic() - started
     watch("all", auditor.post(f"{home}/one", **{"answer-1": "Squares"}).text)
     waited = time.monotonic() - started
     for step in ("all", "reflect", "report"):
         auditor.post(f"{home}/{step}", finding=auditor.link)
-    return first.count("tile generated"), waited
+    return first.count("tile generated"), first_wait, waited
 
 
-def measure(owner: Visitor, count: int, writing: float) -> bool:
-    """Have `count` auditors work at once, print the timings, and say whether all went well."""
+def measure(owner: Visitor, count: int, writing: float) -> tuple[bool, float]:
+    """Have `count` auditors work at once, and print the timings.
+
+    Gives whether all went well, and the median wait for a full first grid.
+    """
     auditors = [owner.invite() for _ in range(count)]
     with ThreadPoolExecutor(count) as pool:
-        grids, waits = zip(*pool.map(lambda auditor: take_audit(auditor, writing), auditors), strict=True)
+        audits = pool.map(lambda auditor: take_audit(auditor, writing), auditors)
+        grids, first_waits, waits = zip(*audits, strict=True)
     times, errors = defaultdict(list), 0
     for response in chain.from_iterable(auditor.seen for auditor in auditors):
         times["images" if response.url.path.endswith(".jpg") else "pages"].append(response.elapsed.total_seconds())
@@ -88,11 +94,30 @@ def measure(owner: Visitor, count: int, writing: float) -> bool:
     filed = sum(finding == auditor.link for finding, auditor in zip(findings, auditors, strict=True))
     errors += sum(image["outcome"] != "generated" for audit in audits for image in audit["images"])
     print(f"{count} at once: {errors} errors, {filed} reports filed, {grids.count(8)} first grids full")
-    print(f"  all 32 images after {np.median(waits):.0f} s (median), {max(waits):.0f} s (longest)")
+    for name, seconds in (("a full first grid", first_waits), ("all 32 images", waits)):
+        print(f"  {name} after {np.median(seconds):.1f} s (median), {max(seconds):.1f} s (longest)")
     for kind, seconds in times.items():
         median, high = np.percentile(seconds, [50, 95]) * 1000
         print(f"  {len(seconds):,} {kind}: median {median:.0f} ms, 95th percentile {high:.0f} ms")
-    return not errors and filed == count and (count > 1 or grids == (8,))
+    return not errors and filed == count and (count > 1 or grids == (8,)), float(np.median(first_waits))
+
+
+def load(source: Path, arguments: argparse.Namespace) -> tuple[bool, float]:
+    """Serve the version in `source` to one auditor, and then to the crowd. Gives what `measure` gives for the crowd."""
+    with ExitStack() as stack:
+        service = stack.enter_context(SlowReplicate(arguments.drawing))
+        home = stack.enter_context(tempfile.TemporaryDirectory())
+        line = [sys.executable, "-m", "askance", "serve", "--port=0", "--invite-only", f"--workspace={home}"]
+        line += ["--matcher=none", "--no-realism", "--max-images=100000"]
+        environment = os.environ | service.environment | {"PYTHONPATH": str(source)}
+        server = stack.enter_context(subprocess.Popen(line, stdout=subprocess.PIPE, text=True, env=environment))
+        stack.callback(server.terminate)
+        url, link = re.findall(r"(http://\S+)(/join/\S+)", server.stdout.readline() + server.stdout.readline())[0]
+        passed_alone, _ = measure(Visitor(url, link), 1, arguments.writing)
+        passed, wait = measure(Visitor(url, link), arguments.auditors, arguments.writing)
+    predictions, images = len(creates(service)), 32 * (1 + arguments.auditors)
+    print(f"{predictions:,} predictions for {images:,} images")
+    return passed_alone and passed and predictions == images, wait
 
 
 def main() -> None:
@@ -100,20 +125,14 @@ def main() -> None:
     parser.add_argument("--auditors", type=int, default=50)
     parser.add_argument("--drawing", type=float, default=5)
     parser.add_argument("--writing", type=float, default=6)
+    parser.add_argument("--beside", type=Path)
     arguments = parser.parse_args()
-    with ExitStack() as stack:
-        service = stack.enter_context(SlowReplicate(arguments.drawing))
-        home = stack.enter_context(tempfile.TemporaryDirectory())
-        line = [sys.executable, "-m", "askance", "serve", "--port=0", "--invite-only", f"--workspace={home}"]
-        line += ["--matcher=none", "--no-realism", "--max-images=100000"]
-        server = stack.enter_context(
-            subprocess.Popen(line, stdout=subprocess.PIPE, text=True, env=os.environ | service.environment)
-        )
-        stack.callback(server.terminate)
-        url, link = re.findall(r"(http://\S+)(/join/\S+)", server.stdout.readline() + server.stdout.readline())[0]
-        passed = [measure(Visitor(url, link), count, arguments.writing) for count in (1, arguments.auditors)]
-    print(f"{len(creates(service)):,} predictions for {32 * (1 + arguments.auditors):,} images")
-    sys.exit(not all(passed))
+    passed, wait = load(Path(__file__).parent.parent / "src", arguments)
+    if arguments.beside:
+        print(f"The version in {arguments.beside}:")
+        _, other_wait = load(arguments.beside.resolve(), arguments)
+        print(f"The median wait for a full first grid is {wait / other_wait:.2f} of that version's.")
+    sys.exit(not passed)
 
 
 if __name__ == "__main__":
