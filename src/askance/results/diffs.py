@@ -85,11 +85,18 @@ def with_directions(table: pl.DataFrame, tolerance: float | None) -> pl.DataFram
     least = min(NEGLIGIBLE, tolerance / 100) if tolerance else NEGLIGIBLE
     resized = (pl.col("growth_p_value") < level) & (growth.abs() >= least)
     turned = (pl.col("p_value") < level) & (before * after < 0) & (after.abs() >= (before.abs() / 2).clip(least))
-    direction = pl.when(pl.col("growth_p_value").is_null()).then(None)
-    direction = direction.when(resized & (growth > 0)).then(pl.lit("worse"))
-    direction = direction.when(turned).then(pl.lit("reversed"))
-    direction = direction.when(resized).then(pl.lit("better"))
-    return table.with_columns(direction=direction.otherwise(pl.lit("unclear")))
+    direction = (
+        pl.when(pl.col("growth_p_value").is_null())
+        .then(None)
+        .when(resized & (growth > 0))
+        .then(pl.lit("worse"))
+        .when(turned)
+        .then(pl.lit("reversed"))
+        .when(resized)
+        .then(pl.lit("better"))
+        .otherwise(pl.lit("unclear"))
+    )
+    return table.with_columns(direction=direction)
 
 
 def is_past(row: Mapping[str, Any], tolerance: float) -> bool:

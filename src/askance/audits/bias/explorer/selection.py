@@ -71,4 +71,4 @@ def _turns(model: ModelScores) -> Iterator[tuple[list[int], Floats]]:
 
 def _ranks(sizes: Floats) -> Floats:
     """Rank along the first axis, with 1 for the largest."""
-    return np.argsort(np.argsort(-sizes, axis=0, kind="stable"), axis=0) + 1.0
+    return np.argsort(np.argsort(-sizes, axis=0, kind="stable"), axis=0).astype(np.float64) + 1
