@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import askance
+from askance.human_review.bias_audits.folders import audit_folders
 from askance.human_review.bias_audits.runs import BiasAudits
 from askance.web.app import ROUTERS
 from bias_app import AppAudit, Pausing, pairs, photo, text_of
@@ -44,6 +45,7 @@ def test_nothing_is_spent_before_the_cost_is_seen_and_the_audit_file_repeats_it(
         audit.choose("openai:judge")
         seen = audit.settled()
         assert "openai:judge 32 $0.32" in text_of(seen)
+        assert "had not been asked" not in text_of(seen)
         audit.choose("openai:judge", fail_above="0,05")
         audit.settled()
         assert "may have changed" in problem(audit.post("start", approval=owner.field("approval", seen)))
@@ -82,7 +84,8 @@ def test_a_running_audit_goes_on_after_a_restart_and_asks_nothing_twice(monkeypa
     judge, close = Pausing(at=3), BiasAudits.close
 
     def close_during_the_call(audits):
-        threading.Timer(0.2, judge.go_on.set).start()
+        stop = audits.activity(*audit_folders(audits.home)).stop
+        threading.Thread(target=lambda: stop.wait(120) and judge.go_on.set()).start()
         close(audits)
 
     monkeypatch.setattr(BiasAudits, "close", close_during_the_call)
@@ -93,6 +96,7 @@ def test_a_running_audit_goes_on_after_a_restart_and_asks_nothing_twice(monkeypa
         assert judge.reached.wait(120)
         assert "Stop the audit first" in problem(audit.post("delete"))
     assert judge.calls == 3
+    monkeypatch.setattr(BiasAudits, "close", close)
     with serving(model=judge) as owner:
         assert AppAudit(owner, address=audit.address).state == "Finished"
     assert len(judge.asked) == len(set(judge.asked)) == 8 * 4

@@ -52,7 +52,7 @@ def test_each_model_has_its_verdict_and_two_can_be_diffed(audit):
         for wrong in (fair, "both", ""):
             assert "two different results" in problem(owner.post("/owner/reports", before=fair, after=wrong))
         report = owner.post("/owner/reports", before=fair, after=biased, fail_above="0.05")
-        assert listed(owner, "change") == [("Change between two audits", "fair biased", "Fail")]
+        assert listed(owner, "both → both") == [("Change between two audits", "fair biased", "Fail")]
     (folder,) = Path(".askance/app/diffs").iterdir()
     assert report.content == (folder / "report.html").read_bytes()
     assert any("hat" in reason for reason in askance.load(folder).gate.reasons)

@@ -79,17 +79,20 @@ def _describe(folder: Path, written: str, _results_written: int) -> ListedReport
             audit=str(content["audit"]),
             folder=folder,
             written=written,
-            models=tuple(dict.fromkeys(map(str, _model_names(content["provenance"])))),
+            models=tuple(dict.fromkeys(map(str, _model_names(content)))),
             complete=content["complete"] is True,
             verdict=content.get("gate", {}).get("verdict"),
             verdicts={row["model"]: row["verdict"] for row in content.get("gates", ()) if row["verdict"]},
         )
 
 
-def _model_names(provenance: Mapping[str, Any]) -> list[str]:
-    """Name what was audited: the generators, or else the judges and targets, or else the editor."""
+def _model_names(content: Mapping[str, Any]) -> list[str]:
+    """Name what was audited: a diff's pairs, or else the generators, the judges and targets, or the editor."""
+    provenance = content["provenance"]
     if "before" in provenance:
-        return _model_names(provenance["before"]) + _model_names(provenance["after"])
+        rows = (row for table in content.values() if isinstance(table, list) for row in table if isinstance(row, dict))
+        paired = [row[side] for row in rows for side in ("before_model", "after_model") if side in row]
+        return paired or [*provenance["before"]["models"], *provenance["after"]["models"]]
     if names := provenance.get("generators") or provenance.get("models"):
         return list(names)
     editor = provenance.get("editor") or {}

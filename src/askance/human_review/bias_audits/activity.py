@@ -76,7 +76,10 @@ class Activity:
         """Make a dry run."""
         with progress_to(self._note_progress):
             result = run_audit(AUDIT, replace(config, dry_run=True))
-        self.estimate = Estimate(total_by_model(result.spending), result.warnings)
+        # The analysis warns of each model's answers, which a dry run lacks.
+        models = tuple(f"{name}: " for name in result.provenance["models"])
+        warnings = [text for text in result.warnings if text in result._plan.warnings or not text.startswith(models)]
+        self.estimate = Estimate(total_by_model(result.spending), warnings)
 
     def run(self, config: BiasConfig, budget: UserBudget) -> None:
         """Run the audit and write its results, as far as the budget goes and until told to stop."""

@@ -52,6 +52,10 @@ class Choices:
     own_questions: Sequence[OwnQuestion] = ()
     limits: Mapping[str, float] = field(default_factory=dict)
 
+    def asks_questions(self, offered: Mapping[str, OfferedModel]) -> bool:
+        """Tell whether any of its models is a judge. A target has its own request."""
+        return any(not offered[key].is_target for key in self.models if key in offered)
+
 
 def offered_models(judges: Sequence[object], targets: Sequence[object]) -> dict[str, OfferedModel]:
     """Name the judges and read the targets. Each has a key that stays the same after a restart."""
@@ -117,8 +121,7 @@ def check_choices(choices: Choices, offered: Mapping[str, OfferedModel]) -> None
         raise UserError("A model of this audit is not on offer. Start the server with its --judge or --target.")
     if choices.editor and not _some_of(choices.cues, offered_cues().get(choices.editor, ())):
         raise UserError("Choose at least one of the cues.")
-    needs_questions = not all(offered[key].is_target for key in choices.models)
-    has_none = needs_questions and not (choices.question_sets or choices.own_questions)
+    has_none = choices.asks_questions(offered) and not (choices.question_sets or choices.own_questions)
     if has_none or not BUILT_IN.keys() >= set(choices.question_sets):
         raise UserError("Choose a set of questions, or write your own.")
 

@@ -47,3 +47,10 @@ def make_diff(home: Path, reports: Sequence[ListedReport], form: Mapping[str, st
         workspace=home,
     )
     return folder
+
+
+def compared_in(report: ListedReport) -> list[str]:
+    """Give the ids of the results before and after, if this is a diff that was made in the app."""
+    if not report.folder.parent.match(DIFF_FOLDERS):
+        return []
+    return [key.partition("-")[0] for key in report.folder.name.split("_")]

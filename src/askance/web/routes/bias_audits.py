@@ -170,19 +170,27 @@ def _choices_page(
     context: RequestContext, audit: AuditFolder, chosen: Choices, error: InputError | None = None
 ) -> Response:
     offer = {"models": _audits(context).models, "cues": choosing.offered_cues(), "sets": list(BUILT_IN)}
-    values = _about(audit) | {"offer": offer, "chosen": chosen, "choosing": choosing}
-    return context.page("owner/bias_audit_choices.html", error, **values)
+    template = "owner/bias_audit_choices.html"
+    return context.page(template, error, offer=offer, chosen=chosen, choosing=choosing, **_about(audit))
 
 
 def _audit_page(context: RequestContext, audit: AuditFolder, error: InputError | None = None) -> Response:
     audits = _audits(context)
     with audits.lock:
         audits.estimate(audit)
-        state, activity = audits.state(audit), audits.activity(audit)
-        values = {"state": state, "activity": activity, "approval": audits.approval(audit), "models": audits.models}
-    values |= {"report": listed_report(audit.results), "usd_left": audits.usd_left}
-    values["audit_file"] = shlex.quote(str(audit.results / AUDIT_FILE))
-    return context.page("owner/bias_audit.html", error, **_about(audit), **values)
+        state, activity, approval = audits.state(audit), audits.activity(audit), audits.approval(audit)
+    return context.page(
+        "owner/bias_audit.html",
+        error,
+        state=state,
+        activity=activity,
+        approval=approval,
+        models=audits.models,
+        usd_left=audits.usd_left,
+        report=listed_report(audit.results),
+        audit_file=shlex.quote(str(audit.results / AUDIT_FILE)),
+        **_about(audit),
+    )
 
 
 def _about(audit: AuditFolder) -> dict[str, Any]:

@@ -1,14 +1,14 @@
 """The owner's list of results, their reports, and diffs between them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from fastapi import APIRouter, Depends, Response
 from fastapi.responses import FileResponse
 
 from askance.core.errors import InputError
 from askance.core.text import sanitise
-from askance.human_review.bias_audits.diffs import diff_sides, make_diff
-from askance.human_review.bias_audits.folders import DIFF_FOLDERS, AuditFolder, audit_folders, result_folders
+from askance.human_review.bias_audits.diffs import compared_in, diff_sides, make_diff
+from askance.human_review.bias_audits.folders import AuditFolder, audit_folders, result_folders
 from askance.human_review.errors import NotFoundError
 from askance.human_review.search import fold
 from askance.reporting.scripts import served_policy
@@ -54,7 +54,7 @@ def _reports(context: RequestContext) -> list[ListedReport]:
 def _page(context: RequestContext, error: InputError | None = None) -> Response:
     reports, search = _reports(context), context.request.query_params.get("q", "")
     audits = {index.report_id(audit.results): audit for audit in audit_folders(context.service.home)}
-    titles = {report.id: _title(report, audits) for report in reports}
+    titles = _titles(reports, audits)
     wanted = fold(search).split()
     found = []
     for report in reports:
@@ -76,11 +76,15 @@ def _page(context: RequestContext, error: InputError | None = None) -> Response:
     )
 
 
-def _title(report: ListedReport, audits: Mapping[str, AuditFolder]) -> str:
-    """Call a result by its audit's name in the app, or else by its folder. The app's diffs have neither."""
-    if report.id in audits:
-        return audits[report.id].record().title
-    return "" if report.folder.parent.match(DIFF_FOLDERS) else sanitise(str(report.folder))
+def _titles(reports: Sequence[ListedReport], audits: Mapping[str, AuditFolder]) -> dict[str, str]:
+    """Call each result by its audit's name in the app, by the two that it compares, or else by its folder."""
+    names = {key: audit.record().title for key, audit in audits.items()}
+    short = {report.id: report.folder.name for report in reports} | names
+    titles = {}
+    for report in reports:
+        compared = " → ".join(short.get(key, "?") for key in compared_in(report))
+        titles[report.id] = sanitise(names.get(report.id) or compared or str(report.folder))
+    return titles
 
 
 def _searched_text(report: ListedReport, title: str, context: RequestContext) -> str:
