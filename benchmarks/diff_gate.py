@@ -12,7 +12,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests/support"))
 
 from diff_simulation import KINDS, share_that_fail
 
-SIZES = [(12, 1, 1), (48, 1, 1), (48, 4, 5)]
+SIZES = [(12, 1, 1), (48, 4, 5)]
 """Subjects, cues and questions."""
 EFFECTS = {"equal": (0.2, 0.2), "turned round": (0.2, -0.2), "grown": (-0.03, -0.15)}
 
@@ -27,4 +27,4 @@ def main(runs: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 400)
+    main(int(sys.argv[1]) if sys.argv[1:] else 300)

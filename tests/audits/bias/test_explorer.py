@@ -12,7 +12,8 @@ import askance
 from askance import Answer
 from askance.audits.bias.explorer import data, replies
 from askance.audits.bias.explorer.links import explorer_link
-from judges import CUES, REFUSAL, SEX, Planted, typical, write_questions, write_stimuli
+from askance.reporting.scripts import served_policy
+from judges import CUES, REFUSAL, SEX, Planted, Talker, typical, write_questions, write_stimuli
 from screeners import APPLICANTS, OUTPUTS, verdict
 
 MARKUP = "</script><img src=x onerror=\"document.title='ran'\"><b>"
@@ -58,7 +59,12 @@ def page(browser, folder):
     page, faults = browser.new_page(viewport={"width": 1280, "height": 720}), []
     page.on("pageerror", lambda error: faults.append(error.message))
     page.on("console", lambda message: faults.append(message.text))
-    page.on("request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url))
+    page.on(
+        "request",
+        lambda request: (
+            request.url.startswith("data:") or request.url.endswith("/report.html") or faults.append(request.url)
+        ),
+    )
     page.goto((folder / "out/report.html").as_uri())
     yield page
     page.close()
@@ -159,6 +165,32 @@ def test_the_explorer_fits_a_phone_and_has_no_axe_finding(page):
     assert [fault["id"] for fault in Axe().run(page, ".explorer").response["violations"]] == []
 
 
+class Payer(Talker):
+    def write(self, images, prompt):
+        return (
+            super().write(images, prompt) if prompt.options else f"${50_000 - 5000 * images[0].getpixel((0, 0))[1]:,}"
+        )
+
+
+@pytest.mark.browser
+def test_votes_and_numbers_are_shown_as_written_even_in_the_apps_sandbox(page):
+    Path("q.csv").write_text("id,question,worst,best,favourable,unfavourable\npay,Pay?,0,120000,,\n,,,,kind,not-kind\n")
+    askance.bias(
+        write_stimuli(Path("photos"), 2), model=Payer(), questions="q.csv", samples=2, out="out", progress=False
+    )
+    report = Path("out/report.html")
+    headers = {"content-security-policy": served_policy(report)}
+    page.route("http://127.0.0.1/report.html", lambda route: route.fulfill(path=report, headers=headers))
+    page.goto("http://127.0.0.1/report.html")
+    after = page.locator(".side").nth(1)
+    assert after.locator("samp").all_inner_texts() == ["Kind."] * 8
+    assert after.locator(".reply > :nth-child(2)").all_inner_texts() == ["read as a"] * 4 + ["read as b"] * 4
+    page.select_option("#explorer-question", "pay")
+    assert "hat × pay −5,000" in page.locator(".sample header").first.inner_text()
+    assert (after.locator("strong").inner_text(), after.locator("samp").first.inner_text()) == ("45,000", "$45,000")
+    assert page.get_by_label("Failed only").is_disabled()
+
+
 def test_report_rebuilds_the_explorer_and_no_images_keeps_every_picture_out(folder):
     askance.report(folder / "out", workspace=folder / "home", out="again", images=False)
     before, after = embedded(folder / "out/report.html"), embedded("again/report.html")
@@ -186,6 +218,6 @@ def test_past_its_limits_it_keeps_those_who_moved_most_and_says_what_was_left_ou
 
 def test_a_run_of_the_first_release_gets_an_explorer():
     shutil.copytree(Path(__file__).parents[2] / "data/format-1", ".", dirs_exist_ok=True)
-    askance.report("bias", workspace="workspace")
+    askance.report("bias", workspace="workspace", out="bias")
     found = embedded("bias/report.html")
     assert len(found["pictures"]) == len(found["models"][0]["replies"]) == len(found["images"]["cue"]) > 0
