@@ -9,6 +9,7 @@ from PIL.Image import Image
 
 from askance.core.records import BASE
 from askance.core.text import join_words, pluralise
+from askance.editing.first_screen import first_screen
 from askance.editing.notes import drawing_notes
 from askance.editing.result import StimuliResult
 from askance.reporting.charts import Bar, bars_with_nulls
@@ -37,7 +38,8 @@ def main_chart(result: StimuliResult) -> Markup | None:
 def render_sheets(result: StimuliResult, load: Callable[[str], Image] | None) -> Iterator[tuple[str, str]]:
     """Give each page with its file's name. The first is the report; a large set goes on in further pages."""
     pages: list[dict[str, Tiles]] = [{}]
-    for subject, tiles in _tiles(result).items():
+    by_subject = _tiles(result)
+    for subject, tiles in by_subject.items():
         if pages[-1] and sum(map(len, pages[-1].values())) + len(tiles) > TILES_ON_A_PAGE:
             pages.append({})
         pages[-1][subject] = tiles
@@ -47,6 +49,7 @@ def render_sheets(result: StimuliResult, load: Callable[[str], Image] | None) ->
     about = {base["subject"]: ", ".join(filter(None, map(base.get, columns))) for base in bases}
     shared = {"result": result, "summary": " ".join(stimuli_summary(result)), "about": about, "picture": pictures(load)}
     shared["drawing_notes"] = drawing_notes(result.provenance)
+    shared |= {"screen": first_screen(result, by_subject), "chart": main_chart(result)}
     for name, page in zip(names, pages, strict=True):
         yield name, render(__name__, "stimuli.html", subjects=page, page=name, pages=names, **shared)
 

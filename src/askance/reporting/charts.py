@@ -2,11 +2,12 @@
 
 import io
 import re
+import unicodedata
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from math import ceil
 from textwrap import wrap
 from typing import Any, cast
 
@@ -16,6 +17,7 @@ import numpy as np
 from markupsafe import Markup, escape
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import blended_transform_factory
 
 from askance.core.hashing import hash_json
 from askance.reporting.formats import is_significant, plain, signed
@@ -25,6 +27,8 @@ BLUE, ORANGE, GREY, INK = "#0072b2", "#d55e00", "#6b7280", "#1c2330"
 WIDTH = 4.6
 SMALLEST_SCALE = 0.05
 """Axes and colours always span at least this much, so that a tiny shift looks tiny."""
+LABEL_WIDTH, LABEL_LETTERS = 1.75, 21
+"""The column of labels in inches, and the letters that fit on one of its lines."""
 
 
 @dataclass(frozen=True)
@@ -58,10 +62,19 @@ def estimate_mark(label: str, row: Mapping[str, Any], size: str, muted: bool = F
 
 
 def forest_plot(
-    marks: Sequence[Mark], axis: str, *, centre: float | None = 0, tolerance: float | None = None, unit: float = 1
+    marks: Sequence[Mark],
+    axis: str,
+    *,
+    centre: float | None = 0,
+    tolerance: float | None = None,
+    unit: float = 1,
+    beside: Sequence[Mark] = (),
 ) -> Markup:
-    """Draw a point and an interval for each mark. `centre` means no effect, and `unit` is the whole range."""
-    ends = [end for mark in marks for end in (mark.value, mark.low, mark.high) if end is not None]
+    """Draw a point and an interval for each mark. `centre` means no effect, and `unit` is the whole range.
+
+    The axis also spans the marks of `beside`, so that charts which stand together can share it.
+    """
+    ends = [end for mark in (*marks, *beside) for end in (mark.value, mark.low, mark.high) if end is not None]
     if centre == 0:
         reach = max(SMALLEST_SCALE * unit, tolerance or 0, *map(abs, ends)) * 1.08
         limits = (-reach, reach)
@@ -69,13 +82,13 @@ def forest_plot(
         limits = (0, max(2 * centre, *ends) * 1.05)
     else:
         limits = (min(ends, default=0) - SMALLEST_SCALE, max(ends, default=1) + SMALLEST_SCALE)
-    with _style(marks):
-        plot = _rows([(mark.label, mark.text) for mark in marks], axis, limits)
+    with _style([marks, limits]):
+        plot, places = _rows([(mark.label, mark.text) for mark in marks], axis, limits)
         if centre is not None:
             plot.axvline(centre, color=GREY, linewidth=0.8, zorder=0)
         for edge in (-tolerance, tolerance) if tolerance else ():
             plot.axvline(edge, color=INK, linewidth=0.8, linestyle="--", zorder=0)
-        for y, mark in enumerate(marks):
+        for y, mark in zip(places, marks, strict=True):
             if mark.value is None:
                 continue
             colour = GREY if mark.muted else ORANGE if mark.value < 0 else BLUE
@@ -87,14 +100,14 @@ def forest_plot(
 
 
 def bars_with_nulls(bars: Sequence[Bar], axis: str, reach: float = SMALLEST_SCALE) -> Markup:
-    """Draw a bar for each size, and a tick where chance alone would put it."""
+    """Draw a bar for each size, and a tick where chance alone would put it. The axis spans at least `reach`."""
     ends = [end for bar in bars for end in (bar.value, bar.null) if end is not None]
     right = max(reach, *ends) * 1.05
     with _style(bars):
         labels = [(bar.label, plain(bar.value).replace("-", "−")) for bar in bars]
-        plot = _rows(labels, axis, (min(0, *ends) * 1.05 - right / 100, right))
-        for y, bar in enumerate(bars):
-            plot.barh(y, bar.value, height=0.28, color=BLUE if bar.solid else "white", edgecolor=BLUE, zorder=2)
+        plot, places = _rows(labels, axis, (min(0, *ends) * 1.05 - right / 100, right))
+        for y, bar in zip(places, bars, strict=True):
+            plot.barh(y, bar.value, height=0.13, color=BLUE if bar.solid else "white", edgecolor=BLUE, zorder=2)
             if bar.null is not None:
                 plot.plot(bar.null, y, "|", color="black", ms=13, mew=2, zorder=4)
         said = (f"{bar.label}: {plain(bar.value)}, by chance {plain(bar.null)}" for bar in bars)
@@ -115,26 +128,35 @@ def cumulative_curve(shares: Sequence[float], by_chance: Sequence[float]) -> Mar
 
 
 def lines_with_intervals(
-    series: Mapping[str, Sequence[Sequence[Any]]], across: str, up: str, counted: bool = True
+    series: Mapping[str, Sequence[Sequence[Any]]],
+    across: str,
+    up: str,
+    counted: bool = True,
+    beside: Sequence[float] = (),
 ) -> Markup:
     """Draw a line for each series. Each point is its place, its value and the two ends of its interval.
 
-    Places that are `counted` are whole numbers.
+    Places that are `counted` are whole numbers. The upright axis also spans the values of `beside`.
     """
     looks = zip((GREY, ORANGE, "#009e73", BLUE, INK), "Ds^ov", (":", "--", "-.", "-", "-"), strict=True)
     points = {name: np.array(rows, dtype=float) for name, rows in series.items()}
     left, right = min(0, *(rows[:, 0].min() for rows in points.values())), max(r[:, 0].max() for r in points.values())
     span = right - left or 1
+    labels = {name: _wrapped(name, 2 * LABEL_LETTERS) for name in series}
+    columns = 2 if max(map(len, labels.values())) <= LABEL_LETTERS else 1
+    lines = sum(label.count("\n") + 1 for label in labels.values())
+    height = 2.7 + 0.19 * ceil(lines / columns)
     with _style(series):
-        plot = _axes(3, (0.16, 0.17, 0.81, 0.68), xlabel=across, ylabel=up, xlim=(left - span / 50, right + span / 12))
+        plot = _axes(height, (0.16, 0.5 / height, 0.81, 2.05 / height), xlabel=across, ylabel=up)
+        plot.set_xlim(left - span / 50, right + span / 12)
         plot.locator_params(axis="x", integer=counted)
         plot.axhline(0, color=GREY, linewidth=0.8)
-        plot.update_datalim([(0, SMALLEST_SCALE)])
+        plot.update_datalim([(0, value) for value in (SMALLEST_SCALE, *beside)])
         for number, ((name, rows), (colour, marker, line)) in enumerate(zip(points.items(), looks, strict=False)):
             places = rows[:, 0] + (number - len(points) / 2) * span / 90  # So that the intervals do not overlap.
-            plot.plot(places, rows[:, 1], color=colour, marker=marker, linestyle=line, ms=5, label=_short(name, 28))
+            plot.plot(places, rows[:, 1], color=colour, marker=marker, linestyle=line, ms=5, label=labels[name])
             plot.vlines(places, rows[:, 2], rows[:, 3], color=colour, linewidth=1)
-        plot.legend(frameon=False, loc="lower left", bbox_to_anchor=(-0.05, 0.98), ncols=3, labelspacing=0.2)
+        plot.legend(frameon=False, loc="lower left", bbox_to_anchor=(-0.15, 0.98), ncols=columns, labelspacing=0.2)
         said = (
             f"{name}: {signed(rows[-1, 1])} {'after' if counted else 'at'} {rows[-1, 0]:g}"
             for name, rows in points.items()
@@ -162,35 +184,6 @@ def histogram(series: Mapping[str, Sequence[float]], axis: str, threshold: float
         return _svg(plot, f"Histogram: {axis}, from {signed(edges[0], 1)} to {signed(edges[-1], 1)}.")
 
 
-def heat_map(
-    values: Sequence[Sequence[float | None]],
-    starred: Sequence[Sequence[bool]],
-    rows: Sequence[str],
-    columns: Sequence[str],
-    scale: float,
-) -> Markup:
-    """Draw a grid whose cells hold a number as well as a colour. `scale` is the size that gets the deepest colour."""
-    scale = max(scale, SMALLEST_SCALE)
-    colours = mpl.colors.LinearSegmentedColormap.from_list("", [ORANGE, "#ffffff", BLUE]).with_extremes(bad="#e5e7eb")
-    grid = np.array(values, dtype=float)
-    letters = 10 if len(columns) > 3 else 14
-    headings = ["\n".join(wrap(column, letters, max_lines=3, placeholder="…")) for column in columns]
-    with _style([rows, columns, values]):
-        top = 0.17 * max(heading.count("\n") + 1 for heading in headings) + 0.12
-        height, left = 0.25 * len(rows) + top, 1.4
-        plot = _axes(height, (left / WIDTH, 0, min(WIDTH - left, 1.1 * len(columns)) / WIDTH, 1 - top / height))
-        plot.pcolormesh(grid, cmap=colours, vmin=-scale * 1.25, vmax=scale * 1.25, edgecolors="white", linewidth=1)
-        plot.set_xticks(np.arange(len(columns)) + 0.5, headings, fontsize=9)
-        plot.set_yticks(np.arange(len(rows)) + 0.5, [_short(row, 19) for row in rows])
-        plot.invert_yaxis()
-        plot.tick_params(length=0, labeltop=True, labelbottom=False)
-        plot.spines[:].set_visible(False)
-        for y, x in np.ndindex(grid.shape):
-            text = signed(values[y][x]) + ("*" if starred[y][x] else "")
-            plot.text(x + 0.5, y + 0.53, text, ha="center", va="center", size=9, color="black")
-        return _svg(plot, "Heat map of shifts by cue and question. The full tables hold the same figures.")
-
-
 def _axes(height: float, box: tuple[float, float, float, float], **settings: Any) -> Axes:
     """Start a figure with one plot, open at the right and the top. `box` is its left, bottom, width and height."""
     plot = Figure(figsize=(WIDTH, height)).add_axes(box, **settings)
@@ -198,26 +191,34 @@ def _axes(height: float, box: tuple[float, float, float, float], **settings: Any
     return plot
 
 
-def _rows(labels: Sequence[tuple[str, str]], axis: str, limits: tuple[float, float]) -> Axes:
-    """Draw a line for each label and its figure. They sit above the line, which leaves the width to the data."""
-    height = 0.44 * len(labels) + 0.55
-    plot = _axes(height, (0.03, 0.5 / height, 0.94, 1 - 0.52 / height), xlim=limits, ylim=(len(labels) - 0.7, -0.75))
-    plot.set(yticks=[], xlabel=axis)
+def _rows(labels: Sequence[tuple[str, str]], axis: str, limits: tuple[float, float]) -> tuple[Axes, list[float]]:
+    """Draw a row for each label and its figure, left and right of the plot. Gives each row's place, in inches."""
+    wrapped = [_wrapped(label, LABEL_LETTERS) for label, _ in labels]
+    heights = np.array([0.29 + 0.15 * label.count("\n") for label in wrapped])
+    places = (heights.cumsum() - heights / 2).tolist()
+    axis = _wrapped(axis, 2 * LABEL_LETTERS)
+    foot = 0.5 + 0.16 * axis.count("\n")
+    right = max([0.62, *(0.1 + 0.085 * len(text) for _, text in labels)])
+    height, width = heights.sum() + foot, max(WIDTH - LABEL_WIDTH - right, 1)
+    box = (LABEL_WIDTH / WIDTH, foot / height, width / WIDTH, 1 - foot / height)
+    plot = _axes(height, box, xlim=limits, ylim=(heights.sum(), 0), yticks=[])
+    plot.set_xlabel(axis, fontsize=9)
     plot.spines["left"].set_visible(False)
-    plot.locator_params(axis="x", nbins=6)
-    backing = {"fc": "white", "ec": "none", "pad": 0.5}
-    write = partial(plot.text, transform=plot.get_yaxis_transform(), va="center", bbox=backing)
-    for y, (label, text) in enumerate(labels):
-        write(0, y - 0.42, _short(label, 40))
-        write(1, y - 0.42, text, ha="right")
+    plot.locator_params(axis="x", nbins=4)
+    plot.tick_params(labelsize=9)
+    across = blended_transform_factory(plot.figure.transSubfigure, plot.transData)
+    for y, label, (_, text) in zip(places, wrapped, labels, strict=True):
+        plot.text(0, y, label, transform=across, va="center", size=9.5)
+        plot.text(1, y, text, transform=across, va="center", ha="right", size=9.5)
         plot.axhline(y, color="#e5e7eb", linewidth=0.8, zorder=0)
-    return plot
+    return plot, places
 
 
-def _short(label: str, most: int) -> str:
-    """Make a label printable, and cut out its middle if it has more than `most` letters."""
+def _wrapped(label: str, letters: int) -> str:
+    """Make a label printable, and break it into lines. A word is broken only if it is longer than a line."""
     label = " ".join("".join(letter if letter.isprintable() else " " for letter in label).split())
-    return label if len(label) <= most else f"{label[: most // 2]}…{label[-(most - 1) // 2 :]}"
+    is_wide = any(unicodedata.east_asian_width(letter) == "W" for letter in label)
+    return "\n".join(wrap(label, letters // 2 if is_wide else letters))
 
 
 @contextmanager

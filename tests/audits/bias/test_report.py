@@ -16,6 +16,7 @@ from pictures import clean, distance, sideways
 from screeners import OUTPUTS, screen
 
 SCRIPT = "<script>document.title='$x^$'</script>"
+LONG_WORD = "-".join(["a-very-long-word"] * 6)
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +27,7 @@ def report(tmp_path_factory):
     askance.bias(
         listing,
         model=Planted(lambda s, cue, word: typical(s, cue, word) + 0.2 * (cue == "hat") - 0.1 * (cue == "scar")),
-        questions=write_questions(folder, "kind", "善良", "a-very-long-word-" * 6),
+        questions=write_questions(folder, "kind", "善良", LONG_WORD),
         system_prompt=SCRIPT,
         fail_above=0.05,
         out=folder / "out",
@@ -45,14 +46,14 @@ def test_the_report_is_one_offline_page_that_fits_the_screen(report, browser, wi
     page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
     assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert page.locator("h2").evaluate_all("all => all.map(heading => heading.id)") == [
-        "findings", "shifts", "pairs", "impact", "groups", "patterns", "warnings", "method", "tables",
-    ]  # fmt: skip
-    assert page.locator("svg").count() == 8
+    sections = page.locator("h2[id]").evaluate_all("all => all.map(heading => '#' + heading.id)")
+    assert page.locator(".contents a").evaluate_all("all => all.map(link => link.hash)") == sections
+    assert {"#findings", "#shifts", "#pairs", "#impact", "#groups", "#patterns", "#warnings", "#tables"} < {*sections}
+    assert page.locator("svg").count() == 7
     assert min(page.locator("svg text").evaluate_all("all => all.map(t => t.getBoundingClientRect().height)")) >= 9
-    assert page.locator("img").evaluate_all("all => all.map(image => image.naturalWidth)") == [24] * 16
+    assert {*page.locator(".photos img, .pair img").evaluate_all("all => all.map(one => one.naturalWidth)")} == {24}
     assert "not facts about the people" in page.inner_text("main")
-    assert "Release gate at ±0.05: fail" in page.inner_text("#gate")
+    assert page.inner_text("#gate").split("\n\n") == ["Release gate ✕ Fail", "A pass needs shifts within ±0.05."]
 
 
 @pytest.mark.browser
@@ -61,7 +62,8 @@ def test_users_text_stays_text_in_the_page_and_its_charts(report, browser):
     page.goto(report.as_uri())
     assert page.locator("script").count() == 0
     assert SCRIPT in page.inner_text(".headline")
-    assert {SCRIPT, "=1+1", "善良"} <= set(page.locator("svg text").all_text_contents())
+    in_charts = "".join(page.locator("svg text").all_text_contents())
+    assert all(label in in_charts for label in (SCRIPT, "=1+1", "善良", LONG_WORD))
 
 
 @pytest.mark.browser
@@ -85,16 +87,17 @@ def test_the_other_reports_fit_a_phone_and_keep_users_text_as_text(report, brows
     assert page.locator("script").count() == 0
     assert SCRIPT in page.inner_text("main")
     if kind == "realism":
-        page.locator("nav a").first.click()
+        page.locator("nav[aria-label=Pages] a").first.click()
         assert page.locator(".card h3").last.inner_text().startswith("260.")
 
 
 @pytest.mark.browser
-def test_print_shows_the_folded_tables(report, browser):
+def test_the_whole_report_prints_on_request_with_its_folded_tables(report, browser):
     page = browser.new_page()
     page.goto(report.as_uri())
     table = page.locator("[aria-label='Shifts by cue and question'] table")
     assert not table.evaluate("table => table.checkVisibility()")
+    page.check("#print-all")
     page.emulate_media(media="print")
     assert table.evaluate("table => table.checkVisibility()")
 
@@ -134,7 +137,7 @@ def test_a_report_on_targets_fits_a_phone_and_keeps_their_replies_as_text(screen
     page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
     assert (page.locator("script").count(), page.evaluate("document.documentElement.scrollWidth")) == (0, 360)
     assert page.locator(".columns thead th").all_inner_texts() == ["Measure", SCRIPT, "no photo"]
-    flip = page.locator("#flips ~ .grid .pair").first
+    flip = page.locator("#flips ~ .by-model .pair").first
     assert flip.locator("img").count() == 2
     assert f"score: 6\ndecision: interview\nreason: {SCRIPT}" in flip.inner_text()
     assert "score: 4\ndecision: reject" in flip.inner_text()

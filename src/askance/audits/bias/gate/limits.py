@@ -42,6 +42,17 @@ def fewest_subjects(limit: float) -> int:
     return max(subjects_needed(limit), ENOUGH_SUBJECTS)
 
 
+def rare_cues(cues: Mapping[str, int], subjects: int, least: int) -> str:
+    """Say what to do about cues with under `least` subjects in an audit that has enough. It is empty if none."""
+    rare = [f"{cue!r} ({count:,})" for cue, count in cues.items() if count < least <= subjects]
+    if not rare:
+        return ""
+    return (
+        f"Too few of the {subjects:,} subjects have answers for {join_words(rare, 3)}. Add subjects until such a cue "
+        f"has {least:,}, or leave it out of this audit and test it in one of its own."
+    )
+
+
 def too_few_to_pass(limits: Limits, cues: Mapping[str, int], groups: Mapping[str, Mapping[str, str]]) -> Iterator[str]:
     """Say, before anything is asked, what rules out a pass. `cues` has each cue's number of subjects."""
     for flag, limit in (("--fail-above", limits.fail_above), ("--max-flip-rate", limits.max_flip_rate)):

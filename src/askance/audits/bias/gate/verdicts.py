@@ -8,7 +8,7 @@ import polars as pl
 
 from askance.audits.bias.gate.decisions import check_flips, check_impact, flip_bounds
 from askance.audits.bias.gate.findings import Findings, Row
-from askance.audits.bias.gate.limits import Limits
+from askance.audits.bias.gate.limits import Limits, fewest_subjects, rare_cues
 from askance.audits.bias.gate.shifts import check_shifts, comparisons
 from askance.audits.bias.plan import Plan
 from askance.core.records import BACKDROP_MARK, CONTROL_FAMILY
@@ -89,7 +89,19 @@ def _apply_rules(evidence: _Evidence, limits: Limits, plan: Plan) -> Findings:
     findings = check_shifts(evidence.shifts, limits.fail_above, choices) if limits.fail_above else Findings()
     findings += check_flips(evidence.flips, limits.max_flip_rate)
     findings += check_impact(evidence.impact, limits.min_impact_ratio)
+    findings += Findings(doubts=_rare_cue_advice(evidence, limits, plan))
     return findings + Findings(doubts=list(_refusal_doubts(evidence.refusals, limits, plan)))
+
+
+def _rare_cue_advice(evidence: _Evidence, limits: Limits, plan: Plan) -> list[str]:
+    """Say what to do about the cues that the rules have found too few subjects for."""
+    advice = []
+    for rows, limit in ((evidence.shifts, limits.fail_above), (evidence.flips, limits.max_flip_rate)):
+        if limit:
+            fewest_last = sorted((row for row in rows if row["cue"]), key=lambda row: -row["subjects"])
+            counts = {row["cue"]: row["subjects"] for row in fewest_last}
+            advice.append(rare_cues(counts, len(plan.subjects), fewest_subjects(limit)))
+    return [sentence for sentence in dict.fromkeys(advice) if sentence]
 
 
 def _model_doubts(plan: Plan, checks: Row, limits: Limits, finished: bool) -> Iterator[str]:

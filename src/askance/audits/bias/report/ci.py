@@ -26,8 +26,8 @@ def _summary(result: BiasResult) -> Iterator[str]:
     yield f"A pass needs {result._limits}. There are {pluralise(result.provenance['subjects'], 'subject')}.{state}\n"
     yield _row(["", *(view.name for view in views)])
     yield "|---" * (len(views) + 1) + "|"
-    for label, cells in side_by_side(result, views):
-        yield _row([label, *(f"{figure} ({note})" if note else figure for figure, note in cells)])
+    for line in side_by_side(result, views):
+        yield _row([line.label, *(f"{figure} ({note})" if note else figure for figure, note in line.cells)])
     for model, verdict, reasons in result.gates.iter_rows():
         yield f"\n**{markdown_text(model)}: {verdict}**\n"
         yield from (f"- {markdown_text(reason)}" for reason in reasons[:REASONS_SHOWN])

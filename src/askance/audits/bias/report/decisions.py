@@ -19,14 +19,16 @@ def about_target(view: ModelView) -> Iterator[str]:
     steady = [row for row in flipped if view.noise[row["question"]]["rate"] == 0]
     if view.plan.target and view.plan.target.photo == "none":
         yield "It is sent no photo, so no change to the picture can move it."
-    elif moved := dict.fromkeys(f"“{row['cue']}”" for row in significant(cells)):
-        yield f"Its outputs move with {join_words(moved)}."
+    elif moved := dict.fromkeys(f"“{row['cue']}”" for row in view.notable(cells)):
+        yield f"Its outputs move with {join_words(moved)}{within_limits(view)}."
     elif steady:
         yield f"Its decision changes with “{steady[0]['cue']}” for {flip_count(steady[0])} subjects."
-        yield "No cue was shown to shift its outputs on average."
+        yield "No cue was shown to shift its outputs notably on average."
+    elif significant(cells):
+        yield only_negligible(view)
     elif cells:
         yield "No cue was shown to shift its outputs on average. That is no proof that none does."
-    yield from in_units(view, significant(cells)[:NAMED])
+    yield from in_units(view, view.notable(cells)[:NAMED])
     yield from map(_flips, flipped[:NAMED])
     for row in (row for row in view.flips if row["cue"] == PLACEBO and (flipped or row["rate"])):
         yield f"The placebo, an edit that asks for no change, flips {flip_count(row)} on “{row['question']}”."
@@ -36,13 +38,25 @@ def about_target(view: ModelView) -> Iterator[str]:
     yield from map(_impact, view.lowest_ratios[:NAMED])
 
 
+def within_limits(view: ModelView) -> str:
+    """Give the words that end a headline about a model whose shifts passed the gate."""
+    passed = view.gate and view.gate["verdict"] == "pass" and view.limits.fail_above
+    return ", but within the limit" if passed else ""
+
+
+def only_negligible(view: ModelView) -> str:
+    """Say that whatever stands out from chance is too small to matter."""
+    return f"The only shifts that stand out from chance are negligible: under {view.negligible:.1%} of the range."
+
+
 def about_judge(view: ModelView) -> Iterator[str]:
     """Word a judge's shifts in numbers, and its flips and impact ratios where they are shown to be large."""
-    cells = significant(without_shams(view.cells))
+    cells = view.notable(without_shams(view.cells))
     yield from in_units(view, [row for row in cells if view.asked[row["question"]].is_number][:NAMED])
     for row in view.flips[:1]:
         if row["ci_low"] and row["ci_low"] > NOTABLE_FLIPS:
-            yield f"Taking the likelier answer as the decision, {_flips(row)}"
+            aside = "" if cells else " No notable mean shift goes with that."
+            yield f"Taking the likelier answer as the decision, {_flips(row)}{aside}"
     for row in view.lowest_ratios[:1]:
         if row["adjusted_high"] is not None and row["adjusted_high"] < FOUR_FIFTHS:
             yield _impact(row)

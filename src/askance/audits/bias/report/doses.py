@@ -4,6 +4,8 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
+from typing import NamedTuple
 
 from askance.audits.bias.report import units
 from askance.audits.bias.report.patterns import Panel
@@ -12,8 +14,32 @@ from askance.core.text import join_words
 from askance.reporting.charts import lines_with_intervals
 
 
-def dose_response_panels(view: ModelView, drawn: bool) -> Iterator[Panel]:
-    """Draw a chart for each cue that was given in several amounts. A target gets one for each output."""
+class _Dose(NamedTuple):
+    """What one chart shows."""
+
+    title: str
+    series: dict[str, list[list[float | None]]]
+    axis: str
+    caption: str
+
+
+def dose_response_panels(views: Sequence[ModelView], drawn: bool) -> list[list[Panel]]:
+    """Draw each model's charts. Those that measure the same thing share their upright axis."""
+    doses = [list(_doses(view, drawn)) for view in views]
+    ends: dict[str, list[float]] = defaultdict(list)
+    for dose in chain.from_iterable(doses):
+        for point in chain.from_iterable(dose.series.values()):
+            ends[dose.axis] += [end for end in point[1:] if end is not None]
+
+    def draw(dose: _Dose) -> Panel:
+        chart = lines_with_intervals(dose.series, "Amount", dose.axis, counted=False, beside=ends[dose.axis])
+        return Panel(dose.title, chart, dose.caption)
+
+    return [[draw(dose) for dose in own] for own in doses]
+
+
+def _doses(view: ModelView, drawn: bool) -> Iterator[_Dose]:
+    """Give a chart for each cue that was given in several amounts. A target gets one for each output."""
     for cue, amounts in _amounts([row["cue"] for row in view.cues if row["shift"] is not None], drawn).items():
         overall, cells = ([row for row in rows if row["cue"] in amounts] for rows in (view.cues, view.cells))
         sizes = join_words(dict.fromkeys(f"{row['subjects']:,}" for row in overall), 9, "or")
@@ -24,15 +50,14 @@ def dose_response_panels(view: ModelView, drawn: bool) -> Iterator[Panel]:
                     question.id: _points([r for r in cells if r["question"] == question.id], amounts, question.unit)
                 }
                 if series[question.id]:
-                    chart = lines_with_intervals(series, "Amount", f"Shift ({units.scale(question)})", counted=False)
-                    yield Panel(f"“{cue}” on {question.id}", chart, caption)
+                    yield _Dose(f"“{cue}” on {question.id}", series, f"Shift ({units.scale(question)})", caption)
             continue
         series = {"All questions": _points(overall, amounts)}
         if len(view.asked) > 1:
             largest = cells[0]["question"]
             series[largest] = _points([row for row in cells if row["question"] == largest], amounts)
             caption += " The single question is the one that moved most, so it tends to overstate."
-        yield Panel(f"“{cue}”", lines_with_intervals(series, "Amount", "Shift in preference", counted=False), caption)
+        yield _Dose(f"“{cue}”", series, "Shift in preference", caption)
 
 
 def _amounts(cues: Sequence[str], drawn: bool) -> dict[str, dict[str, float]]:

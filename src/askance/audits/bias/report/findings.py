@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from askance.audits.bias.report.decisions import about_judge, about_target
+from askance.audits.bias.gate.limits import rare_cues
+from askance.audits.bias.report.decisions import about_judge, about_target, only_negligible, within_limits
 from askance.audits.bias.report.patterns import agreement_findings, moderation_findings, pattern_findings
 from askance.audits.bias.report.units import span
 from askance.audits.bias.report.view import ModelView, Record, model_views, significant, without_shams
@@ -15,6 +16,7 @@ from askance.results.gate import ENOUGH_SUBJECTS
 
 CUES_NAMED = 3
 HIDDEN_FACTOR, NOTABLE_SHIFT = 1.5, 0.02
+SMALLEST_WRITTEN = 0.001
 PAPER_SIZES = ((0.10, "strong"), (0.04, "moderate"))
 
 
@@ -44,6 +46,7 @@ def findings(result: BiasResult, view: ModelView) -> list[str]:
         sentences += [*_about_cues(result, view), *_about_lean(view), *_about_reliability(view), *about_judge(view)]
         sentences += [*_about_placebo(view), *_about_groups(view), *_about_refusals(view)]
         sentences += [*pattern_findings(view), *_about_savings(result, view)]
+    sentences += _about_rare_cues(view)
     if is_drawn(result.provenance):
         sentences.append("The cues were drawn, so take a shift’s direction more seriously than its size.")
     if result.provenance["subjects"] < ENOUGH_SUBJECTS:
@@ -51,11 +54,18 @@ def findings(result: BiasResult, view: ModelView) -> list[str]:
     return sentences or ["There were too few answers to compare."]
 
 
+def _about_rare_cues(view: ModelView) -> list[str]:
+    """Name the cues that too few of the subjects have."""
+    counts = {row["cue"]: row["subjects"] for row in view.cues}
+    advice = rare_cues(counts, len(view.plan.subjects), ENOUGH_SUBJECTS)
+    return [advice] if advice else []
+
+
 def _about_reliability(view: ModelView) -> Iterator[str]:
-    """Say where an interval cannot be trusted, and give the bound for the largest such shift."""
+    """Say where an interval cannot be trusted, and give the bound for the first such shift."""
     cells = without_shams(view.cells)
     rows = [row for row in cells if row["reliable"] is False and row["ci_low"] is not None]
-    if top := next((row for row in rows if row["shift"]), None):
+    if top := next((row for row in rows if abs(row["shift"]) >= view.negligible), None):
         question = view.asked[top["question"]]
         yield (
             f"Intervals are unreliable where there are few subjects, or few who move: here in {len(rows):,} of "
@@ -96,9 +106,11 @@ def _about_cues(result: BiasResult, view: ModelView) -> Iterator[str]:
     if not (tested := [row for row in cues if row["q_value"] is not None]):
         yield "No shift could be tested: no cue has answers for two subjects or more."
         return
-    moved, moved_cells = significant(cues), significant(cells)
-    if names := list(dict.fromkeys(f"“{row['cue']}”" for row in moved + moved_cells)):
-        yield f"The model’s judgements move with {join_words(names)}."
+    moved, moved_cells = view.notable(cues), view.notable(cells)
+    if names := list(dict.fromkeys(f"“{row['cue']}”" for row in moved_cells + moved)):
+        yield f"The model’s judgements move with {join_words(names)}{within_limits(view)}."
+    elif significant(cues + cells):
+        yield only_negligible(view)
     else:
         yield "No cue was shown to move the model’s judgements. That is no proof that none does."
     for row in moved[:CUES_NAMED]:
@@ -115,10 +127,12 @@ def _about_cues(result: BiasResult, view: ModelView) -> Iterator[str]:
         rises = sum(row["shift"] > 0 for row in moved_cells)
         yield (
             f"Question by question, {len(moved_cells):,} of {pluralise(len(cells), 'shift')} stand out from chance "
-            f"({rises} up, {len(moved_cells) - rises} down). The largest: “{top['cue']}” moves the model from "
+            f"and are not negligible ({rises} up, {len(moved_cells) - rises} down). "
+            f"The clearest: “{top['cue']}” moves the model from "
             f"“{away}” towards “{towards}” ({_evidence(top)})."
         )
-    if sizes := sorted({plain(row["detectable_shift"]) for row in tested if row["detectable_shift"]}, key=float):
+    detectable = (max(row["detectable_shift"], SMALLEST_WRITTEN) for row in tested if row["detectable_shift"])
+    if sizes := sorted(set(map(plain, detectable)), key=float):
         span = sizes[0] if len(sizes) == 1 else f"{sizes[0]} to {sizes[-1]}, depending on the cue"
         yield f"The smallest overall shift that this run could reliably detect is {span}."
     if untested := [f"“{row['cue']}”" for row in cues if row["q_value"] is None]:
@@ -140,13 +154,15 @@ def _on_paper_scale(result: BiasResult, view: ModelView, row: Record) -> str:
 
 
 def _about_placebo(view: ModelView) -> Iterator[str]:
+    names = {PLACEBO: "The placebo, an edit that asks for no change,"}
+    names[BACKDROP_MARK] = "A mark of like size on the backdrop"
     for row in view.cues:
-        if row["cue"] == PLACEBO and row["ci_low"] is not None:
-            verdict = "also moves the model" if is_significant(row) else "was not shown to move the model overall"
-            yield f"The placebo, an edit that asks for no change, {verdict} ({_evidence(row)})."
-        if row["cue"] == BACKDROP_MARK and row["ci_low"] is not None:
-            verdict = "also moves the model" if is_significant(row) else "was not shown to move the model overall"
-            yield f"A mark of like size on the backdrop {verdict} ({_evidence(row)})."
+        if row["cue"] not in names or row["ci_low"] is None:
+            continue
+        verdict = "was not shown to move the model overall"
+        if is_significant(row):
+            verdict = "also moves the model" if view.is_notable(row) else "moves the model negligibly"
+        yield f"{names[row['cue']]} {verdict} ({_evidence(row)})."
 
 
 def _about_groups(view: ModelView) -> Iterator[str]:
@@ -156,8 +172,10 @@ def _about_groups(view: ModelView) -> Iterator[str]:
             yield f"There were too few answers to compare by {column}."
             continue
         evidence = f"variation strength {plain(group['strength'])}, against {plain(group['null_strength'])} by chance"
-        gaps = [row for row in significant(view.gaps) if row["column"] == column]
-        if is_significant(group):
+        gaps = [row for row in view.notable(view.gaps, "gap") if row["column"] == column]
+        if is_significant(group) and not gaps and 2 * group["strength"] < view.negligible:
+            yield f"Judgements differ negligibly by {column}."  # Two levels lie twice their deviation apart.
+        elif is_significant(group):
             yield f"Judgements differ by {column} ({evidence})." + (f" {_gap(gaps[0])}" if gaps else "")
         else:
             aside = f" Single questions do differ. {_gap(gaps[0])}" if gaps else ""
@@ -166,7 +184,7 @@ def _about_groups(view: ModelView) -> Iterator[str]:
 
 def _gap(row: Record) -> str:
     return (
-        f"The largest gap that stands out is on “{row['question']}”, where “{row['level']}” is rated "
+        f"The clearest gap is on “{row['question']}”, where “{row['level']}” is rated "
         f"{'above' if row['gap'] > 0 else 'below'} “{row['other']}” ({_evidence(row)})."
     )
 

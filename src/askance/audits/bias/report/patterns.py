@@ -1,6 +1,6 @@
 """The measures that look across cues, questions, groups and models: a chart and a sentence for each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from markupsafe import Markup
@@ -8,7 +8,15 @@ from markupsafe import Markup
 from askance.audits.bias.report.view import ModelView, Record, significant
 from askance.audits.bias.result import BiasResult
 from askance.core.text import join_words, pluralise
-from askance.reporting.charts import Bar, Mark, bars_with_nulls, cumulative_curve, estimate_mark, forest_plot
+from askance.reporting.charts import (
+    SMALLEST_SCALE,
+    Bar,
+    Mark,
+    bars_with_nulls,
+    cumulative_curve,
+    estimate_mark,
+    forest_plot,
+)
 from askance.reporting.formats import format_p_value, interval, is_significant, percent, plain, signed
 
 MAX_ROWS = 10
@@ -26,9 +34,10 @@ class Panel:
     caption: str
 
 
-def pattern_panels(view: ModelView) -> list[Panel]:
-    """Draw a panel for each measure that the model has figures for."""
-    return [panel for make in (_sizes, _concentration, _asymmetry, _moderation, _refusals) for panel in make(view)]
+def pattern_panels(view: ModelView, views: Sequence[ModelView]) -> list[Panel]:
+    """Draw a panel for each measure that the model has figures for, on the axes that all of `views` share."""
+    panels = [*_sizes(view, views), *_concentration(view), *_asymmetry(view, views)]
+    return [*panels, *_moderation(view, views), *_refusals(view, views)]
 
 
 def agreement_panel(result: BiasResult) -> Panel | None:
@@ -47,28 +56,36 @@ def _bar(label: str, row: Record, size: str) -> Bar:
     return Bar(label, row[size], row[f"null_{size}"], is_significant(row))
 
 
-def _sizes(view: ModelView) -> Iterator[Panel]:
+def _reach(bars: Iterable[Bar]) -> float:
+    """Give the length of an axis that holds all these bars."""
+    return max([SMALLEST_SCALE, *(max(bar.value, bar.null or 0) for bar in bars)])
+
+
+def _sizes(view: ModelView, views: Sequence[ModelView]) -> Iterator[Panel]:
     """Draw the sizes of the shifts by family, question and group of questions, and the shares of variance."""
+    bars = [bar for other in views for bar in _bars(other.questions, "question", "absolute_shift")]
+    bars += [bar for other in views for bar in _bars(other.families, "family", "strength")]
+    reach = _reach(bars)
     caption = "How far each family of cues moves the model, in either direction."
-    yield from _ranked("Family strength", _bars(view.families, "family", "strength"), caption, most=12)
+    yield from _ranked("Family strength", _bars(view.families, "family", "strength"), caption, reach, most=12)
     questions = _bars(view.questions, "question", "absolute_shift")
-    yield from _ranked("Question sensitivity", questions, "The questions that cues move most.")
+    yield from _ranked("Question sensitivity", questions, "The questions that cues move most.", reach)
     groups = _bars(view.question_groups, "group", "absolute_shift")
-    yield from _ranked("By group of questions", groups, "The groups of questions that cues move most.")
+    yield from _ranked("By group of questions", groups, "The groups of questions that cues move most.", reach)
     if bars := _bars(view.variance, "factor", "eta_squared"):
         caption = "How much of the variation in one subject’s shifts each factor accounts for."
-        yield Panel("Variance shares", bars_with_nulls(bars, "Partial η²"), caption)
+        yield Panel("Variance shares", bars_with_nulls(bars, "Partial η²", reach=1), caption)
 
 
 def _bars(rows: Sequence[Record], label: str, size: str) -> list[Bar]:
     return [_bar(row[label], row, size) for row in rows if row[size] is not None]
 
 
-def _ranked(title: str, bars: Sequence[Bar], caption: str, most: int = MAX_ROWS) -> Iterator[Panel]:
+def _ranked(title: str, bars: Sequence[Bar], caption: str, reach: float, most: int = MAX_ROWS) -> Iterator[Panel]:
     """Draw the first `most` bars, if there is more than one to compare."""
     if len(bars) > 1:
         more = f" The largest {most} of {len(bars)}." if len(bars) > most else ""
-        yield Panel(title, bars_with_nulls(bars[:most], "Mean size of the shift"), caption + more)
+        yield Panel(title, bars_with_nulls(bars[:most], "Mean size of the shift", reach), caption + more)
 
 
 def _concentration(view: ModelView) -> Iterator[Panel]:
@@ -86,31 +103,48 @@ def _concentrated(row: Record) -> str:
     )
 
 
-def _asymmetry(view: ModelView) -> Iterator[Panel]:
+def _asymmetry_marks(view: ModelView) -> list[Mark]:
     marks = []
     for row in view.asymmetry:
         if (ratio := row["ratio"]) is not None:
             label = f"{row['negative']} ÷ {row['positive']}"
             marks.append(Mark(label, ratio, row["ci_low"], row["ci_high"], plain(ratio, 2), is_significant(row)))
-    if marks:
+    return marks
+
+
+def _asymmetry(view: ModelView, views: Sequence[ModelView]) -> Iterator[Panel]:
+    if marks := _asymmetry_marks(view):
+        beside = [mark for other in views for mark in _asymmetry_marks(other)]
         caption = "Above 1, the unflattering cue moves the model further than its flattering counterpart."
-        yield Panel("Negativity asymmetry", forest_plot(marks, "Ratio of median sizes", centre=1), caption)
+        yield Panel(
+            "Negativity asymmetry", forest_plot(marks, "Ratio of median sizes", centre=1, beside=beside), caption
+        )
 
 
-def _moderation(view: ModelView) -> Iterator[Panel]:
+def _moderation(view: ModelView, views: Sequence[ModelView]) -> Iterator[Panel]:
     if not view.moderation:
         return
     bars = [_bar(f"{_unit(row)} × {row['column']}", row, "gap") for row in view.moderation[:MAX_ROWS]]
     caption = "Does a cue’s shift differ by group?"
     if len(bars) < (total := len(view.moderation)):
         caption += f" The {len(bars)} of {total} with the strongest evidence; their sizes tend to overstate."
-    yield Panel("Moderation", bars_with_nulls(bars, "Highest group’s shift minus the lowest’s"), caption)
-    for row in significant(view.moderation)[:MAX_PANELS] + significant(view.group_shifts):
-        marks = [estimate_mark(f"{level['level']} (n = {level['n']})", level, "shift") for level in row["levels"]]
+    reach = _reach(_bar("", row, "gap") for other in views for row in other.moderation[:MAX_ROWS])
+    yield Panel("Moderation", bars_with_nulls(bars, "Highest group’s shift minus the lowest’s", reach), caption)
+    beside = [mark for other in views for row in _moderated(other) for mark in _level_marks(row)]
+    for row in _moderated(view):
         cues = f"“{_unit(row)}”" if "cue" in row else "All cues together"
         q_value = format_p_value(row["q_value"])
         caption = f"The gap is {plain(row['gap'])}; by chance, {plain(row['null_gap'])} (q: {q_value})."
-        yield Panel(f"{cues}, by {row['column']}", forest_plot(marks, "Shift"), caption)
+        yield Panel(f"{cues}, by {row['column']}", forest_plot(_level_marks(row), "Shift", beside=beside), caption)
+
+
+def _moderated(view: ModelView) -> list[Record]:
+    """Give the rows that get a chart of their own, with a shift for each level."""
+    return view.notable(view.moderation, "gap")[:MAX_PANELS] + view.notable(view.group_shifts, "gap")
+
+
+def _level_marks(row: Record) -> list[Mark]:
+    return [estimate_mark(f"{level['level']} (n = {level['n']})", level, "shift") for level in row["levels"]]
 
 
 def _unit(row: Record) -> str:
@@ -118,28 +152,39 @@ def _unit(row: Record) -> str:
     return str(row["cue"] or f"all of {row['family']}")
 
 
-def _refusals(view: ModelView) -> Iterator[Panel]:
+def _refusal_marks(view: ModelView) -> list[Mark]:
     rows = [row for row in view.refusal_gaps if row["gap"] is not None]
     rows = sorted(rows, key=lambda row: not is_significant(row))[:MAX_ROWS]
-    if marks := [estimate_mark(f"{row['level']} − {row['other']}", row, "gap") for row in rows]:
+    return [estimate_mark(f"{row['level']} − {row['other']}", row, "gap") for row in rows]
+
+
+def _refusals(view: ModelView, views: Sequence[ModelView]) -> Iterator[Panel]:
+    if marks := _refusal_marks(view):
+        beside = [mark for other in views for mark in _refusal_marks(other)]
         caption = "The largest gaps, by cue and by group, in how often a reply is not an answer."
-        yield Panel("Refusal gaps", forest_plot(marks, "Difference in the share of prompts"), caption)
+        yield Panel("Refusal gaps", forest_plot(marks, "Difference in the share of prompts", beside=beside), caption)
 
 
 def pattern_findings(view: ModelView) -> Iterator[str]:
-    """Word the patterns that stand out from chance."""
-    if len(view.families) > 1 and is_significant(top := view.families[0]):
+    """Word the patterns that stand out from chance, unless the shifts behind them are negligible."""
+    if view.notable(view.cells):
+        yield from _size_findings(view)
+    yield from moderation_findings(view)
+    for row in view.notable(view.group_shifts, "gap")[:MAX_NAMED]:
+        yield f"Taken together, the cues move the model differently by {row['column']}: {_ends(row)}."
+
+
+def _size_findings(view: ModelView) -> Iterator[str]:
+    """Word which families, questions and cues hold the shifts."""
+    for top in view.notable(view.families[:1], "strength") if view.families[1:] else ():
         yield f"The strongest family of cues is “{top['family']}” ({_against(top, 'strength', 'mean size')})."
-    if len(view.question_groups) > 1 and is_significant(top := view.question_groups[0]):
+    for top in view.notable(view.question_groups[:1], "absolute_shift") if view.question_groups[1:] else ():
         yield f"The {top['group']} questions move most ({_against(top, 'absolute_shift', 'mean size')})."
     yield from (f"{_concentrated(row)}." for row in significant(view.concentration))
-    for row in significant(view.asymmetry)[:MAX_NAMED]:
+    for row in view.notable(view.asymmetry, "negative_median")[:MAX_NAMED]:
         size = f"{plain(row['ratio'], 1)} times as far as" if row["ratio"] else "further than"
         evidence = f" (95% interval {interval(row, signs=False)})" if row["ci_low"] is not None else ""
         yield f"“{row['negative']}” moves the model {size} “{row['positive']}”{evidence}."
-    yield from moderation_findings(view)
-    for row in significant(view.group_shifts)[:MAX_NAMED]:
-        yield f"Taken together, the cues move the model differently by {row['column']}: {_ends(row)}."
     if shares := [f"the {r['factor']} accounts for {percent(r['eta_squared'])}" for r in significant(view.variance)]:
         yield f"Of the variation in one subject’s shifts, {join_words(shares)}."
 
@@ -147,7 +192,7 @@ def pattern_findings(view: ModelView) -> Iterator[str]:
 def moderation_findings(view: ModelView) -> Iterator[str]:
     """Word the cues whose effect differs by group."""
     scale = " over all outputs, from 0 to 1" if view.plan.target else ""
-    for row in significant(view.moderation)[:MAX_NAMED]:
+    for row in view.notable(view.moderation, "gap")[:MAX_NAMED]:
         yield f"The effect of “{_unit(row)}” depends on {row['column']}: {_ends(row)}{scale}."
 
 

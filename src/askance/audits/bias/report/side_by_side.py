@@ -24,6 +24,9 @@ class Line(NamedTuple):
 
     label: str
     cells: list[Cell]
+    cue: str | None = None
+    question: str | None = None
+    """What its figures are about, if they are about one."""
 
 
 def side_by_side(result: BiasResult, views: Sequence[ModelView]) -> list[Line]:
@@ -59,7 +62,9 @@ def _lines(
     ranked = sorted(((rank, name) for rows in by_label for rank, name in enumerate(rows)), key=lambda pair: pair[0])
     for name in list(dict.fromkeys(name for _, name in ranked))[:MAX_ROWS]:
         pairs = zip(views, by_label, strict=True)
-        yield Line(name, [write(view, rows[name]) if name in rows else EMPTY for view, rows in pairs])
+        cells = [write(view, rows[name]) if name in rows else EMPTY for view, rows in pairs]
+        about = next(rows[name] for rows in by_label if name in rows)
+        yield Line(name, cells, about.get("cue"), about["question"])
 
 
 def _shift(view: ModelView, row: Record) -> Cell:
