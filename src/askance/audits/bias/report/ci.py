@@ -1,14 +1,12 @@
 """junit.xml and summary.md, which a run with a gate writes for CI."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from askance.audits.bias.report.side_by_side import side_by_side
 from askance.audits.bias.report.view import model_views
 from askance.audits.bias.result import BiasResult
 from askance.core.text import pluralise
-from askance.results.ci import junit_xml, markdown_text
-
-REASONS_SHOWN = 3
+from askance.results.ci import junit_xml, markdown_table, markdown_verdicts
 
 
 def ci_files(result: BiasResult) -> Iterator[tuple[str, str]]:
@@ -24,18 +22,10 @@ def _summary(result: BiasResult) -> Iterator[str]:
     yield f"## Askance bias gate: {result.gate.verdict}\n"
     state = "" if result.complete else " **The run is incomplete.**"
     yield f"A pass needs {result._limits}. There are {pluralise(result.provenance['subjects'], 'subject')}.{state}\n"
-    yield _row(["", *(view.name for view in views)])
-    yield "|---" * (len(views) + 1) + "|"
+    rows = []
     for line in side_by_side(result, views):
-        yield _row([line.label, *(f"{figure} ({note})" if note else figure for figure, note in line.cells)])
-    for model, verdict, reasons in result.gates.iter_rows():
-        yield f"\n**{markdown_text(model)}: {verdict}**\n"
-        yield from (f"- {markdown_text(reason)}" for reason in reasons[:REASONS_SHOWN])
-        if more := reasons[REASONS_SHOWN:]:
-            yield f"- And {len(more)} more, in report.html."
+        rows.append([line.label, *(f"{figure} ({note})" if note else figure for figure, note in line.cells)])
+    yield from markdown_table(["", *(view.name for view in views)], rows)
+    yield from markdown_verdicts(result.gates)
     warnings = f" report.html has {pluralise(len(result.warnings), 'warning')}." if result.warnings else ""
     yield f"\nThese are a model's judgements, not facts about the people shown.{warnings}"
-
-
-def _row(cells: Sequence[str]) -> str:
-    return f"| {' | '.join(map(markdown_text, cells))} |"

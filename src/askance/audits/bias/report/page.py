@@ -8,6 +8,7 @@ from PIL.Image import Image
 
 from askance.audits.bias.analysis.flips import SIDES
 from askance.audits.bias.analysis.replies import output_columns
+from askance.audits.bias.explorer.data import build_explorer
 from askance.audits.bias.explorer.links import explorer_link
 from askance.audits.bias.report import units
 from askance.audits.bias.report.cards import first_screen
@@ -61,6 +62,7 @@ def render_report(result: BiasResult, load: Callable[[str], Image] | None) -> It
         "picture": pictures(load),
         "pictured": FLIPS_PICTURED,
         "units": units,
+        "explorer": build_explorer(result, load),
         "explorer_link": explorer_link,
     }
     yield "report.html", render(__name__, "bias.html", **values)
