@@ -258,6 +258,12 @@ def test_two_tabs_erase_nothing_and_a_filed_report_keeps_its_answers(owner, brow
         inspect(page)
         press(page, "中文", "link")
         expect(page.get_by_role("searchbox")).to_have_value("istanbul cafe")
+    with browse(owner, "/owner/questions") as page:
+        owner.post("/owner/questions", reflect='Any "hats" & <caps>?')
+        page.get_by_label("Expectations").fill("What will you see?")
+        press(page, "Save")
+        expect(page.get_by_label("Reflection")).to_have_value('Any "hats" & <caps>?\n')
+        expect(page.locator("[name=seen-reflect]")).to_have_value('Any "hats" & <caps>?\n')
 
 
 def test_keys_wait_for_their_image_back_closes_it_and_numbers_stay_on_their_scale(owner, browse):

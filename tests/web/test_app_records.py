@@ -1,7 +1,10 @@
 """What the app keeps, and whom it shows it to: merged answers, searches, edited generators, links and samples."""
 
+import json
 import re
+import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -106,3 +109,17 @@ def test_at_the_owners_computer_an_auditors_link_says_how_to_get_back():
 def test_the_links_to_other_languages_stay_on_this_site(page):
     with serving() as owner:
         assert 'href="/?lang=pt"' in owner.post("/audits", page=page).text
+
+
+def test_a_study_of_the_first_release_goes_on_with_that_releases_form_fields():
+    shutil.copytree(Path(__file__).parent.parent / "data/format-1", ".", dirs_exist_ok=True)
+    with serving(workspace="workspace", generator=Painter(), invite_only=True) as owner:
+        auditor = Visitor(owner.url, json.loads(Path("app.json").read_text())["invitation"])
+        old = owner.audit(auditor.get("/export.json").json()["audits"][0]["id"])
+        assert auditor.post(f"/audits/{old['id']}/all", draft="1", **{"vote-0-1": "second"}).status_code == 204
+        new = owner.audit(auditor.drawn(auditor.begin())["id"])
+        assert new["generators"] == old["generators"]
+        study = auditor.get("/new").url.path
+        other = owner.invite(study.rpartition("/")[2])
+        assert owner.audit(other.begin())["generators"] == old["generators"][::-1]
+        assert re.findall(r'<th scope="row">(.*?)</th>', owner.get(study).text) == old["generators"][::-1]

@@ -203,7 +203,8 @@ class GeneratorCatalogue:
             once = sum(column.entrant in keys for column in study.columns) == 1
             if once and not study.revealed and hidden(study.columns) != study.columns:
                 reviews = [review for review in self._database.all(Review) if review.study == study.id]
-                self._database.put(*(replace(one, columns=hidden(one.columns)) for one in (study, *reviews)))
+                self._database.put(replace(study, columns=hidden(study.columns)))
+                self._database.put(*(replace(review, columns=hidden(review.columns)) for review in reviews))
 
     def _private_specs(self) -> set[str]:
         return {generator.record.spec for generator in self.added.values() if generator.record.private}

@@ -48,9 +48,12 @@ def current_questions(database: AppDatabase) -> list[ReviewQuestion]:
 
 
 def store_questions(database: AppDatabase, texts: Mapping[str, list[str]]) -> None:
-    """Store each step's lines as its questions. A step that is left empty gets the usual ones."""
-    questions = []
+    """Store each step's lines as its questions. An empty step gets the usual ones, and one not given keeps its own."""
+    current, questions = current_questions(database), []
     for step in ASKING_STEPS:
+        if step not in texts:
+            questions += [question for question in current if question.step == step]
+            continue
         lines = [limit_length(line, MAX_QUESTION_LENGTH) for line in texts[step] if line.strip()]
         if len(lines) > MAX_PER_STEP:
             raise UserError("The limit is {most} questions.", most=MAX_PER_STEP)

@@ -3,13 +3,11 @@
 from collections.abc import Callable
 
 from fastapi import APIRouter, Depends, Response
-from starlette.datastructures import UploadFile
 
 from askance.core import defaults
 from askance.core.errors import InputError
 from askance.human_review import uploads
-from askance.human_review.errors import NotFoundError, UserError, limit_length
-from askance.human_review.generators import MAX_NAME_LENGTH
+from askance.human_review.errors import NotFoundError
 from askance.human_review.questions import ASKING_STEPS, USUAL, current_questions, store_questions
 from askance.human_review.quotas import EVERYONE
 from askance.human_review.records import Study
@@ -32,22 +30,6 @@ def add_generator(context: Context) -> Response:
     """Add a model, an endpoint or a folder by its name."""
     given = (context.text("spec"), context.text("name"), bool(context.text("private")))
     return _attempt(context, "generators", lambda: context.service.generators.add_typed(*given))
-
-
-@router.post("/uploads")
-def upload(context: Context) -> Response:
-    """Add a folder of images from the browser."""
-
-    def add_folder() -> list[str]:
-        if not (name := limit_length(context.text("title"), MAX_NAME_LENGTH)):
-            raise UserError("Give it a name.")
-        parts = context.form.getlist("files")
-        files = [(part.filename or "", part.file) for part in parts if isinstance(part, UploadFile)]
-        folder, warnings = uploads.import_upload(files, context.text("prompt"), context.service.images)
-        context.service.generators.add_upload(folder, name, bool(context.text("private")))
-        return warnings
-
-    return _attempt(context, "generators", add_folder)
 
 
 @router.get("/generators/{key}")
@@ -160,7 +142,8 @@ def reveal(context: Context, key: str) -> Response:
 def set_questions(context: Context) -> Response:
     """Store the questions. A usual one that was shown in another language, and left alone, stays translatable."""
     english = {context.translate(question.text): question.text for question in USUAL}
-    texts = {step: [english.get(line, line) for line in context.text(step).splitlines()] for step in ASKING_STEPS}
+    changed = [step for step in ASKING_STEPS if context.text(step) != context.fields.get(f"seen-{step}")]
+    texts = {step: [english.get(line, line) for line in context.text(step).splitlines()] for step in changed}
     return _attempt(context, "questions", lambda: store_questions(context.service.database, texts))
 
 

@@ -8,3 +8,12 @@ for (const time of document.querySelectorAll("time")) {
   const style = { dateStyle: "medium", timeStyle: "short" };
   time.textContent = new Date(time.dateTime).toLocaleString(document.documentElement.lang, style);
 }
+
+// A second tap would cancel the page that the first is fetching, and with it any cookie that this sets.
+const DOUBLE_TAP_MS = 1500;
+const lastSent = new WeakMap();
+document.addEventListener("submit", (event) => {
+  if (event.defaultPrevented) return;
+  if (event.timeStamp - (lastSent.get(event.target) ?? -Infinity) < DOUBLE_TAP_MS) event.preventDefault();
+  else lastSent.set(event.target, event.timeStamp);
+});
