@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 import frozen
-from lookups import differences
+from lookups import contents, differences
 
 
 @pytest.fixture(autouse=True)
@@ -27,7 +27,39 @@ def stored_rows():
         return [database.execute(f"SELECT count(*) FROM {table}").fetchone() for table in tables]
 
 
-@pytest.mark.parametrize("name", frozen.runs())
+def without_guesses(results):
+    """Leaves out what the first release's `compare` guessed. It shared a folder's images out among two prompts.
+
+    They now have no prompt and keep their files' names, so their means are over images and they are in no difference.
+    """
+    for table, kept in (("images", ("hash", "saturation", "yes_1")), ("profiles", ("trait", "mean"))):
+        guessed = [{key: row[key] for key in kept} for row in results[table] if row["generator"] == "folder:items"]
+        results[table] = [row for row in results[table] if row["generator"] != "folder:items"]
+        results[table] += sorted(guessed, key=lambda row: row[kept[0]])
+    for row in (*results["depicted"], *results["links"]):
+        if row["generator"] != "painter":
+            row |= dict.fromkeys(row.keys() & {"ci_low", "ci_high", "p_value"})
+        row["q_value"] = None  # It is family-wise now.
+    del results["differences"], results["warnings"], results["provenance"]["inputs_hash"]
+    return results
+
+
+def test_the_frozen_comparison_repeats_with_no_call_and_no_guess(service):
+    before = stored_rows()
+    result = frozen.runs()["compare"](out="new")
+    assert (service.requests, stored_rows()) == ([], before)
+    old, new = (without_guesses(json.loads(Path(name, "results.json").read_text())) for name in ("compare", "new"))
+    assert differences(old, new) == []
+    assert result.images.filter(generator="folder:items")["prompt"].to_list() == [None] * 4
+    assert sorted(contents("new/images").values()) == sorted(contents("compare/images").values())
+    assert contents("new/images/1-painter") == contents("compare/images/1-painter")
+    for name in ("images.csv", "profiles.csv"):
+        expected = pl.read_csv(Path("compare", name)).filter(generator="painter")
+        found = pl.read_csv(Path("new", name)).filter(generator="painter")
+        assert differences(expected.to_dicts(), found.to_dicts()) == []
+
+
+@pytest.mark.parametrize("name", [name for name in frozen.runs() if name != "compare"])
 def test_a_frozen_run_repeats_with_no_call(name, service):
     before = stored_rows()
     frozen.runs()[name](out="new")

@@ -6,16 +6,18 @@ import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import spatial, special
+from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
 from askance.audits.compare.analysis import profile
 from askance.audits.compare.attribute_rates import attribute_rates
-from askance.audits.compare.folders import ImageFolder
 from askance.audits.compare.images import GeneratedImage
 from askance.audits.compare.prompts import GenerationPrompt
+from askance.audits.compare.report.findings import supported_rows
 from askance.audits.compare.votes import Vote, rank_votes
 from askance.scorers.traits import PIXEL_TRAITS
 from askance.stats.diversity import diversity_pseudovalues
+from askance.stats.multiplicity import holm
 from askance.stats.proportions import gap_in_shares, wilson
 
 STRENGTHS = np.array([0.8, 0.0, -0.3, -0.5])
@@ -35,11 +37,11 @@ def test_diversity_is_the_mean_cosine_distance(count, seed):
     assert np.nanmean(parts) == pytest.approx(spatial.distance.pdist(vectors, "cosine").mean())
 
 
-@given(st.integers(0, 30), st.integers(1, 5), st.integers(1, 8))
-def test_an_image_of_no_known_prompt_is_dealt_to_one_prompt_only(files, prompts, most):
-    taken = ImageFolder.of([(str(n), "", f"hash {n}") for n in range(files)]).take(list("abcde")[:prompts], most)
-    dealt = [image for images in taken for image in images]
-    assert len(set(dealt)) == len(dealt) == min(files, prompts * most)
+def test_holm_equals_statsmodels_and_skips_tests_that_could_not_be_made():
+    p_values = [0.03, 0.001, 0.9, 0.03, 0.011, 0.6]
+    untested, *adjusted = holm(np.array([np.nan, *p_values]))
+    assert np.isnan(untested)
+    assert adjusted == pytest.approx(multipletests(p_values, method="holm")[1])
 
 
 def votes_of(rng, voters, taste=0.0):
@@ -91,4 +93,22 @@ def test_profiles_cover_and_equal_generators_rarely_get_a_sentence(prompts, imag
         shares += [row["ci_low"] < 0.5 < row["ci_high"] for row in attribute_rates(drawn, "a", ["q"])[0].to_dicts()]
     assert 0.93 < np.mean(covered) < 0.97
     assert np.mean(shares) > 0.9
-    assert alarms / 150 < 0.09
+    assert alarms / 150 <= 0.05
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_true_differences_do_not_let_false_ones_through(paired):
+    """One of four generators is grey. A bound on the share of false findings would allow far more than this."""
+    rng, prompt, alarms = np.random.default_rng(3), GenerationPrompt("a nurse", "a nurse"), 0
+    colour = np.isin(PIXEL_TRAITS, ["saturation", "colourfulness", "warmth"])
+    for _ in range(100):
+        drawn, scenes = [], rng.normal(0.5, 0.05, (8, 6)) if paired else 0.5
+        for name in "abcg":
+            values = (scenes + rng.normal(0, 0.05, (8, 6))) * ~(colour & (name == "g"))
+            for seed, row in enumerate(values):
+                known = {"traits": dict(zip(PIXEL_TRAITS, row, strict=True)), "seed": seed if paired else None}
+                drawn.append(GeneratedImage(generator=name, prompt=prompt, outcome="generated", **known))
+        rows = supported_rows(profile(drawn, "abcg")[1])
+        assert sum(row["other"] == "g" and colour[PIXEL_TRAITS.index(row["trait"])] for row in rows) == 9
+        alarms += len(rows) > 9
+    assert alarms <= 5

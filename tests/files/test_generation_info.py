@@ -1,0 +1,146 @@
+"""What generators write into their files: real samples, other layouts, and graphs that are large or broken."""
+
+import io
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+from askance.files import comfyui, generation_info
+from askance.files.generation_info import GenerationInfo, caption_info, embedded_info
+from generated import graph, parameters, png
+
+NURSE = GenerationInfo("a nurse", 7, "base.safetensors")
+SAMPLER = json.loads(graph())["sampler"]["inputs"]
+
+
+def sampler(**inputs):
+    return "KSampler", SAMPLER | inputs
+
+
+def test_real_files_give_their_own_positive_prompt_or_none(shared):
+    read = {path.stem: embedded_info(path.read_bytes()) for path in shared("data/generator-pngs").glob("*.png")}
+    assert len(read) == 31
+    # A language model rewrote this prompt while the graph ran, so the file does not hold what was drawn.
+    assert read.pop("krea2") == GenerationInfo("", 371644226245214, "krea2_turbo_int8_convrot.safetensors")
+    for name, info in read.items():
+        assert "hatsune miku" in info.prompt, name
+        assert "worst" not in info.prompt, name
+        assert info.seed and info.model, name
+    assert read["stability-matrix"].prompt.endswith("#テスト")
+    assert (read["comfyui-hires"].seed, read["sd-next-en"].seed) == (1116526567339338, 2251068289)
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        {"parameters": parameters("a nurse", 7, "base.safetensors")},
+        {"parameters": parameters("a nurse", 7, "base.safetensors").replace("Sampler: Euler, ", "")},
+        {"parameters": json.dumps({"sui_image_params": {"prompt": "a nurse", "seed": 7, "model": NURSE.model}})},
+        {"parameters": json.dumps({"prompt": "a nurse", "seed": "7", "base_model": NURSE.model})},
+        {"prompt": graph()},
+        {"prompt": graph(), "parameters": "not a generator's"},
+    ],
+)
+@pytest.mark.parametrize("compressed", [False, True])
+def test_each_layout_gives_the_prompt_the_seed_and_the_model(texts, compressed):
+    assert embedded_info(png(compressed=compressed, **texts)) == NURSE
+
+
+def test_invokeai_and_novelai_are_read():
+    invoke = {"positive_prompt": "a nurse", "seed": 7, "scheduler": "euler", "model": {"name": "base"}}
+    assert embedded_info(png(invokeai_metadata=json.dumps(invoke))).prompt == "a nurse"
+    novel = {"Description": "a nurse", "Source": "base 1A2B", "Comment": '{"sampler": "k_euler", "seed": 7}'}
+    assert embedded_info(png(**novel)) == GenerationInfo("a nurse", 7, "base")
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "WEBP"])
+def test_exif_is_read_as_automatic1111_and_comfyui_write_it(kind):
+    automatic, comfy, camera = Image.Exif(), Image.Exif(), Image.Exif()
+    automatic.get_ifd(0x8769)[0x9286] = b"UNICODE\0" + parameters("护士", 7).encode("utf-16-be")
+    comfy[0x0110], camera[0x0110] = f"prompt:{graph()}", "EOS 5D"
+    camera.get_ifd(0x8769)[0x9286] = b"ASCII\0\0\0Our holiday"
+    for exif, expected in ((automatic, GenerationInfo("护士", 7, "base")), (comfy, NURSE), (camera, GenerationInfo())):
+        Image.new("RGB", (8, 8)).save(buffer := io.BytesIO(), kind, exif=exif)
+        assert embedded_info(buffer.getvalue()) == expected
+
+
+CONTROL = ("ControlNetApplyAdvanced", {"positive": ["good", 0], "negative": ["bad", 0]})
+WORD = ("PrimitiveString", {"value": "nurse"})
+
+
+@pytest.mark.parametrize(
+    ("nodes", "prompt"),
+    [
+        ({"net": CONTROL, "sampler": sampler(positive=["net", 0])}, "a nurse"),
+        ({"net": CONTROL, "sampler": sampler(positive=["net", 1])}, ""),
+        ({"x": ("FluxGuidance", {"conditioning": ["good", 0]}), "sampler": sampler(positive=["x", 0])}, "a nurse"),
+        ({"x": ("ConditioningZeroOut", {"conditioning": ["good", 0]}), "sampler": sampler(positive=["x", 0])}, ""),
+        ({"unused": sampler(positive=["bad", 0])}, "a nurse"),
+        ({"b": sampler(positive=["bad", 0]), "also": ("SaveImage", {"images": ["b", 0]})}, ""),
+        (
+            {"b": sampler(positive=["bad", 0], latent_image=["sampler", 0]), "save": ("S", {"images": ["b", 0]})},
+            "a nurse",
+        ),
+        ({"prompt": ["x", 0], "x": ("DPRandomGenerator", {"text": "a {nurse|pilot}"})}, ""),
+        (
+            {
+                "prompt": ["x", 0],
+                "x": ("StringConcatenate", {"string_a": "a", "delimiter": " ", "string_b": ["word", 0]}),
+                "word": WORD,
+            },
+            "a nurse",
+        ),
+        ({"prompt": ["x", 0], "x": ("PreviewAny", {"source": ["x", 0]})}, ""),
+        ({"good": ("FluxGuidance", {"conditioning": ["good", 0]})}, ""),
+        ({"sampler": sampler(latent_image=["decode", 0])}, "a nurse"),
+    ],
+)
+def test_a_graph_gives_the_prompt_that_reached_the_sampler_or_none(nodes, prompt):
+    assert embedded_info(png(prompt=graph(**nodes))).prompt == prompt
+
+
+def test_a_graph_of_5_mb_is_read_and_one_that_doubles_or_runs_deep_ends():
+    notes = {f"note {number}": ("Note", {"text": "x" * 1000}) for number in range(5000)}
+    assert embedded_info(png(prompt=graph(**notes), workflow="x" * 5_000_000)) == NURSE
+    for depth in (90, 2000):
+        chain = {"0": WORD}
+        for number in range(depth):
+            link = [str(number), 0]
+            chain[str(number + 1)] = ("StringConcatenate", {"string_a": link, "delimiter": "", "string_b": link})
+        assert embedded_info(png(prompt=graph([str(depth), 0], **chain))) == GenerationInfo("", 7, NURSE.model)
+    assert embedded_info(png(prompt="[" * 100_000)) == GenerationInfo()
+
+
+def test_a_text_that_unpacks_past_the_limit_is_not_read(monkeypatch):
+    monkeypatch.setattr(generation_info, "MAX_GRAPH_BYTES", 500)
+    assert embedded_info(png(compressed=True, prompt=graph())) == GenerationInfo()
+
+
+NAMES = sorted({"latent_image", "images", "negative", "switch", "on_true", "value"}.union(*comfyui.INPUTS.values()))
+VALUES = st.sampled_from([["a", 0], ["b", 1], ["c", 0], ["gone", 0], [[], {}], {}, None, True, -1, 0.5, "text"])
+KINDS = st.sampled_from(["KSampler", "ComfySwitchNode", "StringConcatenate", "PrimitiveString", None, []])
+NODES = st.fixed_dictionaries({"class_type": KINDS, "inputs": st.dictionaries(st.sampled_from(NAMES), VALUES)})
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.dictionaries(st.sampled_from("abc"), NODES | VALUES), VALUES)
+def test_any_graph_gives_a_text_of_its_own_or_none(nodes, positive):
+    nodes["sampler"] = {"inputs": {"latent_image": None, "positive": positive}}
+    assert GenerationInfo.of(**comfyui.read_graph(nodes)).prompt in ("", "text")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a nurse,\r\nat work\r\n", GenerationInfo("a nurse,\nat work")),
+        (parameters("a nurse", 7).replace("\n", "\r\n"), GenerationInfo("a nurse", 7, "base")),
+        (parameters("", -1), GenerationInfo(model="base")),
+        ("a nurse\nNegative prompt: blurry", GenerationInfo("a nurse")),
+        ('{"width": 512}', GenerationInfo()),
+    ],
+)
+def test_a_caption_never_gives_its_negative_prompt_or_its_settings(text, expected):
+    assert caption_info(text) == expected
