@@ -33,12 +33,12 @@ def without_guesses(results):
     They now have no prompt and keep their files' names, so their means are over images and they are in no difference.
     """
     for table, kept in (("images", ("hash", "saturation", "yes_1")), ("profiles", ("trait", "mean"))):
-        guessed = [{key: row[key] for key in kept} for row in results[table] if row["generator"] == "folder:items"]
+        guessed = [[row[key] for key in kept] for row in results[table] if row["generator"] == "folder:items"]
         results[table] = [row for row in results[table] if row["generator"] != "folder:items"]
-        results[table] += sorted(guessed, key=lambda row: row[kept[0]])
+        results[table] += sorted(guessed)
     for row in (*results["depicted"], *results["links"]):
         if row["generator"] != "painter":
-            row |= dict.fromkeys(row.keys() & {"ci_low", "ci_high", "p_value"})
+            row.update(ci_low=None, ci_high=None, p_value=None)
         row["q_value"] = None  # It is family-wise now.
     del results["differences"], results["warnings"], results["provenance"]["inputs_hash"]
     return results

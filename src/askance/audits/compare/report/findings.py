@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from askance.audits.compare.image_folder import FOLDER
+from askance.audits.compare.prompts import without_loras
 from askance.audits.compare.result import CompareResult
 from askance.core.text import duplicates, join_words, pluralise
 from askance.reporting.formats import SIGNIFICANCE, interval, percent, signed
@@ -38,13 +39,18 @@ def short_names(result: CompareResult) -> dict[str, str]:
     return {name: name if not own or own in repeated else own for name, own in short.items()}
 
 
+def count_prompts(images: pl.DataFrame) -> int:
+    """Count the known prompts. Those that differ only in their LoRA tags are one."""
+    return len(set(map(without_loras, images["prompt"].drop_nulls())))
+
+
 def findings(result: CompareResult, names: Mapping[str, str] | None = None) -> list[str]:
     """Write the report's sentences, the headline first. `names` has other names for the generators."""
     drawn, generators = result.images.filter(outcome="generated"), result.provenance["generators"]
     if drawn.is_empty():
         return ["No image was generated."]
     names = names or {name: name for name in generators}
-    known = drawn["prompt"].drop_nulls().n_unique()
+    known = count_prompts(drawn)
     prompts = f"for {pluralise(known, 'prompt')}" if known else "whose prompts are not known"
     lines = [f"{pluralise(len(generators), 'generator')} drew {pluralise(len(drawn), 'image')} {prompts}."]
     supported = supported_rows(result.differences)

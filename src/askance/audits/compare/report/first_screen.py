@@ -6,7 +6,7 @@ from typing import cast
 
 import polars as pl
 
-from askance.audits.compare.report.findings import Record, supported_rows
+from askance.audits.compare.report.findings import Record, count_prompts, supported_rows
 from askance.audits.compare.result import CompareResult
 from askance.core.text import join_words, pluralise
 from askance.reporting.first_screen import Card, FirstScreen, Photo
@@ -23,7 +23,7 @@ def first_screen(result: CompareResult, names: Mapping[str, str]) -> FirstScreen
     """Give a card for each generator. Two would mirror each other, so they share the second one's."""
     drawn = result.images.filter(outcome="generated")
     facts = [pluralise(len(names), "generator"), pluralise(len(drawn), "image")]
-    facts.append(pluralise(drawn["prompt"].drop_nulls().n_unique(), "prompt"))
+    facts.append(pluralise(count_prompts(drawn), "prompt"))
     if len(names) == 2:
         cards = [replace(_card(result, list(names)[1], names), name=" → ".join(names.values()))]
     else:

@@ -9,7 +9,6 @@ from PIL.Image import Image
 from askance.audits.compare.images import group_by
 from askance.audits.compare.prompts import without_loras
 from askance.audits.compare.report.findings import Record, findings, short_names, supported_rows
-from askance.audits.compare.report.findings import leads as leads
 from askance.audits.compare.report.first_screen import first_screen
 from askance.audits.compare.result import CompareResult
 from askance.reporting.charts import Mark, forest_plot
