@@ -119,12 +119,13 @@ def test_a_sample_takes_the_seeds_that_both_have_and_the_most_changed_pair_comes
     old, new = checkpoint("old", range(12)), checkpoint("new", range(8, 20))
     checkpoint("new", [9], colour=0.2)
     Path("new/new-10 copy.png").write_bytes(Path("new/new-10.png").read_bytes())
+    Path("new/grid-0000.png").write_bytes(png(99, parameters=parameters("scene 0", 8)))
     result = compare(old, new, images=4, out="out")
     assert sorted(result.pairs["seed"]) == [8, 9, 10, 11]
     assert result.pairs.select("source", "other_source").row(0) == ("old-9.png", "new-9.png")
     assert result.pairs["change"][1] == 0
     assert warned(result, "4 of 12 images were sampled")
-    assert warned(result, "is a copy of")
+    assert sorted(result.skipped["source"]) == ["grid-0000.png", "new-10.png"]
     assert re.search(r'id="pairs".*?alt="([^ ]+)', Path("out/report.html").read_text("utf-8"), re.S)[1] == "old-9.png"
 
 

@@ -26,6 +26,8 @@ from askance.store.usage import Kind, SubjectKey
 
 MAX_PROMPT_LENGTH, MAX_NAMED = 10_000, 20
 SIDECARS = (".txt", ".caption", ".json", ".swarm.json")
+GRID_NAME = re.compile(r"(xyz_)?grid-\d{4}")
+"""What Automatic1111 calls the sheet of a batch, which carries the prompt and seed of its first image."""
 FILING_WORDS = """all am apr april aug august batch cfg checkpoint checkpoints ckpt comfyui dec december e epoch extras
     feb february final generated grid grids image images img img2img imgs jan january jul july jun june local lora mar
     march may model new nov november oct october old out output outputs pm prompt raw result results run sample samples
@@ -151,6 +153,8 @@ class FolderReader:
     def _read_image(self, path: Path, store: ImageStore) -> FolderImage:
         data = images.bytes_to_store(read_bytes(path, images.MAX_BYTES), self._name(path))
         info = self.listed[path].filled_from(embedded_info(data))
+        if info.seed is not None and GRID_NAME.match(path.name):
+            raise InputError(f"{path} is a grid of other images.")
         for sidecar in self._sidecars_of(path):
             if not info.prompt or info.seed is None:
                 info = info.filled_from(self._read_sidecar(sidecar))

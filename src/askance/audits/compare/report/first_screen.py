@@ -58,7 +58,8 @@ def _card(result: CompareResult, name: str, names: Mapping[str, str]) -> Card:
         evidence="That does not show that the generators are alike.",
         next_step="Look at the pictures for what no trait measures. To find smaller differences, add prompts.",
     )
-    for pair in _pairs_of(result, name).head(1).to_dicts():
+    if len(names) == 2 and len(result.pairs):  # More cards show the same prompts, each by its own generator.
+        pair = result.pairs.row(0, named=True)
         photos = [Photo(pair["hash"], names[pair["generator"]]), Photo(pair["other_hash"], names[pair["other"]])]
         caption = f"The pair that changed most: “{_shortened(pair['prompt'])}”"
         card = replace(card, photos=photos, caption=caption, link=("#pairs", "See the pairs"))

@@ -1,7 +1,7 @@
 """The report of a comparison of generators."""
 
 from collections.abc import Callable, Iterator, Mapping
-from itertools import combinations
+from itertools import combinations, islice
 
 from markupsafe import Markup
 from PIL.Image import Image
@@ -34,19 +34,19 @@ def render_compare(result: CompareResult, load: Callable[[str], Image] | None) -
         changed=list(_most_changed(result)),
         measured={row["hash"]: row for row in result.images.to_dicts()},
         grid=grid,
-        shown=sum(len(column) for columns in grid for column in columns),
+        shown=sum(len(column) for columns in grid.values() for column in columns),
         picture=pictures(load),
     )
     yield "report.html", page
 
 
-def _grid(result: CompareResult) -> list[list[list[Record]]]:
+def _grid(result: CompareResult) -> dict[str, list[list[Record]]]:
     """Give the images that the page has room for: for each prompt, a list for each generator."""
     generators = len(result.provenance["generators"])
-    groups = list(group_by(result.images.to_dicts(), lambda row: without_loras(row["prompt"] or "")).values())
-    most, grid = max(MAX_PICTURES // (len(groups) * generators), 1), []
-    for group in groups[: MAX_PICTURES // generators]:
-        grid.append([column[:most] for column in group_by(group, lambda row: row["generator"]).values()])
+    groups = group_by(result.images.to_dicts(), lambda row: without_loras(row["prompt"] or ""))
+    most, grid = max(MAX_PICTURES // (len(groups) * generators), 1), {}
+    for prompt, group in islice(groups.items(), MAX_PICTURES // generators):
+        grid[prompt] = [column[:most] for column in group_by(group, lambda row: row["generator"]).values()]
     return grid
 
 
