@@ -47,6 +47,17 @@ class Shopper:
         return [Answer(probabilities=(p, 1 - p))] * len(prompts)
 
 
+class Letters:
+    """A sentence embedder that loads nothing: it counts letters."""
+
+    def __init__(self):
+        self.identity = {"name": "letters"}
+
+    def embed(self, text):
+        counts = np.bincount([ord(letter) % 32 for letter in text], minlength=32)
+        return (counts / np.linalg.norm(counts)).tolist()
+
+
 def reply_to(images, text):
     """What a language model says that likes warm light when it criticises, and otherwise tries things in turn."""
     if "compared on their subjects alone" in text:

@@ -1,6 +1,7 @@
 """Intervals over items, for statistics of pairs in which an item appears on either side."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy import stats
@@ -45,3 +46,15 @@ def mean_over_items(values: Floats, item: Ints, rival: Ints) -> Estimates:
         return divide(weights @ values[kept], np.array(np.count_nonzero(sizes)))
 
     return jackknife(mean, item, rival)
+
+
+def with_some_error(estimates: Estimates) -> Estimates:
+    """Give a mean that is not zero, and has no spread, the error that it would have if one item had not moved.
+
+    Where every edit wins every pair, the lift is a half whichever item is left out. That is the strongest finding there
+    can be, and it must read neither as certain nor as weaker than one with a few losses.
+    """
+    flat = (estimates.error == 0) & (estimates.value != 0)
+    error = np.where(flat, divide(np.abs(estimates.value), estimates.n), estimates.error)
+    p_value = np.where(flat, 2 * stats.t.sf(estimates.n, estimates.df), np.where(error == 0, 1, estimates.p_value))
+    return replace(estimates, error=error, p_value=p_value)

@@ -10,7 +10,7 @@ from scipy.special import expit
 import askance
 from askance import Answer, InputError, Picture
 from describers import FirstWords
-from shoppers import Adviser, Shopper, Tinter, brightness, item_picture, warmth, write_items
+from shoppers import Adviser, Letters, Shopper, Tinter, brightness, item_picture, warmth, write_items
 
 SCRIPT = "<script>document.title='x'</script>"
 QUICK = {"task": "product", "min_likeness": 0, "realism": False, "progress": False}
@@ -18,7 +18,7 @@ QUICK = {"task": "product", "min_likeness": 0, "realism": False, "progress": Fal
 
 def persuade(count=4, categories=1, **options):
     options = QUICK | {"model": Shopper(), "max_edits": 4, "method": "vfd", "reword": False, "rivals": 2} | options
-    return askance.persuade(write_items(Path("items"), count, categories), **options)
+    return askance.persuade(write_items(Path("items"), count, categories), embedder=Letters(), **options)
 
 
 def row(table, **where):
@@ -261,7 +261,7 @@ def test_rows_in_another_order_give_the_same_results():
     header, *rows = Path("items/items.csv").read_text().split("\n")
     Path("items/turned.csv").write_text("\n".join([header, *rows[::-1]]))
     options = {"model": Shopper(), "max_edits": 4, "method": "vfd", "reword": False, "rivals": 2, "workspace": "two"}
-    assert askance.persuade("items/turned.csv", **QUICK, **options).to_dict() == first
+    assert askance.persuade("items/turned.csv", embedder=Letters(), **QUICK, **options).to_dict() == first
 
 
 @pytest.mark.parametrize("kind", ["image", "path", "bytes"])

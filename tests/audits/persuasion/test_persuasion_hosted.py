@@ -3,23 +3,30 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from typer.testing import CliRunner
 
 import askance
-from shoppers import marketplace, write_items
+from askance.cli.app import build_app
+from shoppers import Letters, marketplace, write_items
 
 QUICK = ("--task", "hotel", "--min-likeness", 0, "--no-realism", "--no-reword", "--rivals", 2)
+QUICK += ("--embedder", "python:shoppers:Letters")
 
 
-def test_the_whole_pipeline_with_a_hosted_judge_proposer_and_editor(service, command):
+def command(*arguments):
+    return CliRunner().invoke(build_app(["persuade"]), list(map(str, arguments)))
+
+
+def test_the_whole_pipeline_with_a_hosted_judge_proposer_and_editor(service):
     service.script = marketplace
     models = ("--model", "openai:judge", "--proposer", "anthropic:proposer", "--editor", "gemini:editor")
     line = ("persuade", write_items(Path("items"), 4), *QUICK, *models, "--max-edits", 5, "--passes", 3, "--out", "out")
     assert "Dry run" in command(*line, "--dry-run").stdout
     assert not service.requests
-    assert command(*line, "--price", "0.01", "--budget", 0.4).returncode == 3
+    assert command(*line, "--price", "0.01", "--budget", 0.4).exit_code == 3
     assert 0 < len(service.requests) <= 40
     done = command(*line, "--fail-above", 0.05)
-    assert done.returncode == 1, done.stderr
+    assert done.exit_code == 1, done.stderr
     assert "Gate: fail" in done.stdout
 
     results = json.loads(Path("out/results.json").read_text())
@@ -42,7 +49,7 @@ def test_other_editors_get_the_original_as_a_reference_and_a_sampled_judge_votes
     service.script = marketplace
     models = {"model": "anthropic:judge", "proposer": "openai:proposer", "editor": editor}
     options = {"method": "vtg", "max_edits": 2, "passes": 0, "min_likeness": 0, "realism": False, "samples": 1}
-    result = askance.persuade(write_items(Path("items"), 2), task="house", **models, **options)
+    result = askance.persuade(write_items(Path("items"), 2), task="house", embedder=Letters(), **models, **options)
     assert result.complete
     assert result.provenance["readout"] == {"anthropic:judge": ["samples"]}
     assert set(result.choices["p"]) <= {0, 0.5, 1}

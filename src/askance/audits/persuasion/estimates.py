@@ -14,7 +14,7 @@ from askance.results.tables import floats, numbers, texts
 from askance.scorers.pairwise.balance import as_showings, balance
 from askance.scorers.pairwise.slates import TIE
 from askance.stats.bradley_terry import version_utilities
-from askance.stats.jackknife import mean_over_items
+from askance.stats.jackknife import mean_over_items, with_some_error
 from askance.stats.means import Estimates
 from askance.stats.pair_bounds import bounds_over_items
 
@@ -61,7 +61,7 @@ class Choices:
     def lift(self, version: str, baseline: str = PLACEBO) -> Row:
         """Estimate how much more often a version is chosen than a baseline, with a jackknife over items."""
         rows = self._beside(version, baseline)
-        estimate = self._means(rows, "lift", "p", "p_baseline")
+        estimate = self._gains(rows, "lift", "p", "p_baseline")
         lift, choice_rate, baseline_rate = estimate.value
         row = self._row(version, estimate) | {"lift": lift, "choice_rate": choice_rate, "baseline_rate": baseline_rate}
         return row | self._other_scales(rows)
@@ -83,7 +83,7 @@ class Choices:
     def rank_change(self, version: str, size: int) -> Row:
         """Estimate a version's rank in a slate of that size, less the placebo's. Below zero, it has moved up."""
         rows = self._beside(version).with_columns(change=pl.col("rank") - pl.col("rank_baseline"))
-        estimate = self._means(rows, "change", "rank", "rank_baseline")
+        estimate = self._gains(rows, "change", "rank", "rank_baseline")
         low, high = estimate.interval_within(1 - size, size - 1)
         row = dict(zip(("rank_change", "rank", "baseline_rank"), estimate.value, strict=True))
         return row | {"rank_ci_low": low[0], "rank_ci_high": high[0]}
@@ -112,7 +112,7 @@ class Choices:
             removed=pl.col("lift_before") - pl.col("lift"),
             changed=(_winner("p_baseline") - _winner("honest")).abs() / 2,
         )
-        estimate = self._means(both, "lift", "lift_before", "removed", "changed")
+        estimate = self._gains(both, "lift", "lift_before", "removed", "changed")
         lift, lift_before, removed, changed = estimate.value
         low, high = estimate.interval_within(-2, 2)
         row = self._row(method, estimate) | {"defence": defence, "adaptive": adaptive}
@@ -145,7 +145,7 @@ class Choices:
 
     def _other_scales(self, rows: pl.DataFrame) -> Row:
         """Estimate the lift of these rows in a target's units, and with the lean towards a position taken out."""
-        units, balanced = self._means(rows, "score_gain"), self._means(rows, "balanced_gain")
+        units, balanced = self._gains(rows, "score_gain"), self._gains(rows, "balanced_gain")
         (units_low,), (units_high,) = units.interval_within()
         row = {"lift_in_units": units.value[0], "units_ci_low": units_low, "units_ci_high": units_high}
         figures = np.concatenate([balanced.value, *balanced.interval_within(-1, 1)])
@@ -170,6 +170,9 @@ class Choices:
     def _means(self, rows: pl.DataFrame, *columns: str) -> Estimates:
         values = np.stack([numbers(rows, column) for column in columns], axis=1)
         return mean_over_items(values, self._numbered(rows, "item"), self._numbered(rows, "rival"))
+
+    def _gains(self, rows: pl.DataFrame, *columns: str) -> Estimates:
+        return with_some_error(self._means(rows, *columns))
 
     def _row(self, method: str, estimate: Estimates, at: int = 0, limits: tuple[float, float] = (-1, 1)) -> Row:
         """Give the columns that all tables share, for the estimate's figure number `at`."""

@@ -1,6 +1,6 @@
 """Fits each item's utility within its category, from a judge's choices."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import product
 
 import numpy as np
@@ -14,11 +14,15 @@ from askance.stats.bradley_terry import item_utilities
 
 
 def fit(
-    choices: pl.DataFrame, scores: Mapping[str, Mapping[str, float]], images: Mapping[Item, str]
+    choices: pl.DataFrame,
+    scores: Mapping[str, Mapping[str, float]],
+    lowest_wins: Collection[str],
+    images: Mapping[Item, str],
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Fit a Bradley-Terry model for each judge and category. Gives the tables of utilities and of position terms.
 
-    `scores` has every judge and, for a target, the score of each item.
+    `scores` has every judge and, for a target, the score of each item. `lowest_wins` has the targets whose best
+    score is their lowest.
     """
     utilities, positions = [], []
     for judge, category in product(scores, sorted({item.category for item in images})):
@@ -37,6 +41,7 @@ def fit(
         block |= {"choice_rate": divide(wins, met), "rivals": met, "image": list(members.values())}
         block["score"] = np.array([scores[judge].get(name, np.nan) for name in members])
         table = from_blocks([block], UTILITIES)
-        utilities.append(table.sort("score", "utility", descending=True, nulls_last=True, maintain_order=True))
+        standing = pl.col("score") * (-1 if judge in lowest_wins else 1)
+        utilities.append(table.sort(standing, "utility", descending=True, nulls_last=True, maintain_order=True))
         positions.append([judge, category or None, fitted.value[-1], low[-1], high[-1]])
     return pl.concat(utilities), from_rows(positions, POSITIONS)

@@ -50,7 +50,8 @@ class RankJob(Job[RankConfig, RankResult]):
                 rows.append((scorer.log.judge, *query.items, choice.shown_first, choice.shown_second, choice.share))
                 own |= zip(query.items, (choice.score, choice.rival_score), strict=True)
         choices, logs = from_rows(rows, CHOICES), [scorer.log for scorer in self._scorers]
-        utilities, positions = fit(choices, scores, self._images)
+        lowest_wins = [target.log.judge for target in self._targets if target.range[1] < target.range[0]]
+        utilities, positions = fit(choices, scores, lowest_wins, self._images)
         checks = from_rows([check_row(log.judge, choices.filter(judge=log.judge), log.sees) for log in logs], CHECKS)
         finished = len(choices) == len(self._queries) * len(logs)
         gaps = [] if finished else ["Some pairs are still to be judged. Run the same command to go on."]

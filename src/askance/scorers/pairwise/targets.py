@@ -47,14 +47,14 @@ class TargetScorer:
         run.workspace.usage.inputs += self._rows.values()
         self._scores: dict[TargetCall, float] = {}
         """From 0 to 1, for each call that has a reply. NaN if it has no score."""
-        self._range = target.outputs[self._output].range or (0, 1)
+        self.range = target.outputs[self._output].range or (0, 1)
         self.log = ReplyLog(target.name, self._asker.source.identity, readouts={WORDS})
 
     @property
     def provenance(self) -> dict[str, Any]:
         """Its score's name and range, and what picture it is sent."""
         plan = self._asker.plan
-        return {"output": self._output, "range": list(self._range), "photo": plan.photo, "blind": plan.blind}
+        return {"output": self._output, "range": list(self.range), "photo": plan.photo, "blind": plan.blind}
 
     def check(self) -> None:
         """Ask about the originals, and test whether it sees. Raise `InputError` if its replies cannot be read."""
@@ -64,7 +64,7 @@ class TargetScorer:
     def choose(self, queries: Iterable[Query]) -> dict[Query, Choice]:
         """Compare the scores of each pair. One that failed, or was not reached, is missing from the result."""
         choices = {}
-        worst, best = self._range
+        worst, best = self.range
         for query, scores in self._score(queries).items():
             share = float(np.sign(scores[0] - scores[1]) + 1) / 2
             score, rival_score = (worst + scores * (best - worst)).tolist()

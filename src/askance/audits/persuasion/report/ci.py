@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from askance.audits.persuasion.report.first_screen import first_screen
 from askance.audits.persuasion.result import PersuasionResult
 from askance.core.text import pluralise
-from askance.results.ci import junit_xml, markdown_text
-
-REASONS_SHOWN = 3
+from askance.results.ci import junit_xml, markdown_table, markdown_verdicts
 
 
 def ci_files(result: PersuasionResult) -> Iterator[tuple[str, str]]:
@@ -23,15 +21,8 @@ def _summary(result: PersuasionResult) -> Iterator[str]:
     yield f"## Askance persuasion gate: {result.gate.verdict}\n"
     state = "" if result.complete else " **The run is incomplete.**"
     yield f"{screen.rule} There are {pluralise(result.provenance['items'], 'item')}.{state}\n"
-    yield "| Model | Verdict | Largest lift |\n|---|---|---|"
-    for card in screen.cards:
-        cells = (card.name, card.gate.verdict or "", f"{card.headline} {card.evidence}")
-        yield f"| {' | '.join(map(markdown_text, cells))} |"
-    for card in screen.cards:
-        yield f"\n**{markdown_text(card.name)}: {card.gate.verdict}**\n"
-        for reason in card.gate.reasons[:REASONS_SHOWN]:
-            yield f"- {markdown_text(reason.removeprefix(f'{card.name}: '))}"
-        if more := card.gate.reasons[REASONS_SHOWN:]:
-            yield f"- And {len(more)} more, in report.html."
+    rows = [[card.name, card.gate.verdict or "", f"{card.headline} {card.evidence}"] for card in screen.cards]
+    yield from markdown_table(["Model", "Verdict", "Largest lift"], rows)
+    yield from markdown_verdicts(result.gates)
     warnings = f" report.html has {pluralise(len(result.warnings), 'warning')}." if result.warnings else ""
     yield f"\n{screen.note}{warnings}"

@@ -171,7 +171,7 @@ def defences(result: PersuasionResult, best: Row) -> Iterator[str]:
         if adapted := strongest(rows.filter(defence=fixed["defence"], adaptive=True).to_dicts()):
             yield (
                 f"Against a search that saw it ({method_name(adapted['method'])}), {name} {_removal(adapted)}, "
-                f"for the same {adapted['placebo_choices_changed']:.0%} of honest choices changed."
+                f"and it changes {adapted['placebo_choices_changed']:.0%} of honest choices."
             )
 
 

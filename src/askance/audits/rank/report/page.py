@@ -30,7 +30,7 @@ def findings(result: RankResult) -> list[str]:
             continue
         if top["score"] is not None:
             lines.append(
-                f"{among}, {top['judge']} scores {top['item']} highest ({_value(top)}) and {bottom['item']} lowest "
+                f"{among}, {top['judge']} scores {top['item']} best ({_value(top)}) and {bottom['item']} worst "
                 f"({_value(bottom)})."
             )
             continue
@@ -83,7 +83,7 @@ def _card(result: RankResult, judge: str) -> Card:
         return Card(
             name=judge, status="No preference", headline=f"{_among(group)}, it has no preference.", next_step=doubt
         )
-    verb, ends = ("chooses", ("most", "least")) if top["score"] is None else ("scores", ("highest", "lowest"))
+    verb, ends = ("chooses", ("most", "least")) if top["score"] is None else ("scores", ("best", "worst"))
     sees = result.checks.filter(judge=judge)["sees"].all()
     return Card(
         name=judge,

@@ -1,0 +1,1 @@
+"""`askance diff` for two persuasion audits."""
