@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from askance.audits.bias import diff as bias_diff
+from askance.audits.persuasion.diff import run as persuasion_diff
 from askance.core.config import as_path, takes
 from askance.core.errors import InputError
 from askance.core.text import join_words
@@ -13,6 +14,7 @@ from askance.runner import Audit, run_audit
 
 DIFFS: dict[str, Audit[DiffConfig, Any]] = {
     "bias": bias_diff.AUDIT,
+    "persuasion": persuasion_diff.AUDIT,
 }
 """The comparison for each kind of audit, by its name in results.json."""
 

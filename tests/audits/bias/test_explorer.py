@@ -92,8 +92,12 @@ def embedded(path):
 
 
 @pytest.mark.browser
-def test_a_link_opens_a_cues_subjects_with_their_own_pictures_and_probabilities(page):
-    follow(page, model="biased", cue="hat", question="kind")
+def test_the_first_screen_opens_a_cues_subjects_with_their_own_pictures_and_probabilities(page):
+    link = page.locator(".verdict", has_text="biased").get_by_role("link")
+    for _ in range(2):  # The second time, the address does not change.
+        page.evaluate("scrollTo(0, 0)")
+        link.click()
+        page.wait_for_selector("#explorer:focus")
     assert 0 <= page.locator("#explorer").bounding_box()["y"] < 200
     assert (status(page), names(page)) == ("1 to 6 of 12", ["011", "010", "009", "008", "007", "006"])
     first = page.locator(".sample").first
