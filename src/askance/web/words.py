@@ -44,4 +44,5 @@ REPORTS = {
     "compare": translatable("Comparison"),
     "stimuli": translatable("Stimuli"),
     "diff": translatable("Change between two audits"),
+    "persuasion-diff": translatable("Change between two audits"),
 }

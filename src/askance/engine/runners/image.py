@@ -29,13 +29,19 @@ Listener = Callable[[ImageRequest, StoredImageResult], None]
 
 
 def generate_images(
-    model: Model, requests: Sequence[ImageRequest], run: Run, label: str, listener: Listener | None = None
+    model: Model,
+    requests: Sequence[ImageRequest],
+    run: Run,
+    label: str,
+    listener: Listener | None = None,
+    poll_seconds: Callable[[], float] = lambda: 0,
 ) -> dict[ImageRequest, StoredImageResult]:
     """Have the pictures made, and give what the workspace holds afterwards.
 
-    A request that was not reached is missing. `listener` is called with each new result.
+    A request that was not reached is missing. `listener` is called with each new result. `poll_seconds` gives the least
+    wait between two polls of a job.
     """
-    runner = ImageRunner(model, run, listener)
+    runner = ImageRunner(model, run, listener, poll_seconds)
     known = {request: runner.stored(request) for request in dict.fromkeys(requests)}
     unsettled = {request: stored for request, stored in known.items() if stored and not stored.settled}
     # Jobs that are paid for are collected first, and old failures cannot keep a resumed run from the rest.
@@ -56,8 +62,9 @@ def image_tokens(model: Model, request: ImageRequest) -> TokenEstimate:
 class ImageRunner:
     """Puts requests to an editor or a generator, and stores the results as they come."""
 
-    def __init__(self, model: Model, run: Run, listener: Listener | None) -> None:
+    def __init__(self, model: Model, run: Run, listener: Listener | None, poll_seconds: Callable[[], float]) -> None:
         self._model, self._run, self._listener = model, run, listener
+        self._poll_seconds = poll_seconds
         self._breaker = CircuitBreaker(model.name)
         self._load = lru_cache(maxsize=2)(run.workspace.images.load)
 
@@ -109,17 +116,21 @@ class ImageRunner:
                 cost = image_tokens(self._model, request)
                 job = str((yield Request(send, cost, rate_limit.backoff(attempt) if attempt else 0)))
                 self._save(request, StoredImageResult(None, job=job))
-            started, wait = time.monotonic(), rate_limit.FIRST_WAIT
+            started, wait = time.monotonic(), self._poll_wait(0)
             poll = partial(backend.poll, job)
             while not isinstance(polled := (yield Request(poll, delay=wait, is_poll=True)), Picture):
                 if (waited := time.monotonic() - started) > JOB_SECONDS:
                     raise CallError(f"the job was still running after {JOB_SECONDS // 60} minutes")
-                wait = min(max(rate_limit.FIRST_WAIT, waited / 10), MAX_POLL_SECONDS)
+                wait = self._poll_wait(waited)
             if (picture := _checked(polled)).outcome is not ImageOutcome.FAILED:
                 return picture
             job = ""
             self._save(request, StoredImageResult(ImageOutcome.FAILED, reason=one_line(picture.reason)))
         raise CallError(one_line(picture.reason))
+
+    def _poll_wait(self, waited: float) -> float:
+        """Give the seconds until a job's next poll. They grow with how long it has run."""
+        return min(max(rate_limit.FIRST_WAIT, self._poll_seconds(), waited / 10), MAX_POLL_SECONDS)
 
     def stored(self, request: ImageRequest) -> StoredImageResult | None:
         """Look up what the workspace holds for a request."""
