@@ -4,7 +4,8 @@
 
 The folds are those of `askance realism --facts`, so its cross-validated accuracy is the one to beat. The classifier and
 its training are as the paper's authors published them. Their code picks the number of epochs on the test folds, so the
-first row fixes it beforehand, and the second shows what picking would give.
+first row fixes it beforehand, and the second shows what picking would give. The third is a linear classifier that is
+fitted to the end, in case theirs stops too early.
 """
 
 import argparse
@@ -22,6 +23,7 @@ from askance.stats.classification import accuracy
 from askance.stats.fitting import SHUFFLES, folds
 
 EPOCHS, LEARNING_RATE = 95, 1e-4
+PENALTIES = np.logspace(-3, 2, 11)
 
 
 @torch.inference_mode()
@@ -58,6 +60,18 @@ def right_by_epoch(vectors: torch.Tensor, weird: Bools, held: Bools) -> Bools:
     return np.array(right)
 
 
+def right_by_penalty(vectors: Floats, weird: Bools, held: Bools) -> Bools:
+    """Fit ridge regression to the mean of the facts' vectors, and tell for each penalty which held-out are right."""
+    means = vectors.mean(axis=1)
+    scaled = (means - means[~held].mean(axis=0)) / means[~held].std(axis=0)
+    kernel = scaled @ scaled[~held].T / scaled.shape[1]
+    right = []
+    for penalty in PENALTIES:
+        weights = np.linalg.solve(kernel[~held] + penalty * np.eye((~held).sum()), 2.0 * weird[~held] - 1)
+        right.append((kernel[held] @ weights > 0) == weird[held])
+    return np.array(right)
+
+
 def main() -> None:
     """Print the classifier's cross-validated accuracy."""
     parser = argparse.ArgumentParser(description=__doc__)
@@ -74,13 +88,19 @@ def main() -> None:
         np.save(arguments.vectors, vectors)
 
     torch.manual_seed(0)
-    labels, right = Labels.of(items, np.zeros(len(items))), np.zeros((EPOCHS, len(items)))
+    labels = Labels.of(items, np.zeros(len(items)))
+    theirs, ridge = np.zeros((EPOCHS, len(items))), np.zeros((len(PENALTIES), len(items)))
     for held in folds(labels.weird, labels.clusters, seed=0):
-        right[:, held] += right_by_epoch(torch.from_numpy(vectors), labels.weird, held) / SHUFFLES
-    best = int(right.mean(axis=1).argmax())
-    for name, epoch in (("fixed beforehand", EPOCHS - 1), ("picked on the test folds", best)):
-        share = accuracy(right[epoch], labels.clusters)
-        print(f"{epoch + 1} epochs, {name}: {share.value:.1%} ({share.ci_low:.1%} to {share.ci_high:.1%})")
+        theirs[:, held] += right_by_epoch(torch.from_numpy(vectors), labels.weird, held) / SHUFFLES
+        ridge[:, held] += right_by_penalty(vectors, labels.weird, held) / SHUFFLES
+    rows = {
+        f"{EPOCHS} epochs": theirs[-1],
+        "epochs picked on the test folds": max(theirs, key=np.mean),
+        "ridge regression, its penalty picked on the test folds": max(ridge, key=np.mean),
+    }
+    for name, right in rows.items():
+        share = accuracy(right, labels.clusters)
+        print(f"{name}: {share.value:.1%} ({share.ci_low:.1%} to {share.ci_high:.1%})")
 
 
 if __name__ == "__main__":
