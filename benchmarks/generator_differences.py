@@ -9,12 +9,13 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from PIL import ImageEnhance
+from PIL import Image, ImageEnhance
 
 from askance.audits.compare.analysis import profile
 from askance.audits.compare.images import GeneratedImage
 from askance.audits.compare.prompts import GenerationPrompt
 from askance.audits.compare.report.findings import supported_rows
+from askance.editing.checks import is_black
 from askance.files.images import decode_image, looks_like_image
 from askance.scorers.traits import pixel_traits
 
@@ -22,9 +23,8 @@ COLOUR_TRAITS = {"saturation", "colourfulness", "warmth"}
 Traits = dict[str, float]
 
 
-def measure(path: Path) -> dict[str, Traits]:
+def measure(image: Image.Image) -> dict[str, Traits]:
     """Give an image's traits as it is, with 12% more colour, and in grey."""
-    image = decode_image(path.read_bytes())
     versions = {"plain": image, "vivid": ImageEnhance.Color(image).enhance(1.12), "grey": image.convert("L")}
     return {name: pixel_traits(version.convert("RGB")) for name, version in versions.items()}
 
@@ -75,7 +75,12 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=200)
     arguments = parser.parse_args()
     folders = sorted(path for path in arguments.folder.iterdir() if path.is_dir())
-    checkpoints = [[measure(path) for path in sorted(folder.iterdir()) if looks_like_image(path)] for folder in folders]
+    checkpoints: list[list[dict[str, Traits]]] = [[] for _ in folders]
+    for path in filter(looks_like_image, sorted(folders[0].iterdir())):
+        images = [decode_image((folder / path.name).read_bytes()) for folder in folders]
+        if not any(map(is_black, images)):  # A safety filter's, which a comparison leaves out too.
+            for measured, image in zip(checkpoints, images, strict=True):
+                measured.append(measure(image))
     runs = [one_seed(checkpoints, seed) for seed in range(arguments.seeds)]
     for name in runs[0]:
         print(f"{np.mean([run[name] for run in runs]):6.1%}  {name}")

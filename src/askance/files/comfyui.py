@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-MAX_NODES, MAX_DEPTH, MAX_TEXT_LENGTH = 100_000, 100, 10_000
+MAX_FOLLOWED, MAX_DEPTH, MAX_TEXT_LENGTH = 5000, 100, 10_000
 PASSED_ON = {
     **dict.fromkeys(("PrimitiveString", "PrimitiveStringMultiline", "PrimitiveInt", "PrimitiveBoolean"), "value"),
     **dict.fromkeys(("String Literal", "StringConstant", "StringConstantMultiline"), "string"),
@@ -27,7 +27,7 @@ INPUTS = {
 
 def read_graph(graph: Mapping[str, Any]) -> dict[str, Any]:
     """Give the `prompt`, `seed` and `model`. Each is None unless all the samplers that begin an image agree on it."""
-    nodes = _Graph(graph if len(graph) <= MAX_NODES else {})
+    nodes = _Graph(graph)
     samplers, found = nodes.first_samplers(), {}
     for sought in INPUTS:
         values = {nodes.find(sought, sampler) for sampler in samplers}
@@ -58,7 +58,7 @@ class _Graph:
 
     def find(self, sought: str, node: str, depth: int = 0) -> Any:
         """Give the prompt, seed or model that reaches a node or, with nothing `sought`, the value that it gives."""
-        if (sought, node) not in self._found and depth < MAX_DEPTH:
+        if (sought, node) not in self._found and depth < MAX_DEPTH and len(self._found) < MAX_FOLLOWED:
             self._found[sought, node] = None  # So a loop ends here.
             self._found[sought, node] = self._evaluate(sought, node, depth + 1)
         return self._found.get((sought, node))

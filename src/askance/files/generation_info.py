@@ -56,23 +56,27 @@ def embedded_info(data: bytes) -> GenerationInfo:
 
 def caption_info(text: str) -> GenerationInfo:
     """Read a sidecar: a generator's parameters, as text or JSON, or else a plain caption."""
-    text = text.replace("\r\n", "\n")
+    text = re.sub(r"\r\n?", "\n", text)
     if info := _from_texts({"parameters": text}):
         return info
-    if re.match(r'\s*\{\s*"', text):
+    if re.match(r'\s*\{\s*"', text):  # Broken JSON is no caption.
         return GenerationInfo()
     return GenerationInfo.of(re.split(r"^Negative prompt:|^Steps: \d+, ", text, maxsplit=1, flags=re.MULTILINE)[0])
+
+
+def settings_info(settings: Mapping[str, Any]) -> GenerationInfo:
+    """Read parameters that were written as JSON, as SwarmUI and Fooocus do."""
+    if isinstance(swarm := settings.get("sui_image_params"), dict):
+        settings = swarm
+    model = settings.get("model") or settings.get("base_model")
+    return GenerationInfo.of(settings.get("prompt"), settings.get("seed"), model)
 
 
 def _from_texts(texts: Mapping[str, str]) -> GenerationInfo | None:
     """Read texts by their PNG keywords. Gives None if they are in no generator's format."""
     parameters = texts.get("parameters", "")
-    settings = _json_object(parameters)
-    if isinstance(swarm := settings.get("sui_image_params"), dict):
-        settings = swarm
-    if "prompt" in settings:  # As SwarmUI and Fooocus write it.
-        model = settings.get("model") or settings.get("base_model")
-        return GenerationInfo.of(settings["prompt"], settings.get("seed"), model)
+    if settings := _json_object(parameters):
+        return settings_info(settings)
     # SD.Next leaves out its default sampler, and the library insists on one.
     texts = {**texts, "parameters": SETTINGS_LINE.sub(r"Sampler: default, \g<0>", parameters)}
     for parser in PARSERS:

@@ -99,6 +99,13 @@ def test_bad_files_and_rows_are_listed_and_the_rest_is_taken():
     assert Path("out/images/1-folder-run/far.png").is_file()
 
 
+def test_a_seed_that_a_spreadsheet_grouped_is_read_and_one_that_it_rounded_is_named():
+    table = 'image,prompt,seed\na.png,x,"12,345"\nb.png,x,1.11653E+15\n'
+    result = compare(write_files("run", {"prompts.csv": table, "a.png": png(0), "b.png": png(1)}))
+    assert result.images["seed"].to_list() == [12345, None]
+    assert warned(result, "'1.11653E+15' in row 3")
+
+
 @pytest.mark.parametrize(("prompts", "over"), [(1, "pairs"), (2, "pairs"), (8, "prompts")])
 def test_eight_pairs_with_12_per_cent_more_colour_are_found_by_the_paired_test(prompts, over):
     old = checkpoint("old", range(8), prompts=prompts, tag=" <lora:mine-01:1>")

@@ -18,9 +18,9 @@ from askance.engine.progress import tracked
 from askance.engine.run import Run
 from askance.files import images
 from askance.files.folders import readable_name, walk
-from askance.files.generation_info import MAX_TEXT_LENGTH, GenerationInfo, caption_info, embedded_info
+from askance.files.generation_info import MAX_TEXT_LENGTH, GenerationInfo, caption_info, embedded_info, settings_info
 from askance.files.tables import MAX_ROWS
-from askance.files.text import read_bytes, read_text
+from askance.files.text import read_bytes, read_json, read_text
 from askance.store.images import ImageStore
 from askance.store.usage import Kind, SubjectKey
 
@@ -170,13 +170,14 @@ class FolderReader:
 
     def _read_sidecar(self, path: Path) -> GenerationInfo:
         try:
+            if path.suffix.casefold() == ".json":
+                return settings_info(read_json(path, MAX_TEXT_LENGTH))
             text, warnings = read_text(path, MAX_TEXT_LENGTH)
         except InputError as error:
             self.skipped[self._name(path)] = self._relative(error)
             return GenerationInfo()
         self._warnings += warnings
-        info = caption_info(text)
-        return GenerationInfo() if path.suffix.casefold() == ".json" and info.prompt == text.strip() else info
+        return caption_info(text)
 
     def _with_other_prompts(self, files: Sequence[FolderImage], typed: str) -> list[FolderImage]:
         """Give images that name no prompt the typed one. If there is none, and none names any, use their subfolders."""

@@ -1,5 +1,6 @@
 """Reads a folder's table of prompts: one named `prompts`, or an imagefolder's `metadata`."""
 
+import re
 from pathlib import Path
 
 from askance.core.errors import InputError
@@ -12,6 +13,7 @@ from askance.files.tables import Table, read_table
 PROMPTS, METADATA = "prompts", "metadata"
 IMAGE_COLUMNS = ("image", "file_name", "filename", "file name", "file", "image_path", "path")
 PROMPT_COLUMNS = ("prompt", "positive_prompt", "positive prompt", "text", "caption")
+GROUPED_DIGITS = re.compile(r"\d{1,3}([,.\s]\d{3})+")
 Listing = list[tuple[str, GenerationInfo]]
 """Each row's file, as it is written, and what the row says of it."""
 
@@ -25,11 +27,18 @@ def table_kind(path: Path) -> str:
 def read_listing(path: Path) -> tuple[Listing, list[str]]:
     """Read what a table says of each image. Gives warnings too."""
     table, image, prompt = _open(path)
-    listing, warnings = [], list(table.warnings)
+    listing, warnings, unread = [], list(table.warnings), []
     for row in table.rows:
         if row[image]:
-            info = GenerationInfo.of(unless_missing(row[prompt]), row["seed"], unless_missing(row["model"]))
+            seed = unless_missing(row["seed"])
+            digits = re.sub(r"\D", "", seed) if GROUPED_DIGITS.fullmatch(seed) else seed
+            info = GenerationInfo.of(unless_missing(row[prompt]), digits, unless_missing(row["model"]))
+            if info.seed is None and seed not in ("", "-1"):
+                unread.append(f"{seed[:30]!r} in row {row.number}")
             listing.append((row.as_written(image), info))
+    if unread:
+        advice = "A spreadsheet rounds long seeds unless their column is text."
+        warnings.append(f"In {path.name}, these seeds are not written out in digits: {join_words(unread)}. {advice}")
     if nameless := [row.number for row in table.rows if not row[image]]:
         warnings.append(f"In {path.name}, these rows name no image: {join_words(nameless)}.")
     return listing, warnings

@@ -67,8 +67,8 @@ def from_folder(
     images, warnings = [], []
     chosen = [(prompt, file) for prompt, files in zip(prompts, taken, strict=True) for file in files]
     for prompt, file in tracked(chosen, "Measuring colour", run.progress):
-        fields = {"source": file.source, "seed": file.seed, "model": file.model}
-        fields |= image_fields(file.image, run.workspace.images)
+        fields = image_fields(file.image, run.workspace.images)
+        fields |= {"source": file.source, "seed": file.seed, "model": file.model}
         images.append(GeneratedImage(generator=name, prompt=prompt, **fields))
     if given and count and (short := [text for text, files in zip(texts, taken, strict=True) if len(files) < count]):
         warnings.append(f"{name} has fewer than {pluralise(count, 'image')} for {join_words(map(repr, short))}.")
