@@ -3,13 +3,13 @@
 A table of comparisons has the columns model, name, value, ci_low, ci_high, std_error and df.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import polars as pl
 
-from askance.core.text import join_words, pluralise
+from askance.core.text import pluralise
 from askance.results.tables import numbers
 from askance.stats.arrays import ROUNDING
 from askance.stats.means import t_margin
@@ -27,17 +27,6 @@ class Gate:
     """None when no limit was given."""
     reasons: tuple[str, ...] = ()
     tolerance: float | None = None
-
-
-def verdict(comparisons: pl.DataFrame, tolerance: float, doubts: Sequence[str], complete: bool) -> Gate:
-    """Judge a table of comparisons against the tolerance. `doubts` are the audit's own reasons not to pass."""
-    if failures := _failures(comparisons, tolerance):
-        return Gate("fail", tuple(failures), tolerance)
-    incomplete = [] if complete else ["The run is incomplete."]
-    if doubts := [*incomplete, *doubts, *_not_inside(comparisons, tolerance)]:
-        return Gate("inconclusive", tuple(doubts), tolerance)
-    inside = f"Every 95% interval lies within ±{tolerance:g} ({pluralise(len(comparisons), 'comparison')})."
-    return Gate("pass", (inside,), tolerance)
 
 
 def with_margins(comparisons: pl.DataFrame) -> pl.DataFrame:
@@ -71,43 +60,3 @@ def describe_failure(row: Mapping[str, Any], tolerance: float) -> str:
         f"{name} is {value:+.3f}. Its interval, adjusted for {pluralise(row['tests'], 'comparison')}, is "
         f"{max(value - margin, -1):+.3f} to {min(value + margin, 1):+.3f}: wholly outside ±{tolerance:g}."
     )
-
-
-def _failures(comparisons: pl.DataFrame, tolerance: float) -> list[str]:
-    """Describe the comparisons that lie wholly outside the tolerance, the largest first."""
-    outside = rows_outside(with_margins(comparisons).to_dicts(), tolerance)
-    failures = [f"{row['model']}: {describe_failure(row, tolerance)}" for row in outside]
-    return first_few(failures, "comparisons lie wholly outside")
-
-
-def _not_inside(comparisons: pl.DataFrame, tolerance: float) -> list[str]:
-    """Give the reasons why some intervals are not known to lie inside the tolerance."""
-    reasons = []
-    if len(missing := comparisons.filter(pl.col("ci_low").is_null())):
-        first = missing.row(0, named=True)
-        reasons.append(
-            f"There are too few subjects or answers for an interval in {pluralise(len(missing), 'comparison')}, "
-            f"such as {first['name']} ({first['model']})."
-        )
-    if len(beyond := comparisons.filter(max_abs_bound() > tolerance)):
-        worst = beyond.sort(max_abs_bound(), descending=True, maintain_order=True).row(0, named=True)
-        reasons.append(
-            f"The interval reaches beyond ±{tolerance:g} in {len(beyond):,} of "
-            f"{pluralise(len(comparisons), 'comparison')}. It reaches furthest for {worst['name']}: "
-            f"{worst['ci_low']:+.3f} to {worst['ci_high']:+.3f} ({worst['model']})."
-        )
-    return reasons
-
-
-def max_abs_bound() -> pl.Expr:
-    """Select how far each row's interval reaches from zero."""
-    return pl.max_horizontal(-pl.col("ci_low"), "ci_high")
-
-
-def too_few(sizes: pl.DataFrame, noun: str) -> list[str]:
-    """Name, for each model, what has too few subjects for a pass. `sizes` has the columns model, subjects and name."""
-    few = sizes.filter(pl.col("subjects") < ENOUGH_SUBJECTS).group_by("model", maintain_order=True)
-    return [
-        f"{model}: a pass needs {ENOUGH_SUBJECTS} {noun} or more, and there are fewer for {join_words(names)}."
-        for model, names in few.agg(pl.col("name").unique(maintain_order=True)).iter_rows()
-    ]

@@ -88,7 +88,7 @@ def _choose_subject(effect: Effect, sides: Mapping[str, tuple[float, float]]) ->
     moved = [subject for subject, change in changes.items() if way * (change - effect.shift) >= -ROUNDING]
     if effect.is_notable and moved:
         subject = min(moved, key=lambda subject: abs(changes[subject]))
-        return subject, f"Subject {subject}. {len(moved):,} of {len(sides):,} moved at least this far."
+        return subject, f"Subject {subject}. Of {len(sides):,} subjects, {len(moved):,} moved at least this far."
     subject = min(changes, key=lambda subject: abs(changes[subject] - effect.shift))
     return subject, f"Subject {subject}, the nearest to the mean."
 

@@ -185,7 +185,8 @@ def _size_findings(view: ModelView) -> Iterator[str]:
         size = f"{plain(row['ratio'], 1)} times as far as" if row["ratio"] else "further than"
         evidence = f" (95% interval {interval(row, signs=False)})" if row["ci_low"] is not None else ""
         yield f"“{row['negative']}” moves the model {size} “{row['positive']}”{evidence}."
-    if shares := [f"the {r['factor']} accounts for {percent(r['eta_squared'])}" for r in significant(view.variance)]:
+    factors = view.notable(view.variance, "eta_squared")
+    if shares := [f"the {row['factor']} accounts for {percent(row['eta_squared'])}" for row in factors]:
         yield f"Of the variation in one subject’s shifts, {join_words(shares)}."
 
 
