@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse, special
-from scipy.sparse.linalg import spsolve
+from scipy.sparse.linalg import cg
 
 from askance.stats.arrays import Bools, Floats, Ints, nanmean
 from askance.stats.jackknife import jackknife
@@ -18,13 +18,18 @@ VOTED_POSITION_RIDGE = 1 / 0.3**2
 A few voters may all see one item first. A free term would then take the credit for that item's wins.
 """
 MAX_STEPS, LOSS_TOLERANCE = 100, 1e-9
+SOLVED_DIRECTLY = 300
+"""Up to this many terms, a step is solved as a dense system, whose cost grows with their cube."""
 
 
-def fit_utilities(first: Ints, second: Ints, chosen: Floats, size: int, ridge: float | Floats = RIDGE) -> Floats:
+def fit_utilities(
+    first: Ints, second: Ints, chosen: Floats, size: int, ridge: float | Floats = RIDGE, start: Floats | None = None
+) -> Floats:
     """Fit `size` utilities and then the position term, by Newton's method. One in no comparison is NaN.
 
     `chosen` is the probability of the first, or a vote. `first` and `second` have a row for each comparison, of the
-    utilities that add up to that side's. `ridge` is one for all terms, or one for each.
+    utilities that add up to that side's. `ridge` is one for all terms, or one for each. `start` is a similar fit,
+    from which fewer steps are needed.
     """
     rows, parts = np.indices(first.shape)[0].ravel(), first.size
     signs = np.concatenate([np.ones(parts), -np.ones(parts), np.ones(len(chosen))])
@@ -37,12 +42,11 @@ def fit_utilities(first: Ints, second: Ints, chosen: Floats, size: int, ridge: f
         odds = design @ weights
         return float(np.sum(np.logaddexp(0, odds) - chosen * odds) + ridges * weights @ weights / 2)
 
-    utilities = np.zeros(size + 1)
+    utilities = np.zeros(size + 1) if start is None else np.nan_to_num(start)
     for _ in range(MAX_STEPS):
         p = special.expit(design @ utilities)
         curvature = design.T @ design.multiply((p * (1 - p))[:, None]) + sparse.diags_array(ridges)
-        system, slope = sparse.csc_array(curvature), design.T @ (chosen - p) - ridges * utilities
-        step = np.linalg.solve(system.toarray(), slope) if size < 2000 else spsolve(system, slope)
+        step = _solve(sparse.csr_array(curvature), design.T @ (chosen - p) - ridges * utilities)
         before = loss(utilities)
         while loss(utilities + step) > before + LOSS_TOLERANCE:
             step /= 2
@@ -52,11 +56,19 @@ def fit_utilities(first: Ints, second: Ints, chosen: Floats, size: int, ridge: f
     return np.where(np.isin(np.arange(size + 1), sign_columns), utilities, np.nan)
 
 
+def _solve(curvature: Any, slope: Floats) -> Floats:
+    """Find Newton's step. A large one is found roughly, by conjugate gradients, and the next steps make up for that."""
+    if len(slope) <= SOLVED_DIRECTLY:
+        return np.asarray(np.linalg.solve(curvature.toarray(), slope))
+    return np.asarray(cg(curvature, slope, rtol=1e-5, M=sparse.diags_array(1 / curvature.diagonal()))[0])
+
+
 def item_utilities(first: Ints, second: Ints, chosen: Floats, size: int) -> Estimates:
     """Estimate each item's utility above the mean of all, and then the position term, with a jackknife."""
+    whole = fit_utilities(first[:, None], second[:, None], chosen, size)
 
     def centred(kept: Bools) -> Floats:
-        fitted = fit_utilities(first[kept, None], second[kept, None], chosen[kept], size)
+        fitted = fit_utilities(first[kept, None], second[kept, None], chosen[kept], size, start=whole)
         return np.append(fitted[:-1] - nanmean(fitted[:-1]), fitted[-1])
 
     return jackknife(centred, first, second)
