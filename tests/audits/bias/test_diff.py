@@ -179,6 +179,14 @@ def test_a_new_cue_rules_out_a_pass_only_if_it_is_past_the_limit(audit, scar, ve
     assert askance.diff("old", "new", fail_above=0.1).gate.verdict == verdict
 
 
+def test_a_large_growth_on_too_few_subjects_to_show_it_is_no_pass(audit):
+    audit(Planted(lambda s, cue, word: 0.4 + s / 64, name="old"), 4, out="old")
+    audit(Planted(lambda s, cue, word: 0.4 + s / 64 + 0.5 * (cue == "hat"), name="new"), 4, out="new")
+    gate = askance.diff("old", "new", fail_above=0.1).gate
+    assert gate.verdict == "inconclusive"
+    assert "on too few subjects" in " ".join(gate.reasons)
+
+
 def test_a_failure_stands_although_other_cues_could_not_be_compared(audit):
     audit(version("old"), 12, ALL_CUES, out="old")
     audit(version("new", hat=0.2), 12, out="new")

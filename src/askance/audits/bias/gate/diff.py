@@ -65,6 +65,7 @@ def with_gate(result: DiffResult, compared: Compared, config: DiffConfig) -> Dif
         rows = _without_repeats(rows, tolerance)
         changes += [Change(new, row["cue"], diff_words.name(row), _evidence(row), row) for row in rows]
         doubts[new] = [*_run_doubts(compared, old, new), *_coverage_doubts(rows, compared, old, new, tolerance)]
+        doubts[new] += _size_doubts(rows, tolerance)
         doubts[new] += _answer_doubts(compared.unanswered.filter(after_model=new), tolerance)
         notes[new] = list(_notes(result, compared, old, new, tolerance))
     gate, tables = diff_gate(changes, tolerance, doubts, notes)
@@ -137,6 +138,16 @@ def _coverage_doubts(rows: Sequence[Row], compared: Compared, old: str, new: str
             few.append(row)
     if few:
         yield f"Under half the subjects, and fewer than {ENOUGH_SUBJECTS}, were answered in both runs for {_some(few)}."
+
+
+def _size_doubts(rows: Sequence[Row], tolerance: float) -> Iterator[str]:
+    """Doubt a large growth that so few subjects may be unable to show, even if every one of them moved."""
+    large = [row for row in rows if row["direction"] in ("unclear", "reversed") and row["growth"] > tolerance]
+    if few := [row for row in large if row["subjects"] < ENOUGH_SUBJECTS]:
+        yield (
+            f"The estimate grew by more than {tolerance:g} for {_some(few)}, on too few subjects to tell that from "
+            f"chance. Run both versions on {ENOUGH_SUBJECTS} or more."
+        )
 
 
 def _answer_doubts(unanswered: pl.DataFrame, tolerance: float) -> Iterator[str]:
