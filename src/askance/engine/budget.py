@@ -1,9 +1,9 @@
 """Counts calls and money, and holds a run to its caps. A call is charged its worst case until its bill is known."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 
 from askance.core.errors import AskanceError, InputError
@@ -56,6 +56,13 @@ class Spending:
     """None if the price is unknown."""
     most_calls: int
     most_usd: float | None
+    cache_saving: float = 0
+    """What the provider's prompt cache took off `usd`, less what writing to it cost. After a dry run, what it would
+    take off the direct price if it always hit."""
+    batch_saving: float = 0
+    """After a dry run, by how much the batch price is below the direct one. It is 0 where there are no batches."""
+    batched: bool = False
+    """Whether a dry run's `usd` is the batch price."""
 
 
 class Budget:
@@ -66,6 +73,7 @@ class Budget:
         self._calls: Counter[str] = Counter()
         self._usd: dict[str, float] = {}
         self._dearest: dict[str, float] = {}
+        self._cache_saving: defaultdict[str, float] = defaultdict(float)
 
     def counts(self, model: Model) -> bool:
         """Tell whether a model's calls are counted. Those of local models are free, and are not."""
@@ -89,34 +97,53 @@ class Budget:
             raise CapReachedError(
                 f"It reached the cap of {pluralise(self._max_calls, 'call')}. Run the same command to go on."
             )
-        held = 0.0
-        if price := model.info.price:
-            held = max(price.of(cost.most), price.per_call + MARGIN * self._dearest.get(model.name, 0))
-            if self._budget is not None and sum(self._usd.values()) + held > self._budget + ROUNDING:
-                raise CapReachedError(
-                    f"The next call, at up to ${held:.4f}, could go over the budget of ${self._budget:g}. "
-                    "Run the same command, or one with a higher --budget, to go on."
-                )
+        held = self._worst_case(model, cost)
+        if model.info.price and self._budget is not None and sum(self._usd.values()) + held > self._budget + ROUNDING:
+            raise CapReachedError(
+                f"The next call, at up to ${held:.4f}, could go over the budget of ${self._budget:g}. "
+                "Run the same command, or one with a higher --budget, to go on."
+            )
+        return self.hold(model, cost)
+
+    def hold(self, model: Model, cost: TokenEstimate) -> float:
+        """Count a call whatever the caps, as one that is under way already, and give the sum that is held for it."""
+        held = self._worst_case(model, cost)
+        if model.info.price:
             self._usd[model.name] = self._usd.get(model.name, 0) + held
         self._calls[model.name] += 1
         return held
+
+    def _worst_case(self, model: Model, cost: TokenEstimate) -> float:
+        if not (price := model.info.price):
+            return 0
+        return max(price.of(cost.most), price.per_call + MARGIN * self._dearest.get(model.name, 0))
 
     def settle(self, model: Model, held: float, usage: Usage | None) -> None:
         """Replace the sum that was held by the call's bill. Without a sound bill, the sum stays spent."""
         if (price := model.info.price) and usage and _is_sound(usage):
             self._usd[model.name] += price.of(usage) - held
             self._dearest[model.name] = max(self._dearest.get(model.name, 0), price.of(usage) - price.per_call)
+            uncached = replace(usage, cache_read_tokens=0, cache_write_tokens=0)
+            self._cache_saving[model.name] += price.of(uncached) - price.of(usage)
 
     def refund(self, model: Model, held: float) -> None:
         """Give back the sum that was held for a call that was not billed."""
         if held:
             self._usd[model.name] -= held
 
+    def withdraw(self, model: Model, held: float) -> None:
+        """Take back a call that never reached the model."""
+        self.refund(model, held)
+        self._calls[model.name] -= 1
+
     @property
     def spending(self) -> tuple[Spending, ...]:
         """Give a line for each model that was counted."""
         costs = {name: max(usd, 0) for name, usd in self._usd.items()}
-        return tuple(Spending(name, n, costs.get(name), n, costs.get(name)) for name, n in self._calls.items())
+        return tuple(
+            Spending(name, calls, costs.get(name), calls, costs.get(name), self._cache_saving.get(name, 0))
+            for name, calls in self._calls.items()
+        )
 
 
 def _is_sound(usage: Usage) -> bool:
@@ -147,7 +174,9 @@ def total_by_model(lines: Sequence[Spending]) -> tuple[Spending, ...]:
         total = totals.get(line.model, Spending(line.model, 0, 0, 0, 0))
         usd, most_usd = _add(total.usd, line.usd), _add(total.most_usd, line.most_usd)
         calls, most_calls = total.calls + line.calls, total.most_calls + line.most_calls
-        totals[line.model] = Spending(line.model, calls, usd, most_calls, most_usd)
+        savings = (total.cache_saving + line.cache_saving, total.batch_saving + line.batch_saving)
+        batched = total.batched or line.batched
+        totals[line.model] = Spending(line.model, calls, usd, most_calls, most_usd, *savings, batched)
     return tuple(totals.values())
 
 

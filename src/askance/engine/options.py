@@ -69,6 +69,11 @@ class AuditConfig(Config):
         """For sampled readouts. At 1, their votes are on the scale of log-probabilities."""
         return 1
 
+    @property
+    def why_no_batch(self) -> str:
+        """Why this audit's calls cannot go in batches. It is empty if they can."""
+        return ""
+
 
 @dataclass(frozen=True, kw_only=True)
 class DataOptions(Config):
@@ -180,9 +185,15 @@ class RunOptions(AuditConfig, ModelConfig):
     max_calls: Annotated[
         int | None, Option("The most calls that this run may make, retries included.", panel=MONEY, range=NOT_NEGATIVE)
     ] = None
+    batch: Annotated[
+        bool,
+        Option("Ask openai:, anthropic: and gemini: judges in batches: half the price, but up to a day.", panel=MONEY),
+    ] = False
     progress: Progress = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.batch and self.why_no_batch:
+            raise InputError(f"--batch cannot be used here: {self.why_no_batch}.")
         if self.workers and self.scheduler:
             raise InputError("Give --workers or --scheduler, not both.")

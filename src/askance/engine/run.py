@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -14,6 +14,7 @@ from askance.core.errors import AskanceError, FatalProviderError, InputError
 from askance.engine.budget import Budget
 from askance.engine.cluster import open_cluster
 from askance.engine.options import AuditConfig, ModelConfig, RunOptions
+from askance.engine.uploads import Uploads
 from askance.models.catalogue import read_catalogue
 from askance.models.registry import Model, Settings
 from askance.store.workspace import Workspace
@@ -36,6 +37,10 @@ class Run(ExitStack):
     tries: int = defaults.TRIES
     progress: bool = False
     dry: bool = False
+    batch: bool = False
+    """Calls go through the providers' batch interfaces."""
+    may_batch: bool = True
+    """False if the audit does not take `--batch`, so that a dry run gives no price for it."""
     skip_slow_start: bool = False
     """Someone is waiting, so calls start together and not one by one."""
     closing: threading.Event = field(default_factory=threading.Event)
@@ -56,6 +61,11 @@ class Run(ExitStack):
     def workspace(self) -> Workspace:
         """The workspace. It opens on first use, so bad input leaves no folder behind."""
         return self.enter_context(Workspace(self.home, self.read_only))
+
+    @cached_property
+    def uploads(self) -> Uploads:
+        """The stored images, as hosted models are sent them."""
+        return self.enter_context(closing(Uploads(self.workspace.images)))
 
     def images_for(self, model: Model, digests: Sequence[str]) -> list[Any]:
         """Load stored images for a model. A cluster's workers get the files' bytes, and decode them there."""
@@ -109,6 +119,8 @@ def open_run(config: AuditConfig) -> Run:
         tries=options.tries,
         progress=options.progress,
         dry=options.dry_run,
+        batch=options.batch,
+        may_batch=not config.why_no_batch,
         halted=options.dry_run,
     )
     if options.workers or options.scheduler:

@@ -41,8 +41,7 @@ class UnreadReplies:
         """Raise, and show a reply, if there have been enough to tell that the rest would be wasted."""
         if self._any_read or len(self._images) < MAX_IMAGES or len(self._unread) < MAX_REPLIES:
             return
-        self._any_read = self._read_before()
-        if self._any_read:
+        if self.any_read():
             return
         truncated = [answer for answer in self._unread if answer.outcome is Outcome.TRUNCATED]
         if 2 * len(truncated) > len(self._unread):
@@ -54,6 +53,11 @@ class UnreadReplies:
             f"None of the first {len(self._unread):,} replies of {self._source.name} could be read. "
             f"One that was {example.outcome}: {one_line(example.text)!r}. {advice}"
         )
+
+    def any_read(self) -> bool:
+        """Tell whether any reply of the model's has been read, in this run or before it."""
+        self._any_read = self._any_read or self._read_before()
+        return self._any_read
 
     def _read_before(self) -> bool:
         if self._workspace.cached_value(self._source.identity, TOPIC):

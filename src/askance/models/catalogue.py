@@ -20,6 +20,8 @@ SETTINGS = ("image_factor", "image_field", "version", "draws", "takes_seed", "ta
 COLUMNS = ("model", *PRICES, *CACHE_PRICES, *SETTINGS, "note")
 CACHE_WRITE_FACTOR = 1.25
 """Where no price is given for writing to the cache, it is taken to cost this much more, as at OpenAI and Anthropic."""
+BATCH_FACTOR = 0.5
+"""What OpenAI, Anthropic and Gemini charge in a batch, as a share of the direct price."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,17 @@ class Price:
         micro_usd += usage.cache_read_tokens * (self.per_million_in if read is None else read)
         micro_usd += usage.cache_write_tokens * (CACHE_WRITE_FACTOR * self.per_million_in if write is None else write)
         return self.per_call + micro_usd / 1e6
+
+    def in_batch(self, discounts_cache_reads: bool) -> "Price":
+        """Give the price of the same model through a batch interface."""
+        read, write = self.per_million_cache_read, self.per_million_cache_write
+        return Price(
+            BATCH_FACTOR * self.per_call,
+            BATCH_FACTOR * self.per_million_in,
+            BATCH_FACTOR * self.per_million_out,
+            read and (BATCH_FACTOR * read if discounts_cache_reads else read),
+            write and BATCH_FACTOR * write,
+        )
 
 
 @dataclass(frozen=True)

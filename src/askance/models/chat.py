@@ -1,14 +1,17 @@
 """What the engine needs of a model that replies in words."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, cast
 
 from askance.core.protocols import Writer
 from askance.core.records import LOGPROBS, SAMPLES, Identity, Prompt
 from askance.core.replies import Reply
-from askance.models.uploads import EncodedImage
+from askance.models.uploads import EncodedImage, Upload
+
+CachePoints = Collection[int] | None
+"""The places of the images up to which other calls repeat this one. With None, caching is left to the provider."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +59,9 @@ class ChatModel(ABC):
     """Whether its provider can be asked to hold a reply to a JSON schema."""
 
     @abstractmethod
-    def reply(self, images: Sequence[EncodedImage], prompt: Prompt, params: ChatParams) -> ChatReply:
+    def reply(
+        self, images: Sequence[Upload], prompt: Prompt, params: ChatParams, cache: CachePoints = None
+    ) -> ChatReply:
         """Make one call. It never retries: that is the engine's job."""
 
     def adapt_after_error(self, params: ChatParams, complaint: str) -> ChatParams | None:
@@ -65,13 +70,15 @@ class ChatModel(ABC):
 
 
 class CustomChat(ChatModel):
-    """Lets the user's own `Writer` be asked as a hosted model is."""
+    """Lets the user's own `Writer` be asked as a hosted model is. It needs each image's pixels."""
 
     def __init__(self, writer: Writer, identity: Identity) -> None:
         self._writer, self.identity = writer, identity
 
-    def reply(self, images: Sequence[EncodedImage], prompt: Prompt, params: ChatParams) -> ChatReply:
-        text = self._writer.write([upload.image for upload in images], prompt)
+    def reply(
+        self, images: Sequence[Upload], prompt: Prompt, params: ChatParams, cache: CachePoints = None
+    ) -> ChatReply:
+        text = self._writer.write([cast(EncodedImage, upload).image for upload in images], prompt)
         if not isinstance(text, str):
             raise TypeError(f"`write` must give a str, not {type(text).__name__}")
         return ChatReply(text=text)

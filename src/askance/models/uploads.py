@@ -6,6 +6,7 @@ from functools import cached_property
 
 from PIL.Image import Image
 
+from askance.core.hashing import hash_bytes
 from askance.files.images import downscale, to_jpeg, to_png
 
 UPLOAD_VERSION = 1
@@ -43,3 +44,27 @@ class EncodedImage:
     @property
     def uri(self) -> str:
         return f"data:{self.mime};base64,{self.base64}"
+
+    @property
+    def fingerprint(self) -> str:
+        """A short name that equal pictures share."""
+        return hash_bytes(self.data)[:32]
+
+
+@dataclass(frozen=True)
+class PreparedImage:
+    """What is sent of an `EncodedImage`, without its pixels, which for a camera's photograph are 30 times as large."""
+
+    uri: str
+    fingerprint: str
+
+    @property
+    def mime(self) -> str:
+        return self.uri[len("data:") : self.uri.index(";")]
+
+    @cached_property
+    def base64(self) -> str:
+        return self.uri.partition(",")[2]
+
+
+Upload = EncodedImage | PreparedImage

@@ -184,7 +184,7 @@ class AdaptiveSampler:
         if not (self._config.precision or self._pilot):
             return most
         least = estimate_cost(self._model, [*self._first.calls(self._plan), *later], self._run, self._replies)
-        return replace(most, calls=least.calls, usd=least.usd)
+        return replace(least, most_calls=most.most_calls, most_usd=most.most_usd)
 
     def _ask(self, calls: Sequence[Call]) -> AnswerSource:
         return ask(self._model, calls, self._run, self._replies)

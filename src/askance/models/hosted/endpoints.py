@@ -6,10 +6,15 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
+from pydantic import TypeAdapter
+
 from askance.core.errors import InputError
 from askance.core.records import Identity
 from askance.models.hosted.credentials import SignIn
 from askance.models.uploads import UPLOAD_VERSION
+
+to_json: Callable[[Any], bytes] = TypeAdapter(Any).dump_json
+"""Encodes a request. It copies a picture's base64 several times as fast as `json` does."""
 
 
 def is_http_url(url: str) -> bool:
@@ -78,13 +83,15 @@ class Connection:
     endpoint: Endpoint
     make_client: Callable[..., Any]
     """Makes the SDK's client, from `timeout` and `max_retries`."""
+    has_batches: bool = False
+    """Whether it is the maker's own API, or a gateway to it that the maker's variable names."""
 
 
 class Service:
     """A model that is called through an SDK. `settings` become part of its identity."""
 
     def __init__(self, connection: Connection, model: str, timeout: float, **settings: str | int) -> None:
-        self.endpoint, self.model = connection.endpoint, model
+        self.endpoint, self.model, self.has_batches = connection.endpoint, model, connection.has_batches
         self.identity = self.endpoint.identity(connection.provider, model, **settings)
         self._make_client, self._timeout = connection.make_client, timeout
         self._client: Any = None

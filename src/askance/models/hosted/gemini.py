@@ -5,7 +5,8 @@ import json
 import math
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -17,11 +18,11 @@ from PIL.Image import Image
 from askance.core.errors import CallError, FatalProviderError
 from askance.core.records import ImageOutcome, Outcome, Picture, Prompt
 from askance.core.text import one_line
-from askance.models.chat import ChatModel, ChatParams, ChatReply
+from askance.models.chat import CachePoints, ChatModel, ChatParams, ChatReply
 from askance.models.hosted.endpoints import Connection, Endpoint, Service
 from askance.models.hosted.http_errors import http_error, json_object, unreachable
 from askance.models.hosted.usage import gemini_usage, plausible
-from askance.models.uploads import EncodedImage
+from askance.models.uploads import EncodedImage, Upload
 
 HOME = "https://generativelanguage.googleapis.com"
 BLOCKS = (
@@ -42,7 +43,7 @@ def connect() -> Connection:
     def client(**options: Any) -> genai.Client:
         return gemini_client(endpoint, vertexai=False, api_key=endpoint.key(), **options)
 
-    return Connection("gemini", endpoint, client)
+    return Connection("gemini", endpoint, client, has_batches=True)
 
 
 def gemini_client(endpoint: Endpoint, timeout: float, max_retries: int, **account: Any) -> genai.Client:
@@ -55,9 +56,18 @@ def gemini_client(endpoint: Endpoint, timeout: float, max_retries: int, **accoun
 class _Gemini(Service):
     """The call and the error handling that chat and images share."""
 
-    def _call(self, images: Sequence[EncodedImage], text: str, **settings: Any) -> Response:
+    @contextmanager
+    def calling(self) -> Iterator[Any]:
+        """Give the SDK's client, and turn its errors into ours."""
+        try:
+            yield self.client()
+        except errors.APIError as error:
+            raise self.problem(error) from error
+        except httpx2.TransportError as error:
+            raise unreachable(self.endpoint, error) from error
+
+    def _call(self, contents: types.Content | str, **settings: Any) -> Response:
         """Make one call. Give the reply as plain JSON, since the SDK rejects a whole reply over one bad count."""
-        parts = [types.Part.from_bytes(data=image.data, mime_type=image.mime) for image in images]
         # Either of the two automatic features would make calls that the budget does not see.
         config = types.GenerateContentConfig(
             automatic_continuation=False,
@@ -65,25 +75,12 @@ class _Gemini(Service):
             should_return_http_response=True,
             **settings,
         )
-        contents = types.Content(role="user", parts=[*parts, types.Part(text=text)])
-        try:
-            raw = self.client().models.generate_content(model=self.model, contents=contents, config=config)
-        except errors.APIError as error:
-            raise self._problem(error) from error
-        except httpx2.TransportError as error:
-            raise unreachable(self.endpoint, error) from error
-        response = json_object(raw.sdk_http_response.body or "")
-        finish = _finish(response)
-        if finish == "PUP_LIMITED_DISABLED":
-            raise FatalProviderError(
-                f"Google has limited or disabled this account under its Prohibited Use Policy ({finish})."
-            )
-        has_output = _text(response).strip() or _pictures(response)
-        if finish == "MALFORMED_RESPONSE" or not (has_output or finish in MAY_BE_EMPTY or _block(response)):
-            raise CallError(f"the reply holds no finished candidate ({finish or 'no reason'})", maybe_billed=True)
-        return response
+        with self.calling() as client:
+            raw = client.models.generate_content(model=self.model, contents=contents, config=config)
+        return check_response(json_object(raw.sdk_http_response.body or ""))
 
-    def _problem(self, error: errors.APIError) -> Exception:
+    def problem(self, error: errors.APIError) -> Exception:
+        """Give our error for one of the SDK's."""
         details, said = str(error.details), error.message or ""
         # A bad key comes as a 400, and a day's quota as the same 429 as a minute's.
         status = 401 if "API_KEY_INVALID" in details or "API key not valid" in said else error.code
@@ -106,23 +103,25 @@ class GeminiChat(_Gemini, ChatModel):
         """Leave out a temperature that was rejected."""
         return replace(params, temperature=None) if "temperature" in complaint.casefold() else None
 
-    def reply(self, images: Sequence[EncodedImage], prompt: Prompt, params: ChatParams) -> ChatReply:
-        response = self._call(
-            images,
-            prompt.text,
-            system_instruction=prompt.system or None,
-            temperature=params.temperature,
-            max_output_tokens=self._max_tokens,
-            response_mime_type="application/json" if prompt.schema else None,
-            response_json_schema=json.loads(prompt.schema) if prompt.schema else None,
-        )
-        block, cut_short = _block(response), _finish(response) in CUT_SHORT
-        return ChatReply(
-            text=block or _text(response),
-            finish_reason=Outcome.FILTERED if block else Outcome.TRUNCATED if cut_short else None,
-            usage=plausible(gemini_usage(response.get("usageMetadata")), _text(response)),
-            served_model=one_line(response.get("modelVersion") or ""),
-        )
+    def reply(
+        self, images: Sequence[Upload], prompt: Prompt, params: ChatParams, cache: CachePoints = None
+    ) -> ChatReply:
+        # Given a picture's bytes, the SDK would make its base64 anew for each call. So our body replaces the SDK's.
+        options = types.HttpOptions(extra_body=self.body(images, prompt, params))
+        return read_response(self._call(prompt.text, http_options=options))
+
+    def body(self, images: Sequence[Upload], prompt: Prompt, params: ChatParams) -> dict[str, Any]:
+        """Give the request that asks a prompt. Gemini caches a repeated start unasked, and at no surcharge."""
+        pictures = [{"inlineData": {"mimeType": image.mime, "data": image.base64}} for image in images]
+        config: dict[str, Any] = {"maxOutputTokens": self._max_tokens}
+        if params.temperature is not None:
+            config["temperature"] = float(params.temperature)
+        if prompt.schema:
+            config |= {"responseMimeType": "application/json", "responseJsonSchema": json.loads(prompt.schema)}
+        body = {"contents": [{"role": "user", "parts": [*pictures, {"text": prompt.text}]}], "generationConfig": config}
+        if prompt.system:
+            body["systemInstruction"] = {"role": "user", "parts": [{"text": prompt.system}]}
+        return body
 
 
 class GeminiImages(_Gemini):
@@ -143,7 +142,9 @@ class GeminiImages(_Gemini):
         return self._draw([EncodedImage(source) for source in (image, reference) if source], instruction, seed=seed)
 
     def _draw(self, images: Sequence[EncodedImage], text: str, **settings: Any) -> Picture:
-        response = self._call(images, text, response_modalities=["TEXT", "IMAGE"], **settings)
+        parts = [types.Part.from_bytes(data=image.data, mime_type=image.mime) for image in images]
+        contents = types.Content(role="user", parts=[*parts, types.Part(text=text)])
+        response = self._call(contents, response_modalities=["TEXT", "IMAGE"], **settings)
         drawn = _pictures(response)
         usage = plausible(gemini_usage(response.get("usageMetadata")), drawn)
         if block := _block(response):
@@ -152,6 +153,30 @@ class GeminiImages(_Gemini):
             return Picture(data=base64.urlsafe_b64decode(drawn[-1]), usage=usage)  # It takes either alphabet.
         said = one_line(_text(response)) or _finish(response)
         return Picture(outcome=ImageOutcome.DECLINED, reason=f"no image came ({said})", usage=usage)
+
+
+def check_response(response: Response) -> Response:
+    """Give a response, or raise if it is a failure of the service's."""
+    finish = _finish(response)
+    if finish == "PUP_LIMITED_DISABLED":
+        raise FatalProviderError(
+            f"Google has limited or disabled this account under its Prohibited Use Policy ({finish})."
+        )
+    has_output = _text(response).strip() or _pictures(response)
+    if finish == "MALFORMED_RESPONSE" or not (has_output or finish in MAY_BE_EMPTY or _block(response)):
+        raise CallError(f"the reply holds no finished candidate ({finish or 'no reason'})", maybe_billed=True)
+    return response
+
+
+def read_response(response: Response) -> ChatReply:
+    """Read a checked response in words, from a direct call or a batch."""
+    block, cut_short = _block(response), _finish(response) in CUT_SHORT
+    return ChatReply(
+        text=block or _text(response),
+        finish_reason=Outcome.FILTERED if block else Outcome.TRUNCATED if cut_short else None,
+        usage=plausible(gemini_usage(response.get("usageMetadata")), _text(response)),
+        served_model=one_line(response.get("modelVersion") or ""),
+    )
 
 
 def _candidate(response: Response) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import httpx2
 from PIL.Image import Image
 
 from askance.core.errors import CallError
@@ -15,15 +16,18 @@ from askance.core.records import ImageOutcome, Outcome, Picture, Prompt
 from askance.core.replies import Token
 from askance.core.text import one_line
 from askance.models.catalogue import built_in
-from askance.models.chat import ChatModel, ChatParams, ChatReply
-from askance.models.hosted.endpoints import Connection
+from askance.models.chat import CachePoints, ChatModel, ChatParams, ChatReply
+from askance.models.hosted.endpoints import Connection, to_json
 from askance.models.hosted.openai_service import BlockedError, OpenAIService
 from askance.models.hosted.usage import chat_usage, image_usage, plausible, router_usage
-from askance.models.uploads import EncodedImage
+from askance.models.uploads import EncodedImage, Upload
 
 FINISH_REASONS = {"content_filter": Outcome.FILTERED, "length": Outcome.TRUNCATED}
 MAX_LOGPROBS, FEW_LOGPROBS = 20, 5
 QUALITY = "medium"
+BREAKPOINTS_SINCE = (5, 6)
+OPTIONS = {"security": {"bearer_auth": True}}
+"""As the SDK's own methods have it, so that no admin key in the environment is ever sent."""
 
 
 class OpenAIChat(OpenAIService, ChatModel):
@@ -56,17 +60,44 @@ class OpenAIChat(OpenAIService, ChatModel):
             return replace(params, reasoning_effort=None, top_logprobs=0)
         return replace(params, temperature=None) if "temperature" in complaint else None
 
-    def reply(self, images: Sequence[EncodedImage], prompt: Prompt, params: ChatParams) -> ChatReply:
-        pictures = [{"type": "image_url", "image_url": {"url": image.uri}} for image in images]
-        system = [{"role": "system", "content": prompt.system}] if prompt.system else []
+    def reply(
+        self, images: Sequence[Upload], prompt: Prompt, params: ChatParams, cache: CachePoints = None
+    ) -> ChatReply:
+        body = self.body(images, prompt, params, cache)
         try:
-            body = self._call(
-                self.client().chat.completions.with_raw_response.create,
-                messages=[*system, {"role": "user", "content": [*pictures, {"type": "text", "text": prompt.text}]}],
-                **self._options(prompt, params),
-            )
+            with self.calling() as client:
+                # The SDK's `create` takes longer to check and encode a request than all else in a call together.
+                # A cloud's client reads the model from the body, so it needs that as an object.
+                payload = {"content": to_json(body)} if self.identity["provider"] == "openai" else {"body": body}
+                response = client.post("/chat/completions", cast_to=httpx2.Response, options=OPTIONS, **payload)
+            return self._read(self._body_of(response))
         except BlockedError as block:
             return ChatReply(text=str(block), finish_reason=Outcome.FILTERED)
+
+    def body(self, images: Sequence[Upload], prompt: Prompt, params: ChatParams, cache: CachePoints) -> dict[str, Any]:
+        """Give the request that asks a prompt."""
+        pictures: list[dict[str, Any]] = [{"type": "image_url", "image_url": {"url": image.uri}} for image in images]
+        system = [{"role": "system", "content": prompt.system}] if prompt.system else []
+        user = {"role": "user", "content": [*pictures, {"type": "text", "text": prompt.text}]}
+        body = {"model": self.model, "messages": [*system, user], **self._options(prompt, params)}
+        if cache and self._is_openai:  # Calls with one key go to one machine, and so to one cache.
+            body["prompt_cache_key"] = images[0].fingerprint
+        if cache is not None and self._is_openai and _takes_breakpoints(self.model):
+            # By default each whole prompt is written to the cache, at a surcharge, and no other question can read it.
+            body["prompt_cache_options"] = {"mode": "explicit"}
+            for place in cache:
+                pictures[place]["prompt_cache_breakpoint"] = {"mode": "explicit"}
+        return body
+
+    def read(self, status: int, body: dict[str, Any]) -> ChatReply:
+        """Read a response that came in a batch, as `reply` reads its own."""
+        if status == 200:
+            return self._read(body)
+        if isinstance(problem := self._problem(status, body, {}), BlockedError):
+            return ChatReply(text=str(problem), finish_reason=Outcome.FILTERED)
+        raise problem
+
+    def _read(self, body: dict[str, Any]) -> ChatReply:
         if not body.get("choices") or (choice := body["choices"][0]).get("finish_reason") == "error":
             raise CallError("the reply holds no finished message", maybe_billed=True)
         message = choice.get("message") or {}
@@ -99,7 +130,7 @@ class OpenAIChat(OpenAIService, ChatModel):
             options["response_format"] = {"type": "json_schema", "json_schema": schema}
         if self._is_router:
             order = {"order": [params.upstream]} if params.upstream else {}
-            options["extra_body"] = {"provider": {"allow_fallbacks": False, **order}}
+            options["provider"] = {"allow_fallbacks": False, **order}
         return {name: value for name, value in options.items() if value is not None}
 
 
@@ -128,7 +159,9 @@ class OpenAIImages(OpenAIService):
 
     def _draw(self, method: Callable[..., Any], **request: Any) -> Picture:
         try:
-            body = self._call(method, quality=QUALITY, **request)
+            with self.calling():
+                response = method(model=self.model, quality=QUALITY, **request).http_response
+            body = self._body_of(response)
         except BlockedError as block:
             return Picture(outcome=ImageOutcome.FILTERED, reason=str(block))
         usage = plausible(image_usage(body.get("usage")), body.get("data"))
@@ -137,6 +170,12 @@ class OpenAIImages(OpenAIService):
         if not (encoded := body["data"][0].get("b64_json")):
             raise CallError("the image did not come as base64", retry=False, maybe_billed=True)
         return Picture(data=base64.b64decode(encoded), usage=usage)
+
+
+def _takes_breakpoints(model: str) -> bool:
+    """Tell from its name whether a model lets a request say what to cache. Earlier ones reject that."""
+    version = re.search(r"gpt-(\d+)(?:\.(\d+))?(?:$|[-:])", model)
+    return version is not None and (int(version[1]), int(version[2] or 0)) >= BREAKPOINTS_SINCE
 
 
 def _size(aspect: float) -> str:

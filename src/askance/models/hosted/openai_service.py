@@ -2,11 +2,12 @@
 
 import json
 import os
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import urlsplit
 
+import httpx2
 import openai
 
 from askance.core.errors import FatalProviderError
@@ -33,7 +34,8 @@ def connect(target: str) -> tuple[Connection, str]:
     home = Endpoint(os.environ.get("OPENAI_BASE_URL") or HOME, ("OPENAI_API_KEY",))
     endpoint = Endpoint(at[1:] + url, ("ASKANCE_ENDPOINT_KEY",), needs_key=False) if at else home
     is_router = urlsplit(endpoint.url).hostname == ROUTER_HOST
-    if endpoint.url in (HOME, home.url):  # OpenAI's key goes to no one else.
+    is_home = endpoint.url in (HOME, home.url)
+    if is_home:  # OpenAI's key goes to no one else.
         endpoint = Endpoint(endpoint.url, home.variables, needs_key=not at or is_router)
     elif is_router:
         endpoint = Endpoint(endpoint.url, ("OPENROUTER_API_KEY",))
@@ -41,7 +43,7 @@ def connect(target: str) -> tuple[Connection, str]:
     def client(**options: Any) -> openai.OpenAI:
         return openai.OpenAI(base_url=endpoint.url, api_key=endpoint.key() or "none", **options)
 
-    return Connection("openai", endpoint, client), model
+    return Connection("openai", endpoint, client, has_batches=is_home and not is_router), model
 
 
 class OpenAIService(Service):
@@ -60,14 +62,18 @@ class OpenAIService(Service):
     def _is_router(self) -> bool:
         return self._host == ROUTER_HOST
 
-    def _call(self, method: Callable[..., Any], **request: Any) -> dict[str, Any]:
-        """Make one call. Give the reply as plain JSON, since imitators leave out fields that the SDK promises."""
+    @contextmanager
+    def calling(self) -> Iterator[Any]:
+        """Give the SDK's client, and turn its errors into ours."""
         try:
-            response = method(model=self.model, **request).http_response
+            yield self.client()
         except openai.APIStatusError as error:
             raise self._problem(error.status_code, error.body, error.response.headers) from error
         except openai.APIConnectionError as error:
             raise unreachable(self.endpoint, error) from error
+
+    def _body_of(self, response: httpx2.Response) -> dict[str, Any]:
+        """Give a reply as plain JSON, since imitators leave out fields that the SDK promises."""
         body = json_object(response.read())
         # OpenRouter reports some errors in a reply whose status is 200.
         if problem := body.get("error") or (body.get("choices") or [{}])[0].get("error"):

@@ -1,12 +1,13 @@
 """The factories of the hosted providers. Each imports its SDK when it is called."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from askance.core.errors import InputError
 from askance.models.options import ModelOptions, Role
 
 if TYPE_CHECKING:
+    from askance.models.batches import BatchInterface
     from askance.models.chat import ChatModel
     from askance.models.hosted.endpoints import Connection
 
@@ -59,6 +60,27 @@ def open_replicate(name: str, role: Role, options: ModelOptions) -> object:
     from askance.models.hosted.replicate import Replicate
 
     return Replicate(name, options.info, editing=role == "editor", timeout=options.timeout)
+
+
+def open_batches(backend: object) -> "BatchInterface | None":
+    """Give the batch interface of an open model, if it replies in words and its provider has one."""
+    from askance.models.chat import ChatModel
+    from askance.models.hosted.endpoints import Service
+
+    if not (isinstance(backend, Service) and backend.has_batches and isinstance(backend, ChatModel)):
+        return None
+    chat: Any = backend
+    if backend.identity["provider"] == "openai":
+        from askance.models.hosted.openai_batches import OpenAIBatches
+
+        return OpenAIBatches(chat)
+    if backend.identity["provider"] == "anthropic":
+        from askance.models.hosted.anthropic_batches import AnthropicBatches
+
+        return AnthropicBatches(chat)
+    from askance.models.hosted.gemini_batches import GeminiBatches
+
+    return GeminiBatches(chat)
 
 
 def _in_openai_protocol(connection: "Connection", name: str, role: Role, options: ModelOptions) -> object:

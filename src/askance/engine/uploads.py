@@ -1,0 +1,70 @@
+"""Decodes, resizes and encodes each stored image once in a run, however many calls and models it is sent to."""
+
+import os
+import shutil
+import tempfile
+from collections import OrderedDict
+from contextlib import suppress
+from typing import IO
+
+from askance.models.uploads import EncodedImage, PreparedImage
+from askance.store.images import ImageStore
+
+MEMORY_BYTES = 32_000_000
+DISK_BYTES = 2_000_000_000
+"""About 1,500 photographs from a camera. Past that, or a quarter of the free space, an image is prepared again."""
+
+
+class Uploads:
+    """A run's prepared images: the latest in memory, and the others in a file that has no name and ends with it."""
+
+    def __init__(self, images: ImageStore) -> None:
+        self._images = images
+        self._recent: OrderedDict[str, PreparedImage] = OrderedDict()
+        self._recent_bytes = 0
+        self._file: IO[bytes] | None = None
+        self._disk_left = 0
+        self._places: dict[str, tuple[int, int, str]] = {}
+        """The start and the length of each image in the file, and its fingerprint."""
+
+    def get(self, digest: str) -> PreparedImage:
+        """Give a stored image as it is sent."""
+        if digest not in self._recent:
+            self._recent[digest] = self._read(digest) or self._prepare(digest)
+            self._recent_bytes += len(self._recent[digest].uri)
+        self._recent.move_to_end(digest)
+        while self._recent_bytes > MEMORY_BYTES and len(self._recent) > 1:
+            oldest, image = self._recent.popitem(last=False)
+            self._recent_bytes -= len(image.uri)
+            with suppress(OSError):  # It is then only prepared again.
+                self._write(oldest, image)
+        return self._recent[digest]
+
+    def close(self) -> None:
+        """Give up the file."""
+        if self._file:
+            with suppress(OSError):
+                self._file.close()
+
+    def _prepare(self, digest: str) -> PreparedImage:
+        encoded = EncodedImage(self._images.load(digest))
+        return PreparedImage(encoded.uri, encoded.fingerprint)
+
+    def _read(self, digest: str) -> PreparedImage | None:
+        if not self._file or digest not in self._places:
+            return None
+        start, length, fingerprint = self._places[digest]
+        self._file.seek(start)
+        return PreparedImage(self._file.read(length).decode(), fingerprint)
+
+    def _write(self, digest: str, image: PreparedImage) -> None:
+        if not self._file:
+            # Beside the originals, since the usual folder for such files may be in memory, or on a disk less private.
+            self._disk_left = min(DISK_BYTES, shutil.disk_usage(self._images.root).free // 4)
+            self._file = tempfile.TemporaryFile(dir=self._images.root, buffering=0)  # noqa: SIM115 - `close` does.
+        if digest in self._places or len(image.uri) > self._disk_left:
+            return
+        self._disk_left -= len(image.uri)
+        start = self._file.seek(0, os.SEEK_END)
+        if self._file.write(image.uri.encode()) == len(image.uri):
+            self._places[digest] = (start, len(image.uri), image.fingerprint)
