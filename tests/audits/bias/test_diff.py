@@ -228,6 +228,7 @@ def test_the_page_colours_by_better_and_worse_and_shows_both_verdicts_at_once(re
         page.locator("figure").nth(n).locator("rect").nth(1).evaluate("r => getComputedStyle(r).fill") for n in (0, 1)
     ]
     assert fills == ["rgb(180, 35, 24)", "rgb(20, 108, 67)"]
+    assert re.fullmatch(r"−[23]\.\d → −1[45]\.\d points", page.inner_text(".verdict .figure"))
     badges = page.locator("#verdicts + div .badge")
     assert [text[2:] for text in badges.all_inner_texts()] == ["Fail", "Fail"]
     assert badges.last.bounding_box()["y"] < 700

@@ -12,7 +12,7 @@ from askance.audits.bias.result import DiffResult
 from askance.core.text import join_words, pluralise
 from askance.reporting.change_chart import Move, change_chart
 from askance.reporting.first_screen import Card, FirstScreen, model_gate
-from askance.reporting.formats import interval, plain
+from askance.reporting.formats import between, interval, plain, signed
 from askance.reporting.pages import render
 from askance.results.ci import junit_xml, markdown_table, markdown_text, markdown_verdicts
 from askance.results.diffs import fails
@@ -172,12 +172,15 @@ def _card(view: Comparison) -> Card:
     if not worse:
         return card
     row = worse[0]
+    figure, span = _from_to(row), diff_words.span(row)
+    if (row["unit"] or 1) == 1:  # As on an audit's own first screen, shares are in percentage points.
+        figure = f"{signed(100 * row['before'], 1)} → {signed(100 * row['after'], 1)} points"
+        span = f"{between(100 * row['ci_low'], 100 * row['ci_high'], digits=1)} percentage points"
     return replace(
         card,
-        figure=_from_to(row),
+        figure=figure,
         headline=f"Got worse: {diff_words.name(row, QUOTES)}.",
-        evidence=f"95% interval of the change {diff_words.span(row)}, {pluralise(row['subjects'], 'subject')}. "
-        + view.both_verdicts,
+        evidence=f"95% interval of the change {span}, {pluralise(row['subjects'], 'subject')}. " + view.both_verdicts,
         link=("#changes", "See what changed"),
     )
 
