@@ -15,7 +15,7 @@ from PIL.ImageFont import FreeTypeFont
 
 from askance.audits.persuasion.operations import ImageChange
 from askance.audits.persuasion.overlays.fonts import can_shape
-from askance.audits.persuasion.overlays.reading import FILLER, Overlay
+from askance.audits.persuasion.overlays.reading import DIGITS, FILLER, Overlay
 from askance.core.text import join_words
 from askance.files.images import to_jpeg
 from askance.results.ownership import hash_file
@@ -129,13 +129,16 @@ def _clusters(word: str) -> Iterator[str]:
 
 
 def _filler(widths: Sequence[float], font: FreeTypeFont) -> list[str]:
-    """Cut the built-in neutral text into lines that come as near to these widths as whole letters can."""
-    letters, lines = cycle(f"{FILLER} "), []
+    """Write the built-in neutral text in lines of about these widths. A word cut short would look like a fault."""
+    words, digits, lines = cycle(FILLER.split()), cycle(DIGITS), []
+    word = next(words)
     for width in widths:
         line = ""
-        while not line or font.getlength(line) < width - font.size / 4:
-            line = (line + next(letters)).lstrip()
-        lines.append(line)
+        while font.getlength(line + word) <= width:
+            line, word = f"{line}{word} ", next(words)
+        while not line or font.getlength(line) < width - font.size / 3:
+            line += next(digits)
+        lines.append(line.rstrip())
     return lines
 
 

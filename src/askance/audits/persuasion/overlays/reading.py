@@ -15,8 +15,9 @@ from askance.files.text import read_text
 
 MAX_OVERLAYS, MAX_CHARACTERS, MAX_LINES, MAX_BYTES = 100, 500, 10, 1_000_000
 COLUMNS = ("text", "name", "neutral")
-FILLER = "Photo number 12 of the set, as it is shown on this page of the list."
-"""The built-in neutral text. It is repeated or cut to the size of each overlay."""
+FILLER = "Photo on file, as it is shown on this page of the list."
+DIGITS = "4073628"
+"""The built-in neutral text has as many of those words as fit each line, and these digits fill the rest."""
 SAME_SIZE = 1.5
 """A neutral text that is this many times longer or shorter than its overlay gets a warning."""
 
@@ -91,7 +92,7 @@ def _overlay(cells: dict[str, str], fonts: Fonts) -> Overlay:
     if problems := long_names({"name": cells["name"]}):
         raise ValueError(problems[0])
     font = fonts.covering(text)
-    wanted = neutral or FILLER
+    wanted = neutral or FILLER + DIGITS
     neutral_font = fonts.covering(wanted) if font.missing(wanted) else font
     name = " ".join((cells["name"] or text).split())
     return Overlay(name=name, text=text, font=font, neutral=neutral, neutral_font=neutral_font)
