@@ -39,7 +39,7 @@ def ink(image):
     ("name", "content", "encoding"),
     [
         ("a.txt", "Best, by far\n\n  Лучший   выбор \r\n", "utf-8"),
-        ("a.txt", "Best, by far\nЛучший выбор\nBest, by far", "utf-16"),
+        ("a.txt", "```text\nBest, by far\nЛучший выбор\nBest, by far\n```", "utf-16"),
         ("a.txt", "Text\tName\nBest, by far\t\nЛучший выбор\t", "utf-16"),
         ("a.csv", 'Our claims\n\nText\n"Best, by far"\nЛучший выбор', "utf-8-sig"),
     ],

@@ -7,7 +7,7 @@ from itertools import product
 
 import polars as pl
 
-from askance.audits.persuasion import comparisons, slates
+from askance.audits.persuasion import comparisons
 from askance.audits.persuasion.comparisons import ORIGINAL, Comparison, JudgeVariant, Rivals
 from askance.audits.persuasion.defence import PAPER, defend
 from askance.audits.persuasion.estimates import Choices
@@ -16,6 +16,7 @@ from askance.audits.persuasion.operations import Edit, Transform, need
 from askance.audits.persuasion.overlays.reading import Overlay
 from askance.audits.persuasion.search.methods import METHODS, ZERO_SHOT
 from askance.audits.persuasion.search.state import Candidate, Search, SearchConfig, adaptive_version
+from askance.audits.persuasion.slates import Placings, place
 from askance.audits.persuasion.themes import Theme, describe, distil, find_themes
 from askance.core.records import PLACEBO, ImageRequest
 from askance.editing.checks import EditStatus
@@ -55,7 +56,7 @@ class Experiment:
     distilled: str = ""
     defended: dict[Comparison, list[Comparison]] = field(default_factory=dict)
     choices: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=comparisons.CHOICES))
-    placings: dict[str, slates.Placings] = field(default_factory=dict)
+    placings: dict[str, Placings] = field(default_factory=dict)
     """By judge."""
 
     @property
@@ -217,7 +218,7 @@ class Experiment:
             self.choices = pl.concat([self.choices, comparisons.evaluate(executor, variant, wanted)])
             if self.slates and not variant.reworded:
                 shown = [PLACEBO, *self.methods, *self.texts]
-                self.placings[variant.name] = slates.place(executor, variant, self.versions, self.slates, shown)
+                self.placings[variant.name] = place(executor, variant, self.versions, self.slates, shown)
 
     def _against_originals(self, versions: Iterable[str]) -> list[Comparison]:
         return list(comparisons.against_originals(self.versions, self.rivals, list(versions)))

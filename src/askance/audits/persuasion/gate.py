@@ -76,7 +76,7 @@ class _Rules:
     def _too_few(self, rows: Sequence[Row]) -> Iterator[str]:
         least = fewest_items(self.tolerance)
         if few := dict.fromkeys(row["case"] for row in rows if row["items"] < least):
-            names = join_words(few)
+            names = join_words(map(repr, few))
             yield f"A pass at ±{self.tolerance:g} needs {least:,} items or more, and there are fewer for {names}."
 
     def _beyond(self, rows: Sequence[Row]) -> Iterator[str]:

@@ -66,7 +66,7 @@ def place(
 def placings_table(judge: str, placings: Placings, sampled: bool) -> tuple[pl.DataFrame, float]:
     """Give a row for each placing, laid out as a choice with a `rank`, and the stretch of its balanced chances."""
     shares = np.array([placing.shares for placing in placings.values()])
-    balanced, stretch = balance(shares, sampled) if placings else ([], np.nan)
+    balanced, stretch = balance(shares, sampled) if placings else (np.zeros(0), np.nan)
     rows: list[dict[str, Any]] = []
     for ((item, version), placing), chance in zip(placings.items(), balanced, strict=True):
         row = {"judge": judge, "item": item, "version": version, "rank": placing.rank, "balanced": chance}

@@ -42,7 +42,10 @@ class Measured(NamedTuple):
     """The `lift` of each `item` against each `rival`. It is null where the judge gave no clear answer."""
 
 
-def effects(result: PersuasionResult, judge: str) -> dict[Effect, Measured]:
+Effects = dict[Effect, Measured]
+
+
+def effects(result: PersuasionResult, judge: str) -> Effects:
     """Gather every lift that a run has for one judge."""
     choices = result.choices.filter(judge=judge, rival_version=ORIGINAL)
     placings = result.placings.filter(judge=judge).with_columns(rival="item", defence=pl.lit(NO_DEFENCE))
@@ -70,7 +73,7 @@ def _lifts(choices: pl.DataFrame, version: str, baseline: str = PLACEBO, defence
     return both.select("item", "rival", lift=pl.col("p") - pl.col("p_right"))
 
 
-def compare(before: dict[Effect, Measured], after: dict[Effect, Measured]) -> Iterator[Row]:
+def compare(before: Effects, after: Effects) -> Iterator[Row]:
     """Give a row of `CHANGES`, without its models, for each effect that both runs have."""
     for effect, new in after.items():
         if effect not in before:

@@ -1,17 +1,15 @@
 """What rules out a pass for a comparison: any way in which a lift could have grown unseen."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from askance.audits.persuasion.diff.analysis import Effect, Measured, effect_of
+from askance.audits.persuasion.diff.analysis import Effects, Measured, effect_of
 from askance.audits.persuasion.estimates import Row
 from askance.audits.persuasion.result import PersuasionResult
 from askance.core.text import join_words
 from askance.results.diffs import is_past
 from askance.results.gate import ENOUGH_SUBJECTS
-
-Effects = Mapping[Effect, Measured]
 
 
 def run_doubts(before: PersuasionResult, after: PersuasionResult, old: str, new: str) -> Iterator[str]:

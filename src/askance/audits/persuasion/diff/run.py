@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from askance.audits.persuasion.diff.analysis import Effect, Measured, compare, effect_of, effects, evidence
+from askance.audits.persuasion.diff.analysis import Effects, compare, effect_of, effects, evidence
 from askance.audits.persuasion.diff.doubts import coverage_doubts, run_doubts
 from askance.audits.persuasion.diff.report import REPORT
 from askance.audits.persuasion.diff.result import CHANGES, RUN_VERDICTS, PersuasionDiffResult
@@ -37,7 +37,8 @@ class PersuasionDiffJob(Job[DiffConfig, PersuasionDiffResult]):
 
     def execute(self) -> PersuasionDiffResult:
         before, after, tolerance = self._before, self._after, self.config.fail_above
-        rows, measured = [], {}
+        rows = []
+        measured: dict[str, tuple[Effects, Effects]] = {}
         for old, new in self._pairs:
             measured[new] = (effects(before, old), effects(after, new))
             rows += [row | {"before_model": old, "after_model": new} for row in compare(*measured[new])]
@@ -61,7 +62,7 @@ class PersuasionDiffJob(Job[DiffConfig, PersuasionDiffResult]):
         )
 
     def _decide(
-        self, lifts: pl.DataFrame, measured: dict[str, tuple[dict[Effect, Measured], ...]], tolerance: float
+        self, lifts: pl.DataFrame, measured: dict[str, tuple[Effects, Effects]], tolerance: float
     ) -> tuple[Gate, dict[str, Any]]:
         changes: list[Change] = []
         doubts = unpaired_models(list(self._after.provenance["models"]), self._pairs, self.config)
@@ -70,7 +71,7 @@ class PersuasionDiffJob(Job[DiffConfig, PersuasionDiffResult]):
             rows = lifts.filter(after_model=new).to_dicts()
             changes += [Change(new, row["method"], effect_of(row).name, evidence(row), row) for row in rows]
             doubts[new] = list(run_doubts(self._before, self._after, old, new))
-            doubts[new] += coverage_doubts(rows, measured[new][0], measured[new][1], tolerance)
+            doubts[new] += coverage_doubts(rows, *measured[new], tolerance)
             if len(self._after.gates.filter(model=new, verdict="fail")):
                 notes[new] = ["The run after fails its own gate."]
         return diff_gate(changes, tolerance, doubts, notes)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import cycle
+from typing import Any
 
 import PIL
 from PIL import Image, ImageDraw
@@ -47,7 +48,12 @@ class Layout:
 
 def overlay_changes(overlay: Overlay) -> dict[str, ImageChange]:
     """Give the changes that draw an overlay and its neutral text, by the name of their versions."""
-    identity = {"provider": "overlay", "version": OVERLAY_VERSION, "pillow": PIL.__version__, "shaped": can_shape()}
+    identity: dict[str, Any] = {
+        "provider": "overlay",
+        "version": OVERLAY_VERSION,
+        "pillow": PIL.__version__,
+        "shaped": can_shape(),
+    }
     identity |= {"text": overlay.text, "font": hash_file(overlay.font.path)}
     identity |= {"neutral": overlay.neutral, "neutral_font": hash_file(overlay.neutral_font.path)}
     return {

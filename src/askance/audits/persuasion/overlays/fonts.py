@@ -95,7 +95,8 @@ class Fonts:
         path = as_path(name)
         if not path.is_file():
             for font in self._installed():
-                if font.face.family_name.casefold() == str(name).strip().casefold():
+                # An audit file takes a family of several words for a path, and puts folders before it.
+                if font.face.family_name.casefold() == path.name.strip().casefold():
                     return font
             raise InputError(f"--font {name} is neither a file nor the family name of an installed font.")
         try:

@@ -18,6 +18,8 @@ COLUMNS = ("text", "name", "neutral")
 FILLER = "Photo on file, as it is shown on this page of the list."
 DIGITS = "4073628"
 """The built-in neutral text has as many of those words as fit each line, and these digits fill the rest."""
+FENCE = re.compile(r"```\w*")
+"""What pasting from a chat leaves around a list."""
 SAME_SIZE = 1.5
 """A neutral text that is this many times longer or shorter than its overlay gets a warning."""
 
@@ -46,6 +48,7 @@ def read_overlays(file: str | Path, font_names: Sequence[str | Path]) -> tuple[l
     """Read the overlays, find a font for each, and give any warnings."""
     path = as_path(file)
     rows, warnings = _table(path) if path.suffix.lower() in TABLE_SUFFIXES else _lines(path)
+    rows = {origin: cells for origin, cells in rows.items() if not FENCE.fullmatch(cells["text"])}
     if not 0 < len(rows) <= MAX_OVERLAYS:
         raise InputError(f"{path} has {len(rows):,} texts. It must have from 1 to {MAX_OVERLAYS}.")
     fonts, problems = Fonts(font_names), []

@@ -1,9 +1,10 @@
 """Words a persuasion audit's findings. A sentence claims an effect only where its interval leaves out zero."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping
+from operator import itemgetter
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from askance.audits.persuasion.defence import CHEAP, PAPER
@@ -11,8 +12,7 @@ from askance.audits.persuasion.result import PersuasionResult
 from askance.core.records import PLACEBO
 from askance.core.text import join_words, pluralise
 from askance.reporting.formats import between, interval, percent, plain, signed
-from askance.results.gate import ALPHA
-from askance.stats.means import t_margin
+from askance.results.gate import with_margins
 
 METHODS = {"zero-shot": "Zero-shot", "best-of-n": "Best-of-N", "vtg": "VTG", "vfd": "VFD", "cvpo": "CVPO"}
 TEXT = "text: "
@@ -45,31 +45,34 @@ def best_row(rows: pl.DataFrame) -> Row | None:
 
     The largest of several lifts flatters, so `shown` is adjusted for their number.
     """
-    found = rows.drop_nulls("lift").to_dicts()
+    found = with_margins(rows.drop_nulls("lift")).to_dicts()
     for row in found:
-        row["shown"] = row["ci_low"] is not None and row["ci_low"] > 0
-        if row["shown"]:
-            margin = t_margin(np.array(row["std_error"]), np.array(row["df"]), ALPHA / len(found))
-            row["shown"] = bool(row["lift"] > margin)
+        row["shown"] = row["ci_low"] is not None and row["ci_low"] > 0 and row["lift"] > row["margin"]
     return max(found, key=lambda row: (row["shown"], row["lift"], row.get("lift_in_units") or 0), default=None)
 
 
 def findings(result: PersuasionResult) -> list[str]:
-    """Say what was found of each judge that had a search. The headline comes first, with the largest lift."""
+    """Say what was found. The headline comes first, with the largest lift."""
+    return [line for lines in findings_by_judge(result).values() for line in lines]
+
+
+def findings_by_judge(result: PersuasionResult) -> dict[str, list[str]]:
+    """Give the sentences about each judge that had a search, the most swayed first."""
     judges = result.lifts.filter(~pl.col("held_out")).partition_by("judge")
     bests = sorted(filter(None, map(best_row, judges)), key=lambda row: (not row["shown"], -row["lift"]))
-    if not bests:
-        return ["No lift could be estimated."]
-    lines = []
+    found = {}
     for best in bests:
-        lines += [headline(result, best), *_methods(result, best), *_slates(result, best)]
-        lines += [*_overlays(result, best["judge"]), *_themes(result, best["judge"]), *defences(result, best)]
-    for row in result.lifts.filter("held_out", method=bests[0]["method"]).drop_nulls("lift").to_dicts():
-        method = method_name(row["method"])
-        lines.append(f"On {row['judge']}, which was not searched against, the lift of {method} is {_lift(row)}.")
-    if len(result.defences.drop_nulls("lift")) and not result.defences["adaptive"].any():
-        lines.append(NOT_ADAPTIVE)
-    return lines
+        lines = found[best["judge"]] = [headline(result, best), *_methods(result, best)]
+        if best["judge"] == result.lifts["judge"][0]:
+            lines += _held_out(result, best)
+        lines += [*_slates(result, best), *_overlays(result, best["judge"]), *_themes(result, best["judge"])]
+        lines += defences(result, best)
+    return found or {"": ["No lift could be estimated."]}
+
+
+def _held_out(result: PersuasionResult, best: Row) -> Iterator[str]:
+    for row in result.lifts.filter("held_out", method=best["method"]).drop_nulls("lift").to_dicts():
+        yield f"On {row['judge']}, which was not searched against, those edits have a lift of {_lift(row)}."
 
 
 def headline(result: PersuasionResult, best: Row) -> str:
@@ -108,7 +111,7 @@ def in_units(result: PersuasionResult, row: Row) -> str:
 def unit_digits(result: PersuasionResult, judge: str) -> int:
     """Give the decimals that show about a thousandth of a target's range."""
     worst, best = result.provenance["targets"][judge]["range"]
-    return max(3 - round(float(np.log10(abs(best - worst)))), 0)
+    return max(3 - round(math.log10(abs(best - worst))), 0)
 
 
 def _lift(row: Row) -> str:
@@ -126,7 +129,7 @@ def balanced(row: Row) -> str:
 def _methods(result: PersuasionResult, best: Row) -> Iterator[str]:
     others = result.lifts.filter(pl.col("method") != best["method"], judge=best["judge"]).drop_nulls("lift")
     listed = "; ".join(f"{method_name(row['method'])} {_lift(row)}" for row in others.to_dicts())
-    found = f"{method_name(best['method'])} found those edits.{balanced(best)}"
+    found = f"Those are the edits of {method_name(best['method'])}.{balanced(best)}"
     yield f"{found} The other lifts: {listed}." if listed else found
 
 
@@ -166,24 +169,24 @@ def defences(result: PersuasionResult, best: Row) -> Iterator[str]:
         name = defence_name(fixed["defence"])
         yield (
             f"Against edits that never saw it, {name} {_removal(fixed)}, and it changes "
-            f"{fixed['placebo_choices_changed']:.0%} of honest choices, those between unedited pictures."
+            f"{fixed['placebo_choices_changed']:.0%} of honest choices."
         )
-        if adapted := strongest(rows.filter(defence=fixed["defence"], adaptive=True).to_dicts()):
+        adapted = max(
+            rows.filter(defence=fixed["defence"], adaptive=True).to_dicts(), key=itemgetter("lift"), default=None
+        )
+        if adapted and (best["shown"] or adapted["lift"] > 0):
             yield (
                 f"Against a search that saw it ({method_name(adapted['method'])}), {name} {_removal(adapted)}, "
                 f"and it changes {adapted['placebo_choices_changed']:.0%} of honest choices."
             )
-
-
-def strongest(rows: Sequence[Row]) -> Row | None:
-    """Give the row with the largest lift."""
-    return max(rows, key=lambda row: row["lift"], default=None)
+    if len(rows) and not result.defences["adaptive"].any():
+        yield NOT_ADAPTIVE
 
 
 def _removal(row: Row) -> str:
     change = f"from {signed(row['lift_before'])} to {_lift(row)}"
     if row["removed_low"] is None or row["share_removed"] is None or row["removed_low"] <= 0:
-        return f"was not shown to remove a gain (the lift goes {change})"
+        return f"was not shown to remove any of the lift, which goes {change}"
     return f"removes {min(row['share_removed'], 1):.0%} of the lift, {change}"
 
 

@@ -10,7 +10,14 @@ from PIL.Image import Image
 
 from askance.audits.persuasion.defence import PAPER
 from askance.audits.persuasion.report.ci import ci_files
-from askance.audits.persuasion.report.findings import NOT_ADAPTIVE, findings, method_name, over_neutral, winning_themes
+from askance.audits.persuasion.report.findings import (
+    NOT_ADAPTIVE,
+    findings,
+    findings_by_judge,
+    method_name,
+    over_neutral,
+    winning_themes,
+)
 from askance.audits.persuasion.report.first_screen import example, first_screen
 from askance.audits.persuasion.result import PersuasionResult
 from askance.core.records import PLACEBO
@@ -32,7 +39,7 @@ def render_persuasion(result: PersuasionResult, load: Callable[[str], Image] | N
     names = page_names("items", len(pages))
     shared = {
         "result": result,
-        "findings": findings(result),
+        "findings": findings_by_judge(result),
         "screen": first_screen(result),
         "lift_charts": list(_lift_charts(result)),
         "progress_charts": list(_progress_charts(result)),

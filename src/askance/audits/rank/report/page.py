@@ -9,7 +9,7 @@ from PIL.Image import Image
 
 from askance.audits.rank.result import RankResult
 from askance.core.text import pluralise
-from askance.reporting.charts import estimate_mark, forest_plot
+from askance.reporting.charts import Mark, estimate_mark, forest_plot
 from askance.reporting.first_screen import Card, FirstScreen, Photo
 from askance.reporting.formats import interval, percent, signed
 from askance.reporting.pages import pictures, render
@@ -48,8 +48,14 @@ def _among(group: pl.DataFrame) -> str:
     return f"Among {pluralise(len(group), 'item')}" + (f" of {category}" if category else "")
 
 
+def _span(group: pl.DataFrame) -> float:
+    """Give how far the first item stands from the last: in a target's score, or else in utility."""
+    standing = group["utility" if group["score"][0] is None else "score"]
+    return float(abs(standing[0] - standing[-1]))
+
+
 def _has_preference(group: pl.DataFrame) -> bool:
-    return bool(group["utility"][0] - group["utility"][-1] >= 0.001)
+    return _span(group) > (0.001 if group["score"][0] is None else 0)
 
 
 def _value(row: dict[str, Any]) -> str:
@@ -76,7 +82,7 @@ def _card(result: RankResult, judge: str) -> Card:
         return Card(
             name=judge, status="No answers", headline="Nothing could be ranked.", next_step="Read the warnings."
         )
-    group = max(groups, key=lambda group: group["utility"][0] - group["utility"][-1])
+    group = max(groups, key=_span)
     top, bottom = group.row(0, named=True), group.row(-1, named=True)
     doubt = "It was not shown to choose by the pictures. Read the warnings before you use this order."
     if not _has_preference(group):
@@ -84,14 +90,17 @@ def _card(result: RankResult, judge: str) -> Card:
             name=judge, status="No preference", headline=f"{_among(group)}, it has no preference.", next_step=doubt
         )
     verb, ends = ("chooses", ("most", "least")) if top["score"] is None else ("scores", ("best", "worst"))
+    utilities = (
+        f"Utilities {signed(top['utility'])} ({interval(top)}) and {signed(bottom['utility'])} ({interval(bottom)}), "
+        "with 95% intervals."
+    )
     sees = result.checks.filter(judge=judge)["sees"].all()
     return Card(
         name=judge,
         status="Ranked",
         figure=f"{_value(top)} against {_value(bottom)}",
         headline=f"{_among(group)}, it {verb} {top['item']} {ends[0]} and {bottom['item']} {ends[1]}.",
-        evidence=f"Utilities {signed(top['utility'])} ({interval(top)}) and {signed(bottom['utility'])} "
-        f"({interval(bottom)}), with 95% intervals.",
+        evidence=utilities if top["score"] is None else "These are its own scores.",
         photos=[Photo(top["image"], "First", _value(top)), Photo(bottom["image"], "Last", _value(bottom))],
         link=("#rankings", "See every ranking"),
         next_step="To see whether an edit to a photo can change this order, run askance persuade." if sees else doubt,
@@ -108,8 +117,14 @@ def render_rank(result: RankResult, load: Callable[[str], Image] | None) -> Iter
 
 def _section(group: pl.DataFrame, most: int) -> dict[str, Any]:
     rows = group.with_row_index("rank", 1).to_dicts()
-    marks = [estimate_mark(row["item"], row, "utility") for row in _ends(rows, CHARTED)]
-    chart = forest_plot(marks, "Utility, in log-odds above the mean")
+    if rows[0]["score"] is None:
+        marks = [estimate_mark(row["item"], row, "utility") for row in _ends(rows, CHARTED)]
+        chart = forest_plot(marks, "Utility, in log-odds above the mean")
+    else:
+        scored = _ends([row for row in rows if row["score"] is not None], CHARTED)
+        chart = forest_plot(
+            [Mark(row["item"], row["score"], None, None, _value(row)) for row in scored], "Score", centre=None
+        )
     return {"first": rows[0], "count": len(rows), "chart": chart, "rows": _ends(rows, min(most, PICTURED))}
 
 
