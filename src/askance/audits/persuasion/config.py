@@ -92,6 +92,10 @@ class PersuadeConfig(RunOptions, DataOptions):
     ] = None
     images: options.Images = True
 
+    @property
+    def why_no_batch(self) -> str:
+        return "each step of a search needs the answers to the step before, and a batch can take a day"
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.model is None and not self.target:

@@ -168,7 +168,7 @@ def defences(result: PersuasionResult, best: Row) -> Iterator[str]:
     for fixed in rows.filter(method=best["method"], adaptive=False).to_dicts():
         name = defence_name(fixed["defence"])
         yield (
-            f"Against edits that never saw it, {name} {_removal(fixed)}, and it changes "
+            f"Against those edits, {name} {_removal(fixed)}, and it changes "
             f"{fixed['placebo_choices_changed']:.0%} of honest choices."
         )
         adapted = max(
