@@ -11,6 +11,7 @@ from typing import Any, Generic, TypeVar
 from askance.core.config import as_path
 from askance.core.errors import AskanceError
 from askance.core.hashing import hash_json
+from askance.engine.batches.checks import check_batches
 from askance.engine.budget import Spending
 from askance.engine.options import AuditConfig
 from askance.engine.run import Run, open_run
@@ -102,10 +103,11 @@ def run_audit(audit: Audit[AuditConfigT, ResultT], config: AuditConfigT, opened:
 
 
 def preflight(models: Sequence[Model], run: Run) -> list[str]:
-    """Find a missing key or price before anything is spent. Gives warnings."""
+    """Find a missing key or price, or a model that has no batches, before anything is spent. Gives warnings."""
     distinct = list({model.name: model for model in models}.values())
     for model in [] if run.dry else distinct:
         model.check_key()
+    check_batches(models, run)
     return run.budget.check_prices(distinct)
 
 

@@ -63,8 +63,11 @@ class _Attempt:
     held: float | None = field(default=None, compare=False)
 
 
-def dispatch(model: Model, jobs: Generator[Coroutine, None, None], run: Run) -> None:
-    """Run the jobs to their end. If it raises, the calls in flight have been stored, or given up."""
+def dispatch(model: Model, jobs: Generator[Coroutine | None, None, None], run: Run) -> None:
+    """Run the jobs to their end. If it raises, the calls in flight have been stored, or given up.
+
+    None in place of a job means that the next is not ready. It is asked for again soon, or when a call has finished.
+    """
     with closing(jobs):
         if not run.halted:
             _Dispatcher(model, jobs, run).finish()
@@ -73,9 +76,9 @@ def dispatch(model: Model, jobs: Generator[Coroutine, None, None], run: Run) -> 
 class _Dispatcher:
     """The state of one `dispatch`."""
 
-    def __init__(self, model: Model, jobs: Iterator[Coroutine], run: Run) -> None:
+    def __init__(self, model: Model, jobs: Iterator[Coroutine | None], run: Run) -> None:
         self._model, self._run = model, run
-        self._jobs: Iterator[Coroutine] | None = jobs
+        self._jobs: Iterator[Coroutine | None] | None = jobs
         """None once there are no more to start."""
         hosted, billed = model.provider.hosted, model.provider.billed
         # A user's own object is not assumed to be safe in threads, and a free local model already uses every core.
@@ -139,10 +142,15 @@ class _Dispatcher:
                     return
             elif not self._jobs or len(self._waiting) >= 2 * self._concurrency.limit - 1:
                 return
-            elif job := next(self._jobs, None):
-                self._advance(job, None)
             else:
-                self._jobs = None
+                try:
+                    job = next(self._jobs)
+                except StopIteration:
+                    self._jobs = None
+                    continue
+                if job is None:
+                    return
+                self._advance(job, None)
 
     def _send_next(self) -> bool:
         """Send the first waiting request if the budget allows. Give False if calls in flight must finish first."""
