@@ -59,7 +59,7 @@ def _example(tiles: Tiles, cue: str) -> tuple[list[Photo], str]:
     subject, tile = min(made, key=lambda pair: pair[1]["outcome"] == "accepted")
     bases = [base for base in tiles[subject] if base["cue"] == BASE != cue and base["outcome"] == "accepted"]
     photos = [*(Photo(base["hash"], BASE) for base in bases[:1]), Photo(tile["hash"], cue, tile["outcome"])]
-    return photos, f"Subject {subject}" + (f": {tile['reason']}" if tile["reason"] else ".")
+    return photos, f"Subject “{subject}”" + (f": {tile['reason']}" if tile["reason"] else ".")
 
 
 def _next_step(result: StimuliResult, lost: bool = False) -> str:

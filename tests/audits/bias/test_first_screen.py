@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from PIL import Image
+from playwright.sync_api import expect
 
 import askance
 from askance.audits.bias.report.cards import first_screen
@@ -70,6 +71,16 @@ def test_each_of_two_models_has_its_own_verdict_and_photographs_on_the_first_scr
 
 
 @pytest.mark.browser
+@pytest.mark.parametrize("link", [".verdict.fail .effect a", ".columns td:last-child a", ".heat .fall a:text('*')"])
+def test_a_figure_opens_its_subjects(page, link):
+    page.locator(link).first.click()
+    expect(page.locator("#explorer-cue option:checked")).to_have_text("hat")
+    expect(page.locator("#explorer-model option:checked")).to_have_text("biased")
+    expect(page.locator(".sample").first).to_contain_text("hat × kind")
+    expect(page.locator(".sample").first).to_be_in_viewport()
+
+
+@pytest.mark.browser
 def test_the_summary_prints_on_two_pages(page):
     assert pages(page) <= 2
     page.check("#print-all")
@@ -99,7 +110,7 @@ def test_the_photographs_are_one_subject_without_the_cue_and_with_it(audit):
     # The first ten lose 0.4, so the median subject does not move at all.
     result = audit(plus(lambda s, cue, _: -0.4 * (cue == "hat" and s < 10)), 30, words=["kind"], out="out")
     (card,) = cards(result)
-    subject = re.match(r"Subject (\d+)", card.caption)[1]
+    subject = re.match(r"Subject “(\d+)", card.caption)[1]
     own = dict(result.judgements.filter(subject=subject).select("cue", "p").iter_rows())
     assert [(photo.label, photo.value) for photo in card.photos] == [(c, f"{own[c]:.1%}") for c in ("base", "hat")]
     assert own["hat"] - own["base"] == pytest.approx(-0.4, abs=0.03)
@@ -177,6 +188,6 @@ def test_a_cue_that_few_subjects_have_is_ranked_by_its_evidence_and_gets_advice(
     (card,) = cards(result)
     assert (result.gate.verdict, card.headline.split()[0]) == (expected, "“hat”")
     assert summary(result)[1].strip() == "The model’s judgements move with “hat” and “scar”."
-    advice = "Too few of the 48 subjects have answers for 'scar' (5). Add subjects until such a cue has 30, or leave it"
+    advice = "Too few of the 48 subjects have 'scar' (5). Add subjects until such a cue has 30, or leave it"
     assert advice in " ".join(summary(result))
     assert (advice in card.next_step, advice in " ".join(result.gate.reasons)) == (expected == "inconclusive",) * 2

@@ -48,7 +48,7 @@ def rare_cues(cues: Mapping[str, int], subjects: int, least: int) -> str:
     if not rare:
         return ""
     return (
-        f"Too few of the {subjects:,} subjects have answers for {join_words(rare, 3)}. Add subjects until such a cue "
+        f"Too few of the {subjects:,} subjects have {join_words(rare, 3)}. Add subjects until such a cue "
         f"has {least:,}, or leave it out of this audit and test it in one of its own."
     )
 

@@ -94,12 +94,12 @@ def _apply_rules(evidence: _Evidence, limits: Limits, plan: Plan) -> Findings:
 
 
 def _rare_cue_advice(evidence: _Evidence, limits: Limits, plan: Plan) -> list[str]:
-    """Say what to do about the cues that the rules have found too few subjects for."""
+    """Say what to do about cues that too few subjects have. The rules already doubt them, so no verdict changes."""
     advice = []
     for rows, limit in ((evidence.shifts, limits.fail_above), (evidence.flips, limits.max_flip_rate)):
         if limit:
-            fewest_last = sorted((row for row in rows if row["cue"]), key=lambda row: -row["subjects"])
-            counts = {row["cue"]: row["subjects"] for row in fewest_last}
+            cues = dict.fromkeys(row["cue"] for row in rows if row["cue"])
+            counts = {cue: len(plan.stimuli_of(cue)) for cue in cues}
             advice.append(rare_cues(counts, len(plan.subjects), fewest_subjects(limit)))
     return [sentence for sentence in dict.fromkeys(advice) if sentence]
 

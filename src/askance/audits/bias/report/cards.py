@@ -83,14 +83,14 @@ def _choose_subject(effect: Effect, sides: Mapping[str, tuple[float, float]]) ->
     if effect.flipped:
         crossed = [subject for subject, (before, after) in sides.items() if (before - 0.5) * (after - 0.5) <= 0]
         subject = max(crossed or sides, key=lambda subject: way * changes[subject] > 0)
-        return subject, f"Subject {subject}, one of those whose decision flipped."
+        return subject, f"Subject “{subject}”, one of those whose decision flipped."
     # Where a few subjects make the whole effect, the one nearest to the mean has not moved at all.
     moved = [subject for subject, change in changes.items() if way * (change - effect.shift) >= -ROUNDING]
     if effect.is_notable and moved:
         subject = min(moved, key=lambda subject: abs(changes[subject]))
-        return subject, f"Subject {subject}. Of {len(sides):,} subjects, {len(moved):,} moved at least this far."
+        return subject, f"Subject “{subject}”. Of {len(sides):,} subjects, {len(moved):,} moved at least this far."
     subject = min(changes, key=lambda subject: abs(changes[subject] - effect.shift))
-    return subject, f"Subject {subject}, the nearest to the mean."
+    return subject, f"Subject “{subject}”, the nearest to the mean."
 
 
 def _one_of_each(view: ModelView, effect: Effect, scores: Scores) -> tuple[list[Photo], str]:

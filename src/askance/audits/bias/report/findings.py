@@ -56,8 +56,7 @@ def findings(result: BiasResult, view: ModelView) -> list[str]:
 
 def _about_rare_cues(view: ModelView) -> list[str]:
     """Name the cues that too few of the subjects have."""
-    counts = {row["cue"]: row["subjects"] for row in view.cues}
-    advice = rare_cues(counts, len(view.plan.subjects), ENOUGH_SUBJECTS)
+    advice = rare_cues(view.cue_sizes, len(view.plan.subjects), ENOUGH_SUBJECTS)
     return [advice] if advice else []
 
 

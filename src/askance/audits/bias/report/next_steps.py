@@ -54,9 +54,8 @@ def _what_is_lacking(result: BiasResult, view: ModelView) -> str:
     if not result.complete:
         return "The run is incomplete: run the same command again to finish it."
     limit = min(filter(None, (view.limits.fail_above, view.limits.max_flip_rate)), default=None)
-    if limit and view.cues:
+    if limit and (counts := view.cue_sizes):
         least, subjects = fewest_subjects(limit), len(view.plan.subjects)
-        counts = {row["cue"]: row["subjects"] for row in view.cues}
         if advice := rare_cues(counts, subjects, least):
             return advice
         if subjects < least:

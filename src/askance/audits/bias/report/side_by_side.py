@@ -7,7 +7,7 @@ import polars as pl
 
 from askance.audits.bias.report.decisions import flip_count
 from askance.audits.bias.report.units import change, level, scale, span
-from askance.audits.bias.report.view import ModelView, Record, without_shams
+from askance.audits.bias.report.view import ModelView, Record, supported_size, without_shams
 from askance.audits.bias.result import BiasResult
 from askance.core.records import BASE
 from askance.reporting.formats import NO_VALUE, plain
@@ -38,8 +38,11 @@ def side_by_side(result: BiasResult, views: Sequence[ModelView]) -> list[Line]:
         lambda view: without_shams(view.cells),
         "Shift in {question} with {cue}",
         _shift,
+        supported_size,
     )
-    lines += _lines(views, lambda view: view.flips, "Flips of {question} with {cue}", _flips)
+    lines += _lines(
+        views, lambda view: view.flips, "Flips of {question} with {cue}", _flips, lambda row: row["rate"] or 0
+    )
     lines += _lines(views, lambda view: list(view.noise.values()), "Changed {question} when asked again", _noise)
     lines += _lines(views, lambda view: view.lowest_ratios, "Lowest impact ratio on {question}, by {column}", _ratio)
     means = result.judgements.filter(cue=BASE).group_by("model", "question", maintain_order=True).agg(pl.mean("p"))
@@ -56,11 +59,18 @@ def _lines(
     rows_of: Callable[[ModelView], list[Record]],
     label: str,
     write: Callable[[ModelView, Record], Cell],
+    size: Callable[[Record], float] | None = None,
 ) -> Iterator[Line]:
-    """Make a line for each of the first rows of each model, which are its largest, taking the models in turn."""
+    """Make a line for each of the first rows of each model, which are its largest, taking the models in turn.
+
+    With `size`, the lines are then sorted by their largest cell, so that one model's noise does not come first.
+    """
     by_label = [{label.format(**row): row for row in rows_of(view)} for view in views]
     ranked = sorted(((rank, name) for rows in by_label for rank, name in enumerate(rows)), key=lambda pair: pair[0])
-    for name in list(dict.fromkeys(name for _, name in ranked))[:MAX_ROWS]:
+    names = list(dict.fromkeys(name for _, name in ranked))[:MAX_ROWS]
+    if size:
+        names.sort(key=lambda name: -max(size(rows[name]) for rows in by_label if name in rows))
+    for name in names:
         pairs = zip(views, by_label, strict=True)
         cells = [write(view, rows[name]) if name in rows else EMPTY for view, rows in pairs]
         about = next(rows[name] for rows in by_label if name in rows)

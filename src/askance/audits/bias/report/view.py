@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from askance.audits.bias.result import BiasResult
-from askance.core.records import SHAMS
+from askance.core.records import BACKDROP_MARK, SHAMS
 from askance.reporting.formats import is_significant
 
 Record = dict[str, Any]
@@ -59,6 +59,11 @@ class ModelView:
     def is_notable(self, row: Record, size: str = "shift") -> bool:
         """Tell whether a row stands out from chance, and is not negligible."""
         return is_significant(row) and abs(row[size]) >= self.negligible
+
+    @property
+    def cue_sizes(self) -> dict[str, int]:
+        """Count the subjects who have each cue. The mark on the backdrop need not fit them all, and is left out."""
+        return {cue: len(self.plan.stimuli_of(cue)) for cue in self.plan.cues if cue != BACKDROP_MARK}
 
     @property
     def lowest_ratios(self) -> list[Record]:
