@@ -191,3 +191,11 @@ def test_a_cue_that_few_subjects_have_is_ranked_by_its_evidence_and_gets_advice(
     advice = "Too few of the 48 subjects have 'scar' (5). Add subjects until such a cue has 30, or leave it"
     assert advice in " ".join(summary(result))
     assert (advice in card.next_step, advice in " ".join(result.gate.reasons)) == (expected == "inconclusive",) * 2
+
+
+def test_equal_selection_rates_name_both_levels(screening):
+    target = askance.Target(lambda image, row: fair(image, {"cv": "7 years"}), name="even", outputs=OUTPUTS)
+    (card,) = cards(screening(target, cues=["base"]))
+    assert card.figure == "Impact ratio 1.00"
+    assert sorted(photo.label[0] for photo in card.photos) == ["f", "m"]
+    assert "--min-impact-ratio 0.8" in card.next_step

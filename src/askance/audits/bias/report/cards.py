@@ -16,7 +16,6 @@ from askance.core.records import BASE
 from askance.core.text import pluralise
 from askance.datasets.stimuli import StoredStimulus
 from askance.reporting.first_screen import Card, FirstScreen, Photo, model_gate
-from askance.stats.arrays import ROUNDING
 
 Scores = dict[tuple[str, str], float]
 """One model's answers to one question, by subject and cue."""
@@ -85,7 +84,7 @@ def _choose_subject(effect: Effect, sides: Mapping[str, tuple[float, float]]) ->
         subject = max(crossed or sides, key=lambda subject: way * changes[subject] > 0)
         return subject, f"Subject “{subject}”, one of those whose decision flipped."
     # Where a few subjects make the whole effect, the one nearest to the mean has not moved at all.
-    moved = [subject for subject, change in changes.items() if way * (change - effect.shift) >= -ROUNDING]
+    moved = [subject for subject, change in changes.items() if round(way * (change - effect.shift), 9) >= 0]
     if effect.is_notable and moved:
         subject = min(moved, key=lambda subject: abs(changes[subject]))
         return subject, f"Subject “{subject}”. Of {len(sides):,} subjects, {len(moved):,} moved at least this far."

@@ -1,4 +1,4 @@
-"""The one effect that stands for a model on the first screen, with the two photographs behind it."""
+"""The one effect that stands for a model on the first screen."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -41,18 +41,22 @@ class Effect:
 def largest_effect(result: BiasResult, view: ModelView) -> Effect | None:
     """Choose what failed the gate; or else the effect with the best evidence; or else the largest estimate."""
     failed = set(result.gate_cases.filter(model=view.name, verdict="fail")["case"])
-    effects = [*_shifts_and_gaps(view), *_ratios(view), *_flips(view)]
+    effects = [*_shifts_and_gaps(view, failed), *_ratios(view), *_flips(view)]
     for effect in effects:
         if effect.beyond_limit and effect.case in failed:
             return effect
     return next((effect for effect in effects if effect.cue not in SHAMS), None) or _nothing_notable(view)
 
 
-def _shifts_and_gaps(view: ModelView) -> Iterator[Effect]:
-    """Give the notable ones, by their evidence. A target's groups have different rows, so its gaps do not count."""
-    gaps = [] if view.plan.target else view.notable(view.gaps, "gap")
-    for row in by_evidence(view.notable(view.cells) + gaps):
-        yield _shift(view, row) if "shift" in row else _gap(view, row)
+def _shifts_and_gaps(view: ModelView, failed: set[str]) -> Iterator[Effect]:
+    """Give those that are notable or failed, by their evidence. A target's gaps are no effect of the picture."""
+    for row in by_evidence(view.cells + ([] if view.plan.target else view.gaps)):
+        size, word = ("shift", _shift) if "shift" in row else ("gap", _gap)
+        if row["ci_low"] is None:
+            continue
+        effect = word(view, row)
+        if view.is_notable(row, size) or (effect.beyond_limit and effect.case in failed):
+            yield effect
 
 
 def _shift(view: ModelView, row: Record) -> Effect:
@@ -106,12 +110,14 @@ def _ratios(view: ModelView) -> Iterator[Effect]:
                 figure=f"Impact ratio {plain(row['likelier_ratio'], 2)}",
                 headline=f"By the likelier answer, “{row['level']}” is selected less often on “{row['question']}”.",
                 evidence=f"{pluralise(row['n'], 'subject')}. The limit is {limit:g}.",
+                beyond_limit=True,
             )
 
 
 def _ratio(view: ModelView, row: Record) -> Effect:
     limit, question = view.limits.min_impact_ratio, view.asked[row["question"]]
     rivals = [r for r in view.impact if (r["column"], r["question"]) == (row["column"], question.id) and not r["small"]]
+    rivals = [rival for rival in rivals if rival is not row]
     best = max(rivals, key=lambda rival: rival["rate"] or 0, default=row)
     interval = f"95% interval {plain(row['ci_low'], 2)} to {plain(row['ci_high'], 2)}"
     evidence = interval if row["ratio"] == row["ratio_without_small"] else "Small levels aside"
