@@ -38,16 +38,20 @@ def _card(result: StimuliResult, tiles: Tiles) -> Card:
     headline = f"Every {noun} was accepted."
     if accepted < wanted:
         headline = f"“{worst['level']}” loses most, with {worst['accepted']:,} of {worst['wanted']:,} accepted."
+    bases = cues.filter(level=BASE)
+    no_base = max(int((bases["wanted"] - bases["accepted"]).sum()), len(result.left_out.filter(cue=BASE)))
+    lost = accepted < wanted or no_base > 0
     photos, caption = _example(tiles, worst["level"])
     return Card(
         name=f"{'Editor' if len(edits) else 'Generator'}: {worst['model']}",
-        status="Incomplete" if not result.complete else "Some left out" if accepted < wanted else "All accepted",
+        status="Incomplete" if not result.complete else "Some left out" if lost else "All accepted",
         figure=f"{accepted:,} of {pluralise(wanted, noun)}",
         headline=headline,
+        evidence=f"There is no usable base for {pluralise(no_base, 'subject')}." if no_base else "",
         photos=photos,
         caption=caption,
         link=("#sheet", "See the contact sheet"),
-        next_step=_next_step(result, lost=accepted < wanted),
+        next_step=_next_step(result, lost),
     )
 
 

@@ -1,6 +1,6 @@
 """What a run spent, or would spend, in sentences. An unknown price is never shown as zero."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from askance.core.text import pluralise
 from askance.engine.budget import Spending
@@ -8,13 +8,36 @@ from askance.engine.budget import Spending
 
 def spent(lines: Sequence[Spending]) -> list[str]:
     """Say what was spent on each model."""
-    return [f"Spent on {line.model}: {pluralise(line.calls, 'call')}, {_usd(line.usd)}" for line in lines]
+    return [
+        f"Spent on {line.model}: {pluralise(line.calls, 'call')}, {_usd(line.usd)}{_cache_effect(line)}"
+        for line in lines
+    ]
 
 
 def dry_run_summary(lines: Sequence[Spending]) -> list[str]:
     """Say what is still to do, for each model and in all."""
-    heading = "Dry run: nothing was sent. Still to do, without retries of failed calls:"
-    return [heading, *(f"  {line.model}: {_total([line])}" for line in lines), f"In all: {_total(lines)}"]
+    summary = ["Dry run: nothing was sent. Still to do, without retries of failed calls:"]
+    for line in lines:
+        summary.append(f"  {line.model}: {_total([line])}{', in batches' if line.batched else ''}")
+        summary += [f"    {way}: about {_usd(usd)}" for way, usd in _other_prices(line)]
+    return [*summary, f"In all: {_total(lines)}"]
+
+
+def _cache_effect(line: Spending) -> str:
+    if not line.cache_saving:
+        return ""
+    return f" (the prompt cache {'saved' if line.cache_saving > 0 else 'added'} {_usd(abs(line.cache_saving))})"
+
+
+def _other_prices(line: Spending) -> Iterator[tuple[str, float]]:
+    """Yield the likely cost of the same calls in each other way."""
+    direct = (line.usd or 0) + (line.batch_saving if line.batched else 0)
+    if line.batched:
+        yield "without --batch", direct
+    if line.cache_saving:
+        yield f"{'without --batch, ' if line.batched else ''}if its prompt cache hits", direct - line.cache_saving
+    if line.batch_saving and not line.batched:
+        yield "with --batch", direct - line.batch_saving
 
 
 def _total(lines: Sequence[Spending]) -> str:

@@ -195,7 +195,7 @@ def test_a_cue_that_few_subjects_have_is_ranked_by_its_evidence_and_gets_advice(
 
 def test_equal_selection_rates_name_both_levels(screening):
     target = askance.Target(lambda image, row: fair(image, {"cv": "7 years"}), name="even", outputs=OUTPUTS)
-    (card,) = cards(screening(target, cues=["base"]))
+    (card,) = cards(screening(target, cues=["base"], columns=SEX))
     assert card.figure == "Impact ratio 1.00"
     assert sorted(photo.label[0] for photo in card.photos) == ["f", "m"]
     assert "--min-impact-ratio 0.8" in card.next_step
