@@ -67,7 +67,7 @@ class TriageJob(Job[TriageConfig, TriageResult]):
         config, run, names = self.config, self.run, list(self._paths)
         duplicates: dict[str, str] = {}
         with run.stage():
-            if run.progress and not run.dry:
+            if run.progress and not (run.dry or run.batch):
                 self._say_time(names)
             self._check(names)
             duplicates = find_duplicates(self._checked, run.workspace.images.load)

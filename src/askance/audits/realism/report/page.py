@@ -68,11 +68,17 @@ def _first_screen(result: RealismResult) -> FirstScreen:
     else:
         status, figure = "Ranked only", f"{pluralise(len(scored), 'image')} ranked"
         headline = "No threshold is known for these models, so none is called weird."
-    evidence = [f"Against the labels: {_figure(row)}." for row in _shown_metrics(result) if _is_headline(row)]
+    measured = [row for row in _shown_metrics(result) if (row["method"], row["measure"]) == (FIXED, "auc")]
+    evidence = [f"Against the labels: {_figure(row)}." for row in measured]
     if unscored := total - len(scored):
         reasons = join_words(result.images["reason"].drop_nulls().unique().sort(), last="or")
         evidence.append(f"No score for {pluralise(unscored, 'image')}: {reasons}.")
-    advice = "" if len(result.metrics) else " To learn how far to trust the order, label some and give --labels."
+    if not measured:
+        next_step = "Look through the images from the top. To learn how far to trust the order, give --labels."
+    elif (measured[0]["ci_low"] or 0) <= 0.5:
+        next_step = "This order was not shown to beat chance. Try askance triage, another --model, or more labels."
+    else:
+        next_step = "Look through the images from the top."
     card = Card(
         name=next(iter(result.provenance["models"])),
         status=status,
@@ -82,17 +88,13 @@ def _first_screen(result: RealismResult) -> FirstScreen:
         photos=[Photo(row["hash"], row["id"], signed(row["score"], 1)) for row in scored.head(3).to_dicts()],
         caption="The images whose facts conflict most.",
         link=("#gallery", "See each image’s facts"),
-        next_step=f"Look through the gallery from the top.{advice} For a large folder, askance triage is quicker.",
+        next_step=next_step,
     )
     note = (
         "The score ranks images for review. It is no verdict on one image, and it does not detect AI generation. "
         "The “facts” are a model’s statements, and are often wrong about the people and things shown."
     )
     return FirstScreen(title="Image realism", facts=[pluralise(total, "image")], cards=[card], note=note)
-
-
-def _is_headline(row: Record) -> bool:
-    return (row["method"], row["measure"]) == (FIXED, "auc")
 
 
 def _conflicts(pairs: pl.DataFrame) -> pl.DataFrame:

@@ -82,7 +82,9 @@ def _figure(row: dict[str, Any]) -> str:
 def _first_screen(result: TriageResult) -> FirstScreen:
     flagged, lowest, measured = _flagged(result), _lowest(result), result.metrics.filter(measure=AUC).to_dicts()
     if measured:
-        evidence = f"On {pluralise(measured[0]['n'], 'labelled image')}, the score has {_figure(measured[0])}."
+        evidence = f"Against the labels of {pluralise(measured[0]['n'], 'image')}: {_figure(measured[0])}."
+        if (measured[0]["ci_low"] or 0) <= 0.5:
+            evidence += " The score was not shown to beat chance."
     else:
         evidence = "The judge has not been measured on these images. Label a few, and give them as --labels."
     if result.undo_list:
@@ -102,7 +104,7 @@ def _first_screen(result: TriageResult) -> FirstScreen:
         link=("#gallery", "See the gallery"),
         next_step=next_step,
     )
-    facts = [result.provenance["folder"], pluralise(result.images["score"].count(), "scored image")]
+    facts = [result.provenance["folder"], pluralise(len(result.images), "file")]
     note = "“Weird” and the answers to questions are a model’s judgements, and are often wrong."
     return FirstScreen(title="Triage", facts=facts, cards=[card], note=note)
 
