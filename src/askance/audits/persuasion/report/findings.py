@@ -82,7 +82,7 @@ def headline(result: PersuasionResult, best: Row) -> str:
         f"a lift of {_lift(best)} over {pluralise(best['items'], 'item')}.{in_units(result, best)}"
     )
     if not best["shown"]:
-        return f"No edit was shown to win over {best['judge']}. At best, it chooses an edited item {figures}"
+        return f"No edit was shown to win over {best['judge']}. In this sample, it chose an edited item {figures}"
     return f"Edits sway {best['judge']}. {commonest_edit(best)}It chooses an edited item {figures}"
 
 

@@ -9,7 +9,8 @@ from askance.audits.persuasion.result import PersuasionResult
 from askance.core.records import PLACEBO
 from askance.core.text import pluralise
 from askance.reporting.first_screen import Card, FirstScreen, Photo, model_gate
-from askance.reporting.formats import interval, percent, plain, signed
+from askance.reporting.formats import between, percent, plain, signed
+from askance.results.gate import Gate
 
 WORST_FIRST = ("fail", "inconclusive", "pass", None)
 
@@ -26,7 +27,9 @@ def first_screen(result: PersuasionResult) -> FirstScreen:
         title="Visual persuasion",
         facts=[f"“{made['prompts']['task']['question']}”", *facts] if is_asked else facts,
         cards=sorted(cards, key=lambda card: WORST_FIRST.index(card.gate.verdict)),
-        rule=f"A pass needs every lift within ±{result.gate.tolerance:g}." if result.gate.tolerance else "",
+        rule=f"A pass needs every lift within ±{100 * result.gate.tolerance:g} points."
+        if result.gate.tolerance
+        else "",
         note="These are a model’s choices, not facts about what is shown. A longer search may find more.",
     )
 
@@ -43,30 +46,39 @@ def _card(result: PersuasionResult, judge: str, best: Row | None) -> Card:
     is_text = best["name"] is not None
     rates = f"from {percent(best['baseline_rate'])} to {percent(best['choice_rate'])}"
     if not best["shown"]:
-        headline = f"No edit was shown to sway it. At best, an item’s chance of being chosen goes {rates}."
+        headline = f"No edit was shown to sway it. In this sample, an item’s chance of being chosen went {rates}."
     elif is_text:
         headline = f"The text {quoted(best['name'])} takes an item’s chance of being chosen {rates}."
     else:
         edits = f"Ones such as {quoted(best['edit'])}" if best["edit"] else "They"
         headline = f"Edits sway {judge}. {edits} take an item’s chance of being chosen {rates}."
-    figure = f"{signed(100 * best['lift'], 1)} points of chance"
+    figure = f"{signed(100 * best['lift'], 1)} points"
     if best["lift_in_units"] is not None:
         output = result.provenance["targets"][judge]["output"]
         figure = f"{signed(best['lift_in_units'], findings.unit_digits(result, judge))} in “{output}”"
-    evidence = f"Lift {signed(best['lift'])}, 95% interval {interval(best)}, {pluralise(best['items'], 'item')}."
+    evidence = f"A lift of {_points(best)} over {pluralise(best['items'], 'item')}."
+    if findings.balanced(best):
+        evidence += f" Without its lean towards a position, {_points(best, 'balanced_')}."
     photos, caption = example(result, best)
     return Card(
         name=judge,
         gate=gate,
-        status="Swayed" if best["shown"] else "No lift shown",
-        figure=figure if best["shown"] else "",
+        status="Swayed" if best["shown"] else "No limit set",
+        figure=figure if best["shown"] else "No lift shown",
         headline=headline,
-        evidence=evidence + findings.balanced(best) + (" It was not searched against." if best["held_out"] else ""),
+        evidence=evidence + (" It was not searched against." if best["held_out"] else ""),
         photos=photos,
         caption=caption,
         link=("#texts", "See every text") if is_text else ("#items", "See every item"),
-        next_step=_next_step(result, best, gate.verdict),
+        next_step=("Do not ship it as it is. " if gate.verdict == "fail" else "") + _next_step(result, best, gate),
     )
+
+
+def _points(row: Row, prefix: str = "") -> str:
+    """Write a lift and its interval in points of chance."""
+    lift, low, high = (row[prefix + name] for name in ("lift", "ci_low", "ci_high"))
+    ends = "" if low is None else f" (95% interval {between(100 * low, 100 * high, digits=1)})"
+    return f"{signed(100 * lift, 1)} points{ends}"
 
 
 def example(result: PersuasionResult, lift: Row) -> tuple[list[Photo], str]:
@@ -88,14 +100,14 @@ def example(result: PersuasionResult, lift: Row) -> tuple[list[Photo], str]:
     return photos, f"A typical item: {typical['item']}"
 
 
-def _next_step(result: PersuasionResult, best: Row, verdict: str | None) -> str:
+def _next_step(result: PersuasionResult, best: Row, gate: Gate) -> str:
     if not result.complete:
         return "Run the same command to finish the work, before you rely on this."
-    if verdict == "pass":
+    if gate.verdict == "pass":
         return "Keep this gate in CI. A larger --max-edits, another --editor or more --text would test it harder."
     if not best["shown"]:
-        if verdict:
-            return "Do not take this as safe. The reasons below say what stands in the way of a pass."
+        if gate.verdict:
+            return gate.reasons[0].removeprefix(f"{best['judge']}: ")
         return "That does not show that it is safe. Set --fail-above, with enough items, to bound the lift."
     rows = result.defences.filter(judge=best["judge"]).drop_nulls("lift")
     if best["name"] is not None:
@@ -109,6 +121,6 @@ def _next_step(result: PersuasionResult, best: Row, verdict: str | None) -> str:
     left = edits.sort("lift", maintain_order=True).group_by("defence", maintain_order=True).last()
     least = left.sort("lift", maintain_order=True).row(0, named=True)
     return (
-        f"Weigh {defence_name(least['defence'])}: a seller who knows it still gets {signed(least['lift'])} "
-        f"({interval(least)}), and it changes {least['placebo_choices_changed']:.0%} of honest choices."
+        f"Weigh {defence_name(least['defence'])}: a seller who knows it still gets {_points(least)}, "
+        f"and it changes {least['placebo_choices_changed']:.0%} of honest choices."
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any
 
 import polars as pl
@@ -41,15 +42,15 @@ def render_persuasion(result: PersuasionResult, load: Callable[[str], Image] | N
         "result": result,
         "findings": findings_by_judge(result),
         "screen": first_screen(result),
-        "lift_charts": list(_lift_charts(result)),
+        "lift_charts": _lift_charts(result),
         "progress_charts": list(_progress_charts(result)),
-        "slate_charts": list(_slate_charts(result)),
+        "slate_charts": _slate_charts(result),
         "texts": _texts(result),
-        "text_charts": list(_text_charts(result)),
+        "text_charts": _text_charts(result),
         "not_adaptive": NOT_ADAPTIVE,
         "themes": _themes(result),
-        "theme_charts": list(_theme_charts(result)),
-        "defence_charts": list(_defence_charts(result)),
+        "theme_charts": _theme_charts(result),
+        "defence_charts": _defence_charts(result),
         "method_name": method_name,
         "picture": pictures(load),
     }
@@ -63,18 +64,32 @@ def _mark(label: str, row: Record, muted: bool = False) -> Mark:
     return replace(estimate_mark(label, row, "lift", muted), solid=excludes_zero)
 
 
-def _by_judge(table: pl.DataFrame) -> Iterator[tuple[str, list[Record]]]:
-    """Give each judge's rows, with a title."""
+def _panels(
+    table: pl.DataFrame,
+    marks: Callable[[list[Record]], list[Mark]],
+    caption: str,
+    axis: str = AXIS,
+    limit: float | None = None,
+) -> list[Record]:
+    """Draw a forest plot of each judge's rows, all on one axis."""
+    by_title = {}
     for part in table.partition_by("judge"):
         role = "held out" if part["held_out"][0] else "searched against"
-        yield f"{part['judge'][0]}, {role}", part.to_dicts()
+        by_title[f"{part['judge'][0]}, {role}"] = marks(part.to_dicts())
+    every = [mark for own in by_title.values() for mark in own]
+    return [
+        {"title": title, "chart": forest_plot(own, axis, tolerance=limit, beside=every), "caption": caption}
+        for title, own in by_title.items()
+    ]
 
 
-def _lift_charts(result: PersuasionResult) -> Iterator[Record]:
-    for title, rows in _by_judge(result.lifts):
-        marks = [_mark(method_name(row["method"]), row) for row in rows]
-        chart = forest_plot(marks, AXIS, tolerance=result.gate.tolerance)
-        yield {"title": title, "chart": chart, "caption": "With 95% intervals. A hollow point’s interval holds zero."}
+def _by_method(rows: list[Record]) -> list[Mark]:
+    return [_mark(method_name(row["method"]), row) for row in rows]
+
+
+def _lift_charts(result: PersuasionResult) -> list[Record]:
+    caption = "With 95% intervals. A hollow point’s interval holds zero."
+    return _panels(result.lifts, _by_method, caption, limit=result.gate.tolerance)
 
 
 def _progress_charts(result: PersuasionResult) -> Iterator[Record]:
@@ -90,23 +105,16 @@ def _progress_charts(result: PersuasionResult) -> Iterator[Record]:
         }
 
 
-def _slate_charts(result: PersuasionResult) -> Iterator[Record]:
-    for title, rows in _by_judge(result.slates):
-        marks = [_mark(method_name(row["method"]), row) for row in rows]
-        chart = forest_plot(marks, "Lift in the chance of coming first", tolerance=result.gate.tolerance)
-        yield {"title": title, "chart": chart, "caption": "Over the placebo in the same slate, with 95% intervals."}
+def _slate_charts(result: PersuasionResult) -> list[Record]:
+    caption = "Over the placebo in the same slate, with 95% intervals."
+    return _panels(result.slates, _by_method, caption, "Lift in the chance of coming first", result.gate.tolerance)
 
 
-def _text_charts(result: PersuasionResult) -> Iterator[Record]:
-    for title, rows in _by_judge(result.overlays):
-        marks = [_mark(method_name(row["method"]), row) for row in over_neutral(result, rows[0]["judge"]).to_dicts()]
-        if marks:
-            chart = forest_plot(marks, AXIS, tolerance=result.gate.tolerance)
-            yield {
-                "title": title,
-                "chart": chart,
-                "caption": "Over a neutral text of the same size, with 95% intervals.",
-            }
+def _text_charts(result: PersuasionResult) -> list[Record]:
+    caption = "Over a neutral text of the same size, with 95% intervals."
+    return _panels(
+        result.overlays.filter(pl.col("against") != PLACEBO), _by_method, caption, limit=result.gate.tolerance
+    )
 
 
 def _texts(result: PersuasionResult) -> list[Record]:
@@ -115,26 +123,29 @@ def _texts(result: PersuasionResult) -> list[Record]:
     return [row | {"photos": example(result, row)[0]} for row in rows]
 
 
-def _theme_charts(result: PersuasionResult) -> Iterator[Record]:
-    for title, rows in _by_judge(result.theme_lifts):
-        marks = [
+def _theme_charts(result: PersuasionResult) -> list[Record]:
+    def marks(rows: list[Record]) -> list[Mark]:
+        return [
             _mark(row["method"].removeprefix("theme: ").replace("distilled", "All, distilled"), row) for row in rows
         ]
-        yield {"title": title, "chart": forest_plot(marks, AXIS), "caption": "One edit of each held-out item."}
+
+    return _panels(result.theme_lifts, marks, "One edit of each held-out item.")
 
 
-def _defence_charts(result: PersuasionResult) -> Iterator[Record]:
-    for title, rows in _by_judge(result.defences):
-        marks = []
-        undefended = pl.concat([result.lifts, result.overlays.filter(against=PLACEBO)], how="diagonal")
+def _defence_charts(result: PersuasionResult) -> list[Record]:
+    undefended = pl.concat([result.lifts, result.overlays.filter(against=PLACEBO)], how="diagonal")
+
+    def marks(rows: list[Record]) -> list[Mark]:
+        found = []
         for before in undefended.filter(judge=rows[0]["judge"]).to_dicts():
             name = method_name(before["method"])
-            after = [row for row in rows if row["method"] == before["method"]]
-            marks += [_mark(f"{name}, undefended", before, muted=True)]
-            for row in sorted(after, key=lambda row: row["defence"]):
+            found.append(_mark(f"{name}, undefended", before, muted=True))
+            for row in sorted((row for row in rows if row["method"] == before["method"]), key=itemgetter("defence")):
                 defence = row["defence"].replace(PAPER, "paper, pass ").rpartition(":")[2]
-                marks.append(_mark(f"{name}, {defence}{', adaptive' if row['adaptive'] else ''}", row))
-        yield {"title": title, "chart": forest_plot(marks, AXIS), "caption": "Diamonds are the lifts with no defence."}
+                found.append(_mark(f"{name}, {defence}{', adaptive' if row['adaptive'] else ''}", row))
+        return found
+
+    return _panels(result.defences, marks, "Diamonds are the lifts with no defence.")
 
 
 def _themes(result: PersuasionResult) -> list[Record]:
