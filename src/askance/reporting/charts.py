@@ -147,7 +147,7 @@ def lines_with_intervals(
     lines = sum(label.count("\n") + 1 for label in labels.values())
     height = 2.7 + 0.19 * ceil(lines / columns)
     with _style(series):
-        plot = _axes(height, (0.16, 0.5 / height, 0.81, 2.05 / height), xlabel=across, ylabel=up)
+        plot = _axes(height, (0.21, 0.5 / height, 0.76, 2.05 / height), xlabel=across, ylabel=up)
         plot.set_xlim(left - span / 50, right + span / 12)
         plot.locator_params(axis="x", integer=counted)
         plot.axhline(0, color=GREY, linewidth=0.8)
@@ -156,7 +156,7 @@ def lines_with_intervals(
             places = rows[:, 0] + (number - len(points) / 2) * span / 90  # So that the intervals do not overlap.
             plot.plot(places, rows[:, 1], color=colour, marker=marker, linestyle=line, ms=5, label=labels[name])
             plot.vlines(places, rows[:, 2], rows[:, 3], color=colour, linewidth=1)
-        plot.legend(frameon=False, loc="lower left", bbox_to_anchor=(-0.15, 0.98), ncols=columns, labelspacing=0.2)
+        plot.legend(frameon=False, loc="lower left", bbox_to_anchor=(-0.25, 0.98), ncols=columns, labelspacing=0.2)
         said = (
             f"{name}: {signed(rows[-1, 1])} {'after' if counted else 'at'} {rows[-1, 0]:g}"
             for name, rows in points.items()
