@@ -72,6 +72,8 @@ class RealismScorer:
 
     def is_blank(self, image: str) -> bool:
         """Tell whether a stored image shows nothing. Facts about one all agree, so it would get the best score."""
+        if self.run.dry and not self.run.workspace.images.has(image):  # It stands for an edit that is yet to be made.
+            return False
         if image not in self._blank:
             picture = self.run.workspace.images.load(image)
             colour = blank_colour(picture)
