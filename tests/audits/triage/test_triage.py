@@ -184,6 +184,7 @@ def test_a_triaged_file_can_be_erased_by_its_name():
 @pytest.mark.browser
 def test_the_gallery_sorts_and_filters_the_files_of_all_its_pages(browser, monkeypatch):
     monkeypatch.setattr(report_page, "PICTURES_ON_A_PAGE", 5)
+    monkeypatch.setattr(report_page, "PREVIEWS", 7)
     triage(mixed_folder(), ask=MARK, out="out")
     page = browser.new_page(viewport={"width": 360, "height": 700})
     page.goto(Path("out/report.html").resolve().as_uri())
@@ -191,6 +192,7 @@ def test_the_gallery_sorts_and_filters_the_files_of_all_its_pages(browser, monke
     assert page.inner_text("#count") == "Showing 9 of 9"
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert MARK in page.inner_text("#file-5")
+    assert page.locator("#file-7 img").get_attribute("alt") == "Larger on page 2"
     page.select_option("#sort", label="lowest score")
     assert names()[:3] == ["weird.png", "odd.png", "marked.png"]
     page.select_option("#sort", label=f"yes to: {MARK}")

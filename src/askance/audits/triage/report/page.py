@@ -18,6 +18,8 @@ from askance.reporting.pages import page_names, pictures, render
 from askance.results.result import Report
 
 PICTURES_ON_A_PAGE = 300
+PREVIEWS = 2000
+"""Up to this rank, the first page has a small picture of a file whose own is on a later page."""
 FILES_IN_THE_REPORT = 20_000
 """The first page can sort and filter this many. With more, it would be slow to open."""
 MEASURES = {
@@ -116,7 +118,7 @@ def render_triage(result: TriageResult, load: Callable[[str], Image] | None) -> 
     pages = list(rows.iter_slices(size))
     names = page_names("gallery", len(pages))
     shared = {"result": result, "pages": names, "size": size, "problems": list(_counts(result))}
-    shared["most_files"] = FILES_IN_THE_REPORT
+    shared |= {"most_files": FILES_IN_THE_REPORT, "most_previews": PREVIEWS}
     for name, page in zip(names, pages, strict=True):
         values: dict[str, Any] = {"page": name, "cards": page.to_dicts(), "others": [], "picture": pictures(load)}
         if name == names[0]:
