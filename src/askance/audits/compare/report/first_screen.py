@@ -77,11 +77,13 @@ def _difference_card(result: CompareResult, rows: list[Record], names: Mapping[s
             change = 100 * row["difference"] / row["other_value"]
             figure = f"{signed(change, 0 if abs(change) >= 2 else 1)}%"
     direction = "higher" if row["difference"] > 0 else "lower"
-    evidence = f"95% interval of the difference {interval(row)}, over {row['n']:,} {row['over'] or 'units'}."
+    evidence = f"The difference is {signed(row['difference'])} (95% interval {interval(row)})"
+    evidence += f", over {row['n']:,} {row['over']}." if row["over"] else "."
     if others := dict.fromkeys(one["trait"] for one in rows if one["trait"] != trait):
         evidence += f" It also differs in {join_words(others)}."
     photos, caption = _typical_photos(result, row, names)
-    has_pairs = not _pairs_of(result, name).is_empty()
+    has_pairs = name in (*result.pairs["generator"], *result.pairs["other"])
+    section = "pairs that changed most" if has_pairs else "images"
     return Card(
         name=names[name],
         status="Differs",
@@ -91,7 +93,7 @@ def _difference_card(result: CompareResult, rows: list[Record], names: Mapping[s
         photos=photos,
         caption=caption,
         link=("#pairs", "See the pairs") if has_pairs else ("#images", "See the images"),
-        next_step=f"Look through the {'pairs' if has_pairs else 'images'}, and decide whether you want this change.",
+        next_step=f"Look through the {section}: the numbers cannot tell whether this is better or worse.",
     )
 
 
@@ -120,10 +122,6 @@ def _seen_from(name: str, row: Record) -> Record:
     turned = {key: row[source] and -row[source] for key, source in negated.items()}
     swapped = {"generator": name, "other": row["generator"], "value": row["other_value"], "other_value": row["value"]}
     return row | turned | swapped
-
-
-def _pairs_of(result: CompareResult, name: str) -> pl.DataFrame:
-    return result.pairs.filter((pl.col("generator") == name) | (pl.col("other") == name))
 
 
 def _shortened(prompt: str) -> str:
