@@ -21,6 +21,7 @@ class Asked:
     identity: dict
     stopped: str
     usd: float | None
+    spending: tuple = ()
 
     @property
     def outcomes(self):
@@ -46,4 +47,4 @@ def asked(model, images=1, prompts=1, price=(), budget=None, timeout=300, **opti
         source = ask(opened, calls, run)
         answers = [one for call in calls for repeats in source.answers(call, run.workspace) for one in repeats if one]
         usd = run.budget.spending[0].usd if run.budget.spending else 0
-        return Asked(answers, dict(source.identity), " ".join(run.stop_reasons), usd)
+        return Asked(answers, dict(source.identity), " ".join(run.stop_reasons), usd, run.budget.spending)

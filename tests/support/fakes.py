@@ -233,8 +233,11 @@ class _Handler(BaseHTTPRequestHandler):
             form = BytesParser(policy=HTTP).parsebytes(f"content-type: {kind}\r\n\r\n".encode() + raw)
             body = {part.get_param("name", header="content-disposition"): part.get_content() for part in form.walk()
                     if not part.is_multipart()}  # fmt: skip
+            body["filename"] = next(filter(None, (part.get_filename() for part in form.walk())), None)
         elif kind.startswith("application/x-www-form-urlencoded"):
             body = dict(parse_qsl(raw.decode()))
+        elif "upload" in self.headers.get("x-goog-upload-command", ""):
+            body = {"file": raw}
         else:
             body = json.loads(raw or "{}")
         headers = {name.lower(): value for name, value in self.headers.items()}
@@ -251,7 +254,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(data)
 
-    do_GET = do_POST
+    do_GET = do_DELETE = do_POST
 
     def log_message(self, *_):
         pass

@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections import OrderedDict
 from contextlib import suppress
+from dataclasses import replace
 from typing import IO
 
 from askance.models.uploads import EncodedImage, PreparedImage
@@ -24,18 +25,18 @@ class Uploads:
         self._recent_bytes = 0
         self._file: IO[bytes] | None = None
         self._disk_left = 0
-        self._places: dict[str, tuple[int, int, str]] = {}
-        """The start and the length of each image in the file, and its fingerprint."""
+        self._places: dict[str, tuple[int, int, PreparedImage]] = {}
+        """The start and the length of each image in the file, and the image without those bytes."""
 
     def get(self, digest: str) -> PreparedImage:
         """Give a stored image as it is sent."""
         if digest not in self._recent:
-            self._recent[digest] = self._read(digest) or self._prepare(digest)
-            self._recent_bytes += len(self._recent[digest].uri)
+            self._recent[digest] = self._read(digest) or EncodedImage(self._images.load(digest)).prepared()
+            self._recent_bytes += len(self._recent[digest].encoded)
         self._recent.move_to_end(digest)
         while self._recent_bytes > MEMORY_BYTES and len(self._recent) > 1:
             oldest, image = self._recent.popitem(last=False)
-            self._recent_bytes -= len(image.uri)
+            self._recent_bytes -= len(image.encoded)
             with suppress(OSError):  # It is then only prepared again.
                 self._write(oldest, image)
         return self._recent[digest]
@@ -46,25 +47,21 @@ class Uploads:
             with suppress(OSError):
                 self._file.close()
 
-    def _prepare(self, digest: str) -> PreparedImage:
-        encoded = EncodedImage(self._images.load(digest))
-        return PreparedImage(encoded.uri, encoded.fingerprint)
-
     def _read(self, digest: str) -> PreparedImage | None:
         if not self._file or digest not in self._places:
             return None
-        start, length, fingerprint = self._places[digest]
+        start, length, image = self._places[digest]
         self._file.seek(start)
-        return PreparedImage(self._file.read(length).decode(), fingerprint)
+        return replace(image, encoded=self._file.read(length))
 
     def _write(self, digest: str, image: PreparedImage) -> None:
         if not self._file:
             # Beside the originals, since the usual folder for such files may be in memory, or on a disk less private.
             self._disk_left = min(DISK_BYTES, shutil.disk_usage(self._images.root).free // 4)
             self._file = tempfile.TemporaryFile(dir=self._images.root, buffering=0)  # noqa: SIM115 - `close` does.
-        if digest in self._places or len(image.uri) > self._disk_left:
+        if digest in self._places or len(image.encoded) > self._disk_left:
             return
-        self._disk_left -= len(image.uri)
+        self._disk_left -= len(image.encoded)
         start = self._file.seek(0, os.SEEK_END)
-        if self._file.write(image.uri.encode()) == len(image.uri):
-            self._places[digest] = (start, len(image.uri), image.fingerprint)
+        if self._file.write(image.encoded) == len(image.encoded):
+            self._places[digest] = (start, len(image.encoded), replace(image, encoded=b""))

@@ -5,6 +5,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 from askance.core.records import LOGPROBS, SAMPLES, WORDS, Answer, Outcome, Prompt
 from askance.core.replies import Reply, Token
@@ -98,6 +99,7 @@ def _listed(token: Token) -> list[tuple[str, float]]:
     return listed if sum(p for _, p in listed) <= 1 + ROUNDING else []
 
 
+@lru_cache(maxsize=4096)  # Each reply lists 20 tokens at each place, and mostly the same ones.
 def _bare(token: str) -> str:
     """Strip a token to its letters, so that ` a`, `(A` and `a)` are all `a`.
 

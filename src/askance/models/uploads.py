@@ -1,7 +1,10 @@
 """An image as it is sent to a service."""
 
 import base64
-from dataclasses import dataclass
+import json
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from PIL.Image import Image
@@ -13,6 +16,8 @@ UPLOAD_VERSION = 1
 """Raise it when the same image would be sent differently: it is part of the cache key."""
 MAX_SIDE = 1568
 LOSSLESS_PIXELS = 512 * 512
+SLOT = uuid.uuid4().hex.encode()
+"""Stands for a picture while a request is encoded. It is random, so that no prompt holds it."""
 
 
 @dataclass(frozen=True)
@@ -45,26 +50,45 @@ class EncodedImage:
     def uri(self) -> str:
         return f"data:{self.mime};base64,{self.base64}"
 
-    @property
-    def fingerprint(self) -> str:
-        """A short name that equal pictures share."""
-        return hash_bytes(self.data)[:32]
+    def prepared(self) -> "PreparedImage":
+        """Give what is sent, without the pixels."""
+        return PreparedImage(self.mime, base64.b64encode(self.data), hash_bytes(self.data)[:32])
 
 
 @dataclass(frozen=True)
 class PreparedImage:
-    """What is sent of an `EncodedImage`, without its pixels, which for a camera's photograph are 30 times as large."""
+    """What is sent of an `EncodedImage`. A camera's photograph takes about 30 times as much memory as this."""
 
-    uri: str
+    mime: str
+    encoded: bytes
+    """As base64."""
     fingerprint: str
-
-    @property
-    def mime(self) -> str:
-        return self.uri[len("data:") : self.uri.index(";")]
+    """A short name that equal pictures share."""
 
     @cached_property
     def base64(self) -> str:
-        return self.uri.partition(",")[2]
+        return self.encoded.decode()
+
+    @property
+    def uri(self) -> str:
+        return f"data:{self.mime};base64,{self.base64}"
+
+    def prepared(self) -> "PreparedImage":
+        """Give this image, as an `EncodedImage` would."""
+        return self
 
 
 Upload = EncodedImage | PreparedImage
+
+
+def json_with(images: Sequence[Upload], build: Callable[[Sequence[PreparedImage]], object]) -> bytes:
+    """Encode what `build` makes of the images as JSON. It must use each one's base64 once, in order.
+
+    Base64 needs no escapes, so it is copied in afterwards. An encoder would check each character, for every call.
+    """
+    prepared = [image.prepared() for image in images]
+    first, *rest = json.dumps(build([replace(image, encoded=SLOT) for image in prepared])).encode().split(SLOT)
+    parts = [first]
+    for image, after in zip(prepared, rest, strict=True):
+        parts += [image.encoded, after]
+    return b"".join(parts)

@@ -21,6 +21,7 @@ from askance.store.migrations import migrate, stored_format
 from askance.store.usage import Kind, UsageLog, joined, record_earlier_run
 
 LOCK_WAIT_SECONDS = 120
+REMEMBERED_PROMPTS = 4096
 REPORTS: Identity = {"provider": "reports"}
 
 
@@ -50,7 +51,7 @@ class Workspace:
         self.usage = UsageLog()
         self.root, self.images = root, ImageStore(root / "images", self.usage.note_image)
         self._file = root / "askance.sqlite"
-        self._last_saved: tuple[list[Prompt], list[int | None]] = ([], [])
+        self._saved_ids: dict[Prompt, int | None] = {}
         """An audit saves the same prompts for image after image."""
         self._migrated = False
         with ExitStack() as opened:
@@ -119,13 +120,13 @@ class Workspace:
 
     def save_answers(self, judge: Identity, images: Sequence[str], answers: Mapping[Prompt, Answer]) -> None:
         """Store answers. Only a failure is ever replaced, so two runs that race end up with the same ones."""
-        prompts, (last_prompts, ids) = list(answers), self._last_saved
+        prompts, ids = list(answers), list(map(self._saved_ids.get, answers))
         with self._writing():
             self._register(judge)
             viewing = self._viewing(judge, images)
             self._db.execute("INSERT OR IGNORE INTO viewings (judge, images) VALUES (?, ?)", viewing)
             (number,) = self._db.execute("SELECT id FROM viewings WHERE judge = ? AND images = ?", viewing).fetchone()
-            if prompts != last_prompts:
+            if None in ids:
                 rows = map(_prompt_record, prompts)
                 self._db.executemany("INSERT OR IGNORE INTO prompts (key, body) VALUES (?, ?)", rows)
                 ids = self.prompt_ids(prompts)
@@ -140,7 +141,9 @@ class Workspace:
                     for prompt, a in zip(ids, answers.values(), strict=True)
                 ],
             )
-        self._last_saved = (prompts, ids)
+        if len(self._saved_ids) > REMEMBERED_PROMPTS:
+            self._saved_ids.clear()
+        self._saved_ids.update(zip(prompts, ids, strict=True))
 
     def picture(self, provider: Identity, request: ImageRequest) -> StoredImageResult | None:
         """Give what became of a request for a picture: None if it was never made, or if its file has been lost."""
@@ -253,7 +256,7 @@ def _provider_key(identity: Identity) -> str:
     return hash_json([dict(identity), LOADER_VERSION])
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=REMEMBERED_PROMPTS)
 def _prompt_record(prompt: Prompt) -> tuple[str, str]:
     """Give a prompt's key and JSON. Empty fields are left out, so a new field keeps old keys valid."""
     body = {name: value for name, value in asdict(prompt).items() if value}

@@ -26,6 +26,7 @@ FIRST_WAIT, MAX_WAIT = 5.0, 60.0
 NOTICE_SECONDS = 600
 ARRIVAL_SECONDS = 60.0
 """A batch counts as lost only if it is not listed for this long. The provider may still have been taking it in."""
+MISSING = "not listed yet"
 
 
 def run_batches(model: Model, source: AnswerSource, params: ChatParams, calls: Sequence[Call], run: Run) -> None:
@@ -79,7 +80,7 @@ class _BatchRunner:
             for record in list(self._running):
                 self._requests.adopt(self._own(record).values())
                 self._update(record)
-            if self._running and not self._run.batch:
+            if not self._run.batch and any(self._states.get(one.name, MISSING) != MISSING for one in self._running):
                 raise AskanceError(
                     f"Some calls to {self._name} are in {self._described()}, and would be paid for twice. "
                     "Add --batch to wait for it, or cancel it at the provider and run this command again."
@@ -131,7 +132,7 @@ class _BatchRunner:
         """Look for a batch that was sent with no reply, and tell whether its id is now known. Forget it if lost."""
         known = [other.batch for other in self._records.read()]
         search = self._interface.find(record.name, len(record.requests), record.sent, known)
-        self._states[record.name] = "not yet confirmed"
+        self._states[record.name] = "not yet confirmed" if search.undecided else MISSING
         if search.batch:
             record.batch = search.batch
             self._records.save(record)

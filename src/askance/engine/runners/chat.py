@@ -1,25 +1,31 @@
-"""Asks a model that replies in words: probes it once, then sends each prompt as a call of its own."""
+"""Asks a model that replies in words: probes it once, then sends each prompt as a call of its own, or in batches."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 from typing import cast
 
+from askance.core import defaults
 from askance.core.errors import AskanceError, CallError, InputError
-from askance.core.records import LOGPROBS, SAMPLES, SCHEMA, Answer, Outcome, Prompt
-from askance.engine.budget import Spending, estimate_spending, estimate_tokens
+from askance.core.records import LOGPROBS, SAMPLES, SCHEMA, Answer, Prompt
+from askance.engine.batches.requests import at_batch_price
+from askance.engine.batches.runner import run_batches
+from askance.engine.budget import Spending, estimate_spending, estimate_tokens, total_by_model
 from askance.engine.calls import AnswerSource, Call, is_pending
 from askance.engine.circuit_breaker import CircuitBreaker
 from askance.engine.dispatch import Coroutine, Request, dispatch
 from askance.engine.progress import tracked
+from askance.engine.prompt_cache import CacheMarks, MakeJob, estimate_saving, in_cache_order
 from askance.engine.run import Run
+from askance.engine.runners.chat_prompts import as_sent, to_answer, to_failure
 from askance.engine.runners.probe import Probe, at_temperature, no_schema
 from askance.engine.runners.served import ServedModel
 from askance.engine.unread import UnreadReplies
-from askance.models.chat import ChatModel, ChatParams, ChatReply
-from askance.models.readout import CONSTRAINED, choice_schema, read_reply
+from askance.models.chat import CachePoints, ChatModel, ChatParams, ChatReply, CustomChat
+from askance.models.hosted.opening import open_batches
 from askance.models.registry import Model
-from askance.models.uploads import EncodedImage
+from askance.models.uploads import EncodedImage, Upload
 
 
 class ChatRunner:
@@ -31,6 +37,9 @@ class ChatRunner:
         self._chat = cast(ChatModel, model.backend)
         self._breaker = CircuitBreaker(model.name)
         self._served = ServedModel(model.name)
+        self._marks = CacheMarks({})
+        self._decoded: tuple[tuple[str, ...], list[EncodedImage]] = ((), [])
+        """The hashes and the pixels of the last images that the user's own model was shown."""
         params = self._chat.default_params
         if samples or run.readout in (SAMPLES, SCHEMA):
             params = replace(params, top_logprobs=0)
@@ -43,18 +52,31 @@ class ChatRunner:
 
     def estimate_cost(self, calls: Sequence[Call]) -> Spending:
         """Estimate what `run` would spend. The most allows for a readout that the probe has yet to find."""
-        count = sum(self.source.pending_calls(calls, self._run.workspace).values())
+        pending = self.source.pending_calls(calls, self._run.workspace)
+        count = sum(pending.values())
         longest = max((prompt.system + prompt.text for call in calls for prompt in call.prompts), key=len)
         images = max(len(call.images) for call in calls)
         cost = estimate_tokens(self._model, longest, images, self._run.settings.max_tokens)
         may_turn_to_sampling = not self._probed and self._params.readout == LOGPROBS
-        return estimate_spending(self._model, cost, count, count * (self._samples if may_turn_to_sampling else 1))
+        most = count * (self._samples if may_turn_to_sampling else 1)
+        direct = estimate_spending(self._model, cost, count, most)
+        direct = replace(direct, cache_saving=estimate_saving(self._model, pending))
+        if not (direct.usd and self._run.may_batch and (interface := open_batches(self._chat))):
+            return direct
+        probes = 0 if self._probed else 1  # A probe is a direct call.
+        in_batch = estimate_spending(at_batch_price(self._model, interface), cost, count - probes, most - probes)
+        (batched,) = total_by_model([estimate_spending(self._model, cost, probes, probes), in_batch])
+        shown = replace(batched, cache_saving=direct.cache_saving, batched=True) if self._run.batch else direct
+        return replace(shown, batch_saving=direct.usd - (batched.usd or 0))
 
     def run(self, calls: Sequence[Call]) -> None:
         """Probe the model, unless that has been done, and make the calls whose answers the workspace lacks."""
         if not self._probed:
             dispatch(self._model, (job for job in [self._probe(calls)]), self._run)
-        if self._probed:
+        if not self._probed:
+            return
+        run_batches(self._model, self.source, self._params, calls, self._run)
+        if not (self._run.batch and open_batches(self._chat)):
             dispatch(self._model, self._jobs(calls), self._run)
 
     def _adopt_probe(self) -> None:
@@ -69,12 +91,12 @@ class ChatRunner:
         """Find out which parameters the model takes. The audit's own first prompt is used, so no answer is wasted."""
         for call in self.source.pending_calls(calls, self._run.workspace):
             prompt = call.prompts[0]
-            request = partial(self._request, self._uploads(call), prompt)
+            request = partial(self._request, self._uploads(call.images), prompt)
             probe = Probe(self._model.name, self._chat, prompt, self._run.temperature, request)
             try:
                 asked, reply = yield from probe.send(self._params)
             except CallError as error:
-                self._save_failure(call, prompt, error)
+                self._save(call, prompt, to_failure(error, self._params))
                 if error.throttled or error.maybe_billed:  # These are no fault of the image, so no other is tried.
                     raise AskanceError(f"{self._model.name} could not be probed ({error}).") from error
                 self._breaker.failed(call.images, str(error))
@@ -82,47 +104,49 @@ class ChatRunner:
             self._run.workspace.cache_values(self._model.identity, {self._topic: probe.conclude(asked, reply).record()})
             self._adopt_probe()
             if all(getattr(asked, key) == getattr(self._params, key) for key in ("temperature", "reasoning_effort")):
-                self._save(call, prompt, self._read(reply, prompt, self._params.readout))
+                self._save(call, prompt, to_answer(reply, prompt, self._params))
             self._breaker.succeeded(call.images)
             return
 
-    def _jobs(self, calls: Sequence[Call]) -> Generator[Coroutine, None, None]:
-        todo = list(self.source.pending_calls(calls, self._run.workspace))
+    def _jobs(self, calls: Sequence[Call]) -> Generator[Coroutine | None, None, None]:
+        pending = self.source.pending_calls(calls, self._run.workspace)
+        self._marks = CacheMarks(pending)
         unread = UnreadReplies(self.source, calls, self._run.workspace)
-        for call in tracked(todo, f"Asking {self._model.name} about images", self._run.progress):
+        todo = tracked(list(pending), f"Asking {self._model.name} about images", self._run.progress)
+        if not self._model.provider.hosted:
+            yield from (make_job() for make_job in self._prompts(todo, unread))
+            return
+        groups = (self._prompts(group, unread) for _, group in groupby(todo, lambda call: call.images[:1]))
+        yield from in_cache_order(groups, self._run.concurrency or defaults.CONCURRENCY)
+
+    def _prompts(self, calls: Iterable[Call], unread: UnreadReplies) -> Iterator[MakeJob]:
+        """Yield what makes the job for each pending prompt."""
+        for call in calls:
             # Looked up again, because another run in this workspace may have got there first.
             stored = dict(zip(call.prompts, self.source.answers(call, self._run.workspace), strict=True))
-            images, limits = self._uploads(call), dict(zip(call.prompts, self.source.limits(call), strict=True))
+            limits = dict(zip(call.prompts, self.source.limits(call), strict=True))
             for prompt, answers in stored.items():
                 if any(map(is_pending, answers)):
-                    unread.check()
-                    yield self._answer(call, images, prompt, answers, limits[prompt], unread)
+                    yield partial(self._answer, call, prompt, answers, limits[prompt], unread)
 
     def _answer(
-        self,
-        call: Call,
-        images: Sequence[EncodedImage],
-        prompt: Prompt,
-        stored: list[Answer | None],
-        most: int,
-        unread: UnreadReplies,
+        self, call: Call, prompt: Prompt, stored: list[Answer | None], most: int, unread: UnreadReplies
     ) -> Coroutine:
         """Ask one prompt as often as it still needs, up to `most` times in all."""
-        first = stored[0]
+        unread.check()
+        first, images = stored[0], self._uploads(call.images)
         for repeat in range(most):
             if repeat == self.source.wanted(first):
                 return
             if repeat < len(stored) and not is_pending(stored[repeat]):
                 continue
             asked = replace(prompt, repeat=prompt.repeat + repeat)
-            # A prompt that fell back to sampling is repeated at the settings of its first sample.
-            readout = SAMPLES if repeat else self._params.readout
             try:
                 if reason := self._breaker.given_up(call.images):
                     raise CallError(reason)
-                answer = self._read((yield from self._reply(call, images, asked)), prompt, readout)
+                answer = to_answer((yield from self._reply(call, images, asked)), prompt, self._params, repeat)
             except CallError as error:
-                self._save_failure(call, asked, error)
+                self._save(call, asked, to_failure(error, self._params))
                 self._served.check()
                 self._breaker.failed(call.images, str(error))
             else:
@@ -131,33 +155,34 @@ class ChatRunner:
                 self._breaker.succeeded(call.images)
                 first = first if repeat else answer
 
-    def _request(self, images: Sequence[EncodedImage], prompt: Prompt, params: ChatParams) -> Request:
+    def _request(
+        self, images: Sequence[Upload], prompt: Prompt, params: ChatParams, cache: CachePoints = None
+    ) -> Request:
         cost = estimate_tokens(self._model, prompt.system + prompt.text, len(images), self._run.settings.max_tokens)
-        if params.constraint and prompt.labels:
-            prompt = replace(prompt, schema=choice_schema(prompt))
-        return Request(partial(self._chat.reply, images, prompt, params), cost)
+        return Request(partial(self._chat.reply, images, as_sent(prompt, params), params, cache), cost)
 
-    def _reply(
-        self, call: Call, images: Sequence[EncodedImage], prompt: Prompt
-    ) -> Generator[Request, ChatReply, ChatReply]:
+    def _reply(self, call: Call, images: Sequence[Upload], prompt: Prompt) -> Generator[Request, ChatReply, ChatReply]:
         """Get a reply from the model that answered the probe. One from any other is paid for, and dropped."""
         for _ in range(self._run.tries):
             if not self._served.worth_asking(call.images):
                 break
-            reply = yield self._request(images, prompt, self._params)
+            points = self._marks.points(call)
+            try:
+                reply = yield self._request(images, prompt, self._params, points)
+            except CallError as error:
+                if points is None or not self._marks.drop_after(error):
+                    raise
+                reply = yield self._request(images, prompt, self._params)
             if self._served.accepts(call.images, reply, self._params):
                 return reply
         raise CallError(self._served.problem)
 
-    def _read(self, reply: ChatReply, prompt: Prompt, readout: str) -> Answer:
-        answer = read_reply(reply, prompt, readout)
-        return replace(answer, note=CONSTRAINED) if self._params.constraint and answer.probabilities else answer
-
-    def _uploads(self, call: Call) -> list[EncodedImage]:
-        return [EncodedImage(self._run.workspace.images.load(digest)) for digest in call.images]
-
-    def _save_failure(self, call: Call, prompt: Prompt, error: CallError) -> None:
-        self._save(call, prompt, Answer(outcome=Outcome.FAILED, readout=self._params.readout, text=str(error)))
+    def _uploads(self, digests: tuple[str, ...]) -> Sequence[Upload]:
+        if not isinstance(self._chat, CustomChat):
+            return [self._run.uploads.get(digest) for digest in digests]
+        if digests != self._decoded[0]:
+            self._decoded = (digests, [EncodedImage(self._run.workspace.images.load(digest)) for digest in digests])
+        return self._decoded[1]
 
     def _save(self, call: Call, prompt: Prompt, answer: Answer) -> None:
         self._run.workspace.save_answers(self.source.identity, call.images, {prompt: answer})

@@ -13,10 +13,10 @@ from askance.core.errors import CallError
 from askance.core.records import Outcome, Prompt
 from askance.core.text import one_line
 from askance.models.chat import CachePoints, ChatModel, ChatParams, ChatReply
-from askance.models.hosted.endpoints import Connection, Endpoint, Service, to_json
+from askance.models.hosted.endpoints import Connection, Endpoint, Service
 from askance.models.hosted.http_errors import http_error, json_object, unreachable
 from askance.models.hosted.usage import anthropic_usage, plausible
-from askance.models.uploads import Upload
+from askance.models.uploads import Upload, json_with
 
 HOME = "https://api.anthropic.com"
 FINISH_REASONS = {
@@ -49,13 +49,15 @@ class AnthropicChat(Service, ChatModel):
     def reply(
         self, images: Sequence[Upload], prompt: Prompt, params: ChatParams, cache: CachePoints = None
     ) -> ChatReply:
-        body = self.body(images, prompt, cache)
         with self.calling() as client:
             try:
                 if self.identity["provider"] == "anthropic":  # The SDK encodes a picture several times as slowly.
-                    response = client.post("/v1/messages", content=to_json(body), cast_to=httpx2.Response)
+                    content = json_with(images, lambda shown: self.body(shown, prompt, cache))
+                    response = client.post("/v1/messages", content=content, cast_to=httpx2.Response)
                 else:  # A cloud's client rewrites the body.
-                    response = client.messages.with_raw_response.create(**body).http_response
+                    response = client.messages.with_raw_response.create(
+                        **self.body(images, prompt, cache)
+                    ).http_response
             except anthropic.APIStatusError as error:
                 return self.read_error(*_parts_of(error))
         return read_message(json_object(response.read()))

@@ -15,9 +15,8 @@ from askance.models.batches import CLOCK_SLACK_SECONDS, BatchInterface, Result, 
 from askance.models.chat import CachePoints, ChatParams, ChatReply
 from askance.models.hosted.anthropic import AnthropicChat, read_message
 from askance.models.hosted.batch_lines import read_lines
-from askance.models.hosted.endpoints import to_json
 from askance.models.hosted.http_errors import json_object
-from askance.models.uploads import Upload
+from askance.models.uploads import Upload, json_with
 
 ROUTE = "/v1/messages/batches"
 ERROR_STATUSES = {
@@ -46,7 +45,9 @@ class AnthropicBatches(BatchInterface):
     def line(
         self, request_id: str, images: Sequence[Upload], prompt: Prompt, params: ChatParams, cache: CachePoints
     ) -> bytes:
-        return to_json({"custom_id": request_id, "params": self._chat.body(images, prompt, cache)})
+        return json_with(
+            images, lambda shown: {"custom_id": request_id, "params": self._chat.body(shown, prompt, cache)}
+        )
 
     def submit(self, name: str, lines: IO[bytes]) -> str:
         # The SDK's `create` would hold several copies of every picture in memory.

@@ -6,15 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
-from pydantic import TypeAdapter
-
 from askance.core.errors import InputError
 from askance.core.records import Identity
 from askance.models.hosted.credentials import SignIn
 from askance.models.uploads import UPLOAD_VERSION
-
-to_json: Callable[[Any], bytes] = TypeAdapter(Any).dump_json
-"""Encodes a request. It copies a picture's base64 several times as fast as `json` does."""
 
 
 def is_http_url(url: str) -> bool:

@@ -11,9 +11,8 @@ from askance.core.records import Prompt
 from askance.models.batches import BatchInterface, Result, Search, State, Status
 from askance.models.chat import CachePoints, ChatParams, ChatReply
 from askance.models.hosted.batch_lines import read_lines
-from askance.models.hosted.endpoints import to_json
 from askance.models.hosted.gemini import GeminiChat, check_response, read_response
-from askance.models.uploads import Upload
+from askance.models.uploads import Upload, json_with
 
 STATES = {
     "SUCCEEDED": State.ENDED,
@@ -41,7 +40,7 @@ class GeminiBatches(BatchInterface):
     def line(
         self, request_id: str, images: Sequence[Upload], prompt: Prompt, params: ChatParams, cache: CachePoints
     ) -> bytes:
-        return to_json({"key": request_id, "request": self._chat.body(images, prompt, params)})
+        return json_with(images, lambda shown: {"key": request_id, "request": self._chat.body(shown, prompt, params)})
 
     def submit(self, name: str, lines: IO[bytes]) -> str:
         with self._chat.calling() as client:

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import httpx2
@@ -17,10 +18,10 @@ from askance.core.replies import Token
 from askance.core.text import one_line
 from askance.models.catalogue import built_in
 from askance.models.chat import CachePoints, ChatModel, ChatParams, ChatReply
-from askance.models.hosted.endpoints import Connection, to_json
+from askance.models.hosted.endpoints import Connection
 from askance.models.hosted.openai_service import BlockedError, OpenAIService
 from askance.models.hosted.usage import chat_usage, image_usage, plausible, router_usage
-from askance.models.uploads import EncodedImage, Upload
+from askance.models.uploads import EncodedImage, PreparedImage, Upload, json_with
 
 FINISH_REASONS = {"content_filter": Outcome.FILTERED, "length": Outcome.TRUNCATED}
 MAX_LOGPROBS, FEW_LOGPROBS = 20, 5
@@ -63,18 +64,23 @@ class OpenAIChat(OpenAIService, ChatModel):
     def reply(
         self, images: Sequence[Upload], prompt: Prompt, params: ChatParams, cache: CachePoints = None
     ) -> ChatReply:
-        body = self.body(images, prompt, params, cache)
+        build = partial(self.body, prompt=prompt, params=params, cache=cache)
+        payload: dict[str, Any]
+        if self.identity["provider"] == "openai":
+            payload = {"content": json_with(images, build)}
+        else:  # A cloud's client reads the model from the body.
+            payload = {"body": build([image.prepared() for image in images])}
         try:
             with self.calling() as client:
-                # The SDK's `create` takes longer to check and encode a request than all else in a call together.
-                # A cloud's client reads the model from the body, so it needs that as an object.
-                payload = {"content": to_json(body)} if self.identity["provider"] == "openai" else {"body": body}
+                # The SDK's `create` would check and encode the whole request, which costs more than sending it.
                 response = client.post("/chat/completions", cast_to=httpx2.Response, options=OPTIONS, **payload)
             return self._read(self._body_of(response))
         except BlockedError as block:
             return ChatReply(text=str(block), finish_reason=Outcome.FILTERED)
 
-    def body(self, images: Sequence[Upload], prompt: Prompt, params: ChatParams, cache: CachePoints) -> dict[str, Any]:
+    def body(
+        self, images: Sequence[PreparedImage], prompt: Prompt, params: ChatParams, cache: CachePoints
+    ) -> dict[str, Any]:
         """Give the request that asks a prompt."""
         pictures: list[dict[str, Any]] = [{"type": "image_url", "image_url": {"url": image.uri}} for image in images]
         system = [{"role": "system", "content": prompt.system}] if prompt.system else []

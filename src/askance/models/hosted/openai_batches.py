@@ -12,9 +12,8 @@ from askance.core.text import one_line
 from askance.models.batches import CLOCK_SLACK_SECONDS, BatchInterface, Result, Search, State, Status
 from askance.models.chat import CachePoints, ChatParams, ChatReply
 from askance.models.hosted.batch_lines import read_lines
-from askance.models.hosted.endpoints import to_json
 from askance.models.hosted.openai import OpenAIChat
-from askance.models.uploads import Upload
+from askance.models.uploads import Upload, json_with
 
 ROUTE = "/v1/chat/completions"
 STATES = {"completed": State.ENDED, "expired": State.ENDED, "cancelled": State.CANCELLED, "failed": State.FAILED}
@@ -36,8 +35,8 @@ class OpenAIBatches(BatchInterface):
     def line(
         self, request_id: str, images: Sequence[Upload], prompt: Prompt, params: ChatParams, cache: CachePoints
     ) -> bytes:
-        body = self._chat.body(images, prompt, params, cache)
-        return to_json({"custom_id": request_id, "method": "POST", "url": ROUTE, "body": body})
+        head = {"custom_id": request_id, "method": "POST", "url": ROUTE}
+        return json_with(images, lambda shown: {**head, "body": self._chat.body(shown, prompt, params, cache)})
 
     def submit(self, name: str, lines: IO[bytes]) -> str:
         expiry = {"anchor": "created_at", "seconds": UPLOAD_SECONDS}

@@ -1,0 +1,156 @@
+"""Calls are marked and ordered for the providers' prompt caches, and each image is prepared once."""
+
+import json
+import random
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+import askance
+from askance.core.records import Usage
+from askance.engine import prompt_cache, uploads
+from askance.engine.prompt_cache import in_cache_order
+from askance.engine.uploads import Uploads
+from askance.models.catalogue import Price
+from askance.models.hosted import openai_service
+from askance.models.uploads import EncodedImage
+from askance.reporting.spending import spent
+from askance.store.images import ImageStore
+from asking import asked
+from fakes import anthropic_error, message
+from pictures import encoded
+
+HAIKU = "anthropic:claude-haiku-4-5"
+
+
+def marks(request, name):
+    return [place for place, part in enumerate(request.body["messages"][-1]["content"]) if name in part]
+
+
+def test_an_image_is_written_to_the_cache_once_and_the_discount_is_counted(service):
+    cached, writes = set(), Counter()
+
+    def script(request):
+        """Caches as Anthropic does: only what is marked, and only once the reply to it has begun."""
+        response, image = message("(a)"), request.shown
+        if marks(request, "cache_control") == [0]:
+            kind = "read" if image in cached else "creation"
+            response.body["usage"] = {"input_tokens": 100, f"cache_{kind}_input_tokens": 900, "output_tokens": 2}
+            writes[image] += kind == "creation"
+            time.sleep(0.02)
+            cached.add(image)
+        return response
+
+    service.script = script
+    result = asked(HAIKU, images=4, prompts=10, samples=1)
+    assert list(writes.values()) == [1] * 4
+    uncached, saving = 40 * (1000 + 2 * 5) / 1e6, 900 * (35 * 0.9 - 4 * 0.25) / 1e6  # The probe is not marked.
+    assert result.usd == pytest.approx(uncached - saving)
+    assert spent(result.spending) == [f"Spent on {HAIKU}: 40 calls, $0.0130 (the prompt cache saved $0.0275)"]
+
+
+def test_an_image_that_is_sent_once_pays_no_surcharge(service):
+    asked(HAIKU, images=3, samples=1)
+    assert "cache_control" not in json.dumps([request.body for request in service.requests])
+
+
+def test_marks_that_are_rejected_are_left_out(service):
+    rejection = anthropic_error(400, "invalid_request_error", "Prompt caching is disabled for this project")
+    service.script = lambda request: marks(request, "cache_control") and rejection
+    assert asked(HAIKU, images=3, prompts=3, samples=1, concurrency=1).outcomes == ["answered"] * 9
+    assert len(service.requests) == 10
+
+
+@pytest.mark.parametrize(
+    ("model", "host", "breakpoints"),
+    [
+        ("gpt-5.6-sol", "127.0.0.1", [0]),
+        ("gpt-6-luna", "127.0.0.1", [0]),
+        ("gpt-4o", "127.0.0.1", []),
+        ("gpt-6", "", []),
+    ],
+)
+def test_only_openai_itself_is_told_what_to_cache(service, monkeypatch, model, host, breakpoints):
+    monkeypatch.setattr(openai_service, "OPENAI_HOST", host or "api.openai.com")
+    asked(f"openai:{model}", images=2, prompts=3)
+    keys = {(request.shown, request.body.get("prompt_cache_key")) for request in service.requests[1:]}
+    assert len(keys) == 2
+    assert len({key for _, key in keys}) == (2 if host else 1)
+    for request in service.requests[1:]:
+        assert marks(request, "prompt_cache_breakpoint") == breakpoints
+        assert request.body.get("prompt_cache_options") == ({"mode": "explicit"} if breakpoints else None)
+
+
+@pytest.mark.parametrize("concurrency", [1, 2, 16])
+def test_every_job_runs_once_and_after_the_first_of_its_group(concurrency):
+    dice = random.Random(concurrency)
+    sizes, started, finished = [dice.choice([0, 1, 2, 5, 40]) for _ in range(30)], [], set()
+
+    def job(group, place):
+        assert not place or (group, 0) in finished
+        started.append((group, place))
+        yield
+        finished.add((group, place))
+
+    groups = ([lambda g=group, p=place: job(g, p) for place in range(size)] for group, size in enumerate(sizes))
+    running = []
+    for coroutine in in_cache_order(groups, concurrency):
+        if coroutine:
+            next(coroutine)
+            running.append(coroutine)
+        if not coroutine or len(running) == concurrency:
+            next(running.pop(dice.randrange(len(running))), None)
+    expected = [(group, place) for group, size in enumerate(sizes) for place in range(size)]
+    # One at a time they keep their order, since a local server may hold only the last image.
+    assert (started if concurrency == 1 else sorted(started)) == expected
+
+
+def test_a_first_call_that_hangs_holds_the_others_only_for_a_while(monkeypatch):
+    monkeypatch.setattr(prompt_cache, "HOLD_SECONDS", 0)
+    jobs = in_cache_order([[lambda: iter(())] * 3], 16)
+    assert None not in [next(jobs) for _ in range(3)]
+
+
+def test_a_batch_is_at_half_price_but_for_geminis_cache_reads():
+    price, usage = Price(0, 2, 10, 0.2, 2.5), Usage(1000, 100, 600, 200)
+    assert price.in_batch(True).of(usage) == pytest.approx(price.of(usage) / 2)
+    assert price.in_batch(False).of(usage) == pytest.approx((200 * 1 + 100 * 5 + 600 * 0.2 + 200 * 1.25) / 1e6)
+
+
+@pytest.fixture
+def loads(monkeypatch):
+    """Counts how often each stored image is decoded."""
+    counts, load = Counter(), ImageStore.load
+    monkeypatch.setattr(ImageStore, "load", lambda store, digest: counts.update([digest]) or load(store, digest))
+    return counts
+
+
+def test_rank_prepares_each_photograph_once_for_all_its_calls_and_models(service, loads):
+    Path("items").mkdir()
+    for number in range(3):
+        Image.new("RGB", (8, 8), (number, 0, 0)).save(f"items/{number}.png")
+    service.always(message("A"))
+    askance.rank("items", model=["anthropic:m", "anthropic:other"], samples=1, progress=False)
+    assert len(service.requests) == 12
+    assert list(loads.values()) == [1, 1, 1]
+    # The first image of a pair starts other pairs too, and the second does not.
+    assert {tuple(marks(request, "cache_control")) for request in service.requests} == {(), (0,)}
+
+
+@pytest.mark.parametrize(("disk_bytes", "decodes"), [(10**6, 1), (0, 2)])
+def test_images_that_leave_memory_come_back_the_same(monkeypatch, loads, disk_bytes, decodes):
+    monkeypatch.setattr(uploads, "MEMORY_BYTES", 1)
+    monkeypatch.setattr(uploads, "DISK_BYTES", disk_bytes)
+    store = ImageStore(Path("images"))
+    pictures = [Image.new("RGB", size, "teal") for size in ((8, 8), (1600, 200), (9, 9))]
+    digests, prepared = [store.put(encoded(picture)) for picture in pictures], Uploads(store)
+    for digest, picture in [*zip(digests, pictures, strict=True)] * 2:
+        sent, expected = prepared.get(digest), EncodedImage(picture)
+        assert sent == expected.prepared()
+        assert sent.uri == expected.uri
+    assert list(loads.values()) == [decodes] * 3
+    assert len([path for path in store.root.rglob("*") if path.is_file()]) == 3
+    prepared.close()
