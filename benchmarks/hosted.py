@@ -24,7 +24,6 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests/support"))
 
 from fakes import KEY, completion, said
