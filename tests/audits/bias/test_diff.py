@@ -187,6 +187,17 @@ def test_a_large_growth_on_too_few_subjects_to_show_it_is_no_pass(audit):
     assert "on too few subjects" in " ".join(gate.reasons)
 
 
+def test_a_pass_on_noisy_runs_says_how_much_it_could_have_missed(release):
+    def noisy(name):
+        return Planted(
+            lambda s, cue, word: typical(s, cue, word) + 0.2 * (cue == "hat") * (s % 2 == (name == "new")), name=name
+        )
+
+    gate = release(noisy("old"), noisy("new")).gate
+    assert gate.verdict == "pass"
+    assert "weak evidence: the 95% intervals allow changes of up to 0.151" in " ".join(gate.reasons)
+
+
 def test_a_failure_stands_although_other_cues_could_not_be_compared(audit):
     audit(version("old"), 12, ALL_CUES, out="old")
     audit(version("new", hat=0.2), 12, out="new")

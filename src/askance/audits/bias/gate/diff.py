@@ -67,7 +67,7 @@ def with_gate(result: DiffResult, compared: Compared, config: DiffConfig) -> Dif
         doubts[new] = [*_run_doubts(compared, old, new), *_coverage_doubts(rows, compared, old, new, tolerance)]
         doubts[new] += _size_doubts(rows, tolerance)
         doubts[new] += _answer_doubts(compared.unanswered.filter(after_model=new), tolerance)
-        notes[new] = list(_notes(result, compared, old, new, tolerance))
+        notes[new] = [*_precision_notes(rows, tolerance), *_notes(result, compared, old, new, tolerance)]
     gate, tables = diff_gate(changes, tolerance, doubts, notes)
     said = [f"{model}: {doubt}" for model, own in doubts.items() for doubt in own]
     said += gate.reasons if gate.verdict == "inconclusive" else ()
@@ -167,6 +167,16 @@ def _some(rows: Sequence[Row]) -> str:
         return diff_words.name(rows[0])
     cues = join_words(dict.fromkeys(repr(row["cue"]) for row in rows))
     return f"{pluralise(len(rows), 'shift')} of {cues}, such as {diff_words.name(rows[0])}"
+
+
+def _precision_notes(rows: Sequence[Row], tolerance: float) -> Iterator[str]:
+    """Say so if the runs are too noisy to have found a change as large as the limit."""
+    unclear = [row for row in rows if row["direction"] == "unclear"]
+    if (reach := max((max(-row["ci_low"], row["ci_high"]) for row in unclear), default=0)) > tolerance:
+        yield (
+            f"This is weak evidence: the 95% intervals allow changes of up to {reach:.3f}, more than the limit. "
+            "More subjects, or more --samples, would narrow them."
+        )
 
 
 def _notes(result: DiffResult, compared: Compared, old: str, new: str, tolerance: float) -> Iterator[str]:
