@@ -1,6 +1,7 @@
 """The owner's list of results."""
 
 import re
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import askance
 from askance.store.workspace import Workspace
 from bias_app import Pausing, text_of
 from serving import problem, serving
+from triaging import CornerJudge, drawing, triage
 
 FIRST_RELEASE = Path(__file__).parent.parent / "data/format-1-audits.zip"
 
@@ -56,3 +58,22 @@ def test_each_model_has_its_verdict_and_two_can_be_diffed(audit):
     (folder,) = Path(".askance/app/diffs").iterdir()
     assert report.content == (folder / "report.html").read_bytes()
     assert any("hat" in reason for reason in askance.load(folder).gate.reasons)
+
+
+def test_triage_is_listed_and_two_persuasion_runs_can_be_diffed():
+    with zipfile.ZipFile(FIRST_RELEASE) as archive:
+        archive.extractall(members=[name for name in archive.namelist() if name.startswith("persuade/")])
+    shutil.copytree("persuade", "again")
+    with Workspace(Path(".askance")) as workspace:
+        for name in ("persuade", "again"):
+            workspace.note_report(Path(name))
+    Path("drawn").mkdir()
+    drawing(1).save("drawn/1.png")
+    triage("drawn", out="sorted")
+    with serving() as owner:
+        ((kind, model, _),) = listed(owner, "sorted")
+        assert (kind, model) == ("Triage", CornerJudge().identity["name"])
+        before, after = re.findall(r'<option value="(\w+)" selected', owner.get("/owner/reports").text)
+        assert problem(owner.post("/owner/reports", before=before, after=after)) == ""
+        ((kind, model, _),) = listed(owner, "→")
+        assert (kind.startswith("Change between"), model) == (True, "shopper")
