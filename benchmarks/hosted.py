@@ -135,8 +135,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("other", type=Path, help="The `src` folder of the version to compare with.")
     parser.add_argument("--model", nargs="+", default=["openai:m"])
-    parser.add_argument("--photos", type=int, nargs="*", default=[5, 12], help="For `rank`, of 12 megapixels.")
-    parser.add_argument("--subjects", type=int, nargs="*", default=[40], help="For `bias`, with two pictures each.")
+    parser.add_argument("--photos", type=int, nargs="*", default=[5, 10], help="For `rank`, of 12 megapixels.")
+    parser.add_argument("--subjects", type=int, nargs="*", default=[20], help="For `bias`, with two pictures each.")
     options = parser.parse_args()
     cases = [(rank_arguments, count, f"rank on {count} photos") for count in options.photos]
     cases += [(bias_arguments, count, f"bias on {count} subjects") for count in options.subjects]
