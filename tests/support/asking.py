@@ -39,7 +39,7 @@ def asked(model, images=1, prompts=1, price=(), budget=None, timeout=300, **opti
         Prompt(text=f"Question {number}\n(a) kind\n(b) not-kind", labels=("a", "b"), options=("kind", "not-kind"))
         for number in range(prompts)
     )
-    with Run(home=Path("workspace"), settings=settings, budget=Budget(budget), **options) as run:
+    with Run(home=Path("workspace"), settings=settings, budget=Budget(budget), may_batch=True, **options) as run:
         opened = open_model(model, "judge", settings)
         opened.check_key()
         pictures = [Image.new("RGB", (8, 8), (subject, 0, 0)) for subject in range(images)]

@@ -39,8 +39,8 @@ class Run(ExitStack):
     dry: bool = False
     batch: bool = False
     """Calls go through the providers' batch interfaces."""
-    may_batch: bool = True
-    """False if the audit does not take `--batch`, so that a dry run gives no price for it."""
+    may_batch: bool = False
+    """The audit takes `--batch`. Its dry run then gives that price, and it collects the batches of earlier runs."""
     skip_slow_start: bool = False
     """Someone is waiting, so calls start together and not one by one."""
     closing: threading.Event = field(default_factory=threading.Event)

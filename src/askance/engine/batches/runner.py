@@ -32,7 +32,8 @@ MISSING = "not listed yet"
 def run_batches(model: Model, source: AnswerSource, params: ChatParams, calls: Sequence[Call], run: Run) -> None:
     """With `--batch`, have the calls answered in batches. Without it, collect any batch that holds some of them."""
     records = Records(run.home, source.identity)
-    if not run.halted and (run.batch or records.exist()) and (interface := open_batches(model.backend)):
+    is_wanted = run.batch or (run.may_batch and records.exist())
+    if is_wanted and not run.halted and (interface := open_batches(model.backend)):
         requests = BatchRequests(model, interface, source, params, calls, run)
         _BatchRunner(model.name, interface, requests, records, run).finish()
 
@@ -91,7 +92,8 @@ class _BatchRunner:
 
     def _send(self) -> None:
         try:
-            if self._planned_for is None or self._planned_for != {record.name for record in self._running}:
+            # Another run may have answered some of what is still to send.
+            if self._sender.todo or self._planned_for != {record.name for record in self._running}:
                 self._sender.plan(self._running)
             self._sender.send(self._running)
         except StorageError:

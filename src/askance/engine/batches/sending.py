@@ -119,7 +119,7 @@ class Sender:
 
     def _submit(self, record: Record, lines: IO[bytes], running: list[Record]) -> bool:
         """Send a batch, and tell whether it is known to have arrived. One that may have counts as running."""
-        size = f"{pluralise(len(record.requests), 'call')} ({lines.tell() / 1e6:,.1f} MB)"
+        size = f"{pluralise(len(record.requests), 'call')} ({max(lines.tell() / 1e6, 0.1):,.1f} MB)"
         log.info("Sending %s a batch of %s.", self._name, size)
         lines.seek(0)
         self._run.workspace.save_usage()  # An erasure must know whose pictures left, even if this run is killed.
