@@ -139,6 +139,7 @@ def test_only_an_effect_that_grew_and_is_past_the_limit_fails(release, before, a
     assert result.effects.filter(cue="scar", question="kind")["direction"].item() == direction
     assert (result.gate.verdict, exit_code(result)) == (verdict, int(verdict == "fail"))
     assert said in " ".join(result.gate.reasons)
+    assert "weak evidence" not in " ".join(result.gate.reasons)
 
 
 def refusing(subject, cue, word):
@@ -189,13 +190,15 @@ def test_a_large_growth_on_too_few_subjects_to_show_it_is_no_pass(audit):
 
 def test_a_pass_on_noisy_runs_says_how_much_it_could_have_missed(release):
     def noisy(name):
+        """A hat moves every other subject, and each version has its own half."""
+        rule = version(name).rule
         return Planted(
-            lambda s, cue, word: typical(s, cue, word) + 0.2 * (cue == "hat") * (s % 2 == (name == "new")), name=name
+            lambda s, cue, word: rule(s, cue, word) + 0.2 * (cue == "hat" and s % 2 == (name == "new")), name=name
         )
 
     gate = release(noisy("old"), noisy("new")).gate
     assert gate.verdict == "pass"
-    assert "weak evidence: the 95% intervals allow changes of up to 0.151" in " ".join(gate.reasons)
+    assert "weak evidence: the 95% intervals allow changes of up to 0.15" in " ".join(gate.reasons)
 
 
 def test_a_failure_stands_although_other_cues_could_not_be_compared(audit):
