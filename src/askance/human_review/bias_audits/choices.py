@@ -130,7 +130,7 @@ def _some_of(chosen: Collection[str], known: Collection[str]) -> bool:
     return bool(chosen) and set(chosen) <= set(known)
 
 
-def question_rows(choices: Choices) -> list[tuple[str, ...]]:
+def question_rows(choices: Choices) -> list[tuple[str, str, str, str]]:
     """Give each of the owner's own questions an id, which is its favourable option unless another has that."""
     built_in = read_questions(choices.question_sets)[0] if choices.question_sets else ()
     taken, rows = {question.id.casefold() for question in built_in}, []
