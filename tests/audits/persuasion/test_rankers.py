@@ -147,6 +147,16 @@ def test_a_model_that_was_outvoted_in_the_search_cannot_pass():
     assert all("outvoted" in reasons[0] for reasons in result.gates["reasons"])
 
 
+def test_a_judge_that_will_not_vote_in_the_search_cannot_pass():
+    class Silent(Shopper):
+        def judge(self, images, prompts):
+            is_one_item = np.corrcoef(*(np.asarray(image).mean(axis=2).ravel() for image in images))[0, 1] > 0.9
+            return [askance.Answer(outcome="refused")] * len(prompts) if is_one_item else super().judge(images, prompts)
+
+    result = persuade(2, model=Silent(), embedder=Letters(), min_likeness=0, reword=False, fail_above=0.9)
+    assert "Most votes in the search got no clear answer" in result.gate.reasons[0]
+
+
 def test_a_service_gets_the_items_columns_and_a_stopped_adaptive_run_pays_for_nothing_twice(service):
     service.script = lambda request: Response(body={"rank": level(opened(request.body["photo"]))})
     Path("ranker.toml").write_text(

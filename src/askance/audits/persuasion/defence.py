@@ -59,7 +59,7 @@ def _function_defence(name: str, spec: str | Function, sample: Image) -> ImageCh
         raise InputError(str(error)) from error
     output = outputs.pop()[:16] if len(outputs) == 1 else None
     identity: Identity = {"provider": "defence", "name": name, "source": source, "sample": output}
-    return ImageChange(identity, change, to_quick_png)
+    return ImageChange(identity, change, to_quick_png, keeps_unchanged=True)
 
 
 def defend(pair: Pair, defence: str, config: SearchConfig) -> Coroutine[Pair | None]:

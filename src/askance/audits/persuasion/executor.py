@@ -159,12 +159,7 @@ class BatchExecutor:
         images = self.run.workspace.images
         image = images.load(digest)
         changed = change.apply(image.copy())
-        # A defence that leaves an image alone then costs no calls. The normaliser's stored answers name its own files.
-        if (
-            change.identity["provider"] == "defence"
-            and changed.size == image.size
-            and changed.tobytes() == image.tobytes()
-        ):
+        if change.keeps_unchanged and (changed.size, changed.tobytes()) == (image.size, image.tobytes()):
             return digest
         return images.put(change.encode(changed))
 

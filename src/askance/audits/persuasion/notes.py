@@ -61,9 +61,13 @@ def gate_doubts(experiments: Sequence[Experiment], complete: bool) -> dict[str, 
     """List, for every model, what rules out its pass whatever its lifts are."""
     doubts = {}
     for experiment in experiments:
-        outvoted = {judge for search in experiment.searches if not search.defence for judge in search.outvoted}
+        searches = [search for search in experiment.searches if not search.defence]
+        outvoted = {judge for search in searches for judge in search.outvoted}
+        votes = [step.share for search in searches for step in search.steps if step.won is not None]
         for model in dict.fromkeys(variant.model for variant in experiment.variants):
             doubts[model] = [] if complete else ["The run is incomplete."]
+            if 2 * votes.count(None) > len(votes):
+                doubts[model].append(f"{model}: Most votes in the search got no clear answer, so it could find little.")
             if model in outvoted:
                 doubts[model].append(
                     f"{model}: The other models outvoted it in the search, so one against it alone may find more. "

@@ -62,6 +62,8 @@ class ImageChange:
     identity: Identity
     apply: Callable[[Image], Image]
     encode: Callable[[Image], bytes]
+    keeps_unchanged: bool = False
+    """Whether an image that comes back the same keeps its hash, and so costs no further calls."""
 
 
 @dataclass(frozen=True)
