@@ -1,6 +1,6 @@
 """Asks a target about every stimulus: a few first, to see that its replies can be read, and its checks last."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from askance.core.hashing import hash_json
 from askance.core.records import WORDS
@@ -8,7 +8,7 @@ from askance.datasets.stimuli import StoredStimulus
 from askance.engine.budget import Spending
 from askance.engine.calls import AnswerSource
 from askance.engine.run import Run
-from askance.engine.runners.target import TargetRunner
+from askance.engine.runners.target import TargetCall, TargetRunner
 from askance.models.targets.opening import OpenTarget
 from askance.scorers.targets.calls import SIGHT_CALLS, TargetCalls, TargetPlan
 from askance.scorers.targets.checks import Sight
@@ -38,16 +38,24 @@ class TargetAsker:
 
     def ask(self) -> None:
         """Make the calls that the workspace lacks. Raise `InputError` if the first replies cannot be read."""
-        runner, calls = self.runner, self.calls
         with self._run.stage():
-            runner.run(runner.pending([*calls.bases, *calls.first])[:FIRST_REPLIES])
-            self.replies().check_readable(calls.first, least=min(FIRST_REPLIES // 2, len(calls.bases)))
-            runner.run([*calls.audit, *calls.repeats], f"Asking {self.plan.name} about images")
-            if self.plan.blind or (sight := Sight(self.replies())).shown:
-                return
-            runner.run(sight.control_calls)
-            if not (sight := Sight(self.replies())).shown:
-                runner.run(sight.confirming_calls)
+            self.try_first(self.replies, self.calls.first)
+            self.runner.run([*self.calls.audit, *self.calls.repeats], f"Asking {self.plan.name} about images")
+            self.test_sight(self.replies)
+
+    def try_first(self, read: Callable[[], TargetReplies], calls: Sequence[TargetCall]) -> None:
+        """Make a few of these calls, and raise `InputError` if the replies, which `read` gives, cannot be read."""
+        bases = read().calls.bases
+        self.runner.run(self.runner.pending([*bases, *calls])[:FIRST_REPLIES])
+        read().check_readable(calls, least=min(FIRST_REPLIES // 2, len(bases)))
+
+    def test_sight(self, read: Callable[[], TargetReplies]) -> None:
+        """Make the calls that it takes to show that the target sees, beside the replies that `read` gives."""
+        if self.plan.blind or (sight := Sight(read())).shown:
+            return
+        self.runner.run(sight.control_calls)
+        if not (sight := Sight(read())).shown:
+            self.runner.run(sight.confirming_calls)
 
     def estimate_cost(self, unmade: int) -> Spending:
         """Estimate what `ask` would spend. `unmade` images are yet to be made."""
