@@ -190,13 +190,13 @@ def test_invitations_keep_their_study_act_once_and_can_be_revoked_and_replaced(o
 def test_generators_are_uploaded_once_edited_and_removed_only_after_a_warning(owner, browse):
     Path("made/a nurse").mkdir(parents=True)
     Painter().generate("", 0).save("made/a nurse/0.png")
-    Path("made/notes.txt").write_text("Not an image, so the upload has a notice.")
+    Path("made/a nurse/broken.png").write_text("Not an image, so the upload has a notice.")
     with browse(owner, "/owner/generators") as page:
         page.get_by_label("The generator’s name").fill("Delta")
         page.get_by_label("A folder").set_input_files(Path("made").resolve())
         press(page, "Upload")
         page.reload()
-        expect(page.get_by_text("notes.txt")).to_be_visible()
+        expect(page.get_by_text("broken.png")).to_be_visible()
         expect(page.get_by_role("rowheader", name="Delta")).to_have_count(1)
 
         source = page.locator("form[action='/owner/generators']")
