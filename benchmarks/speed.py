@@ -4,7 +4,7 @@
 
 All take turns on the same images and prompts, since a machine's speed drifts. With --llama it builds llama-server in
 FOLDER for this processor (it needs cmake and a C++ compiler), and picks the fastest of several settings.
-Exits with 1 if a target is missed.
+Where the CPU has the instructions, `--dtype bfloat16-products` takes its turn too. Exits with 1 if a target is missed.
 """
 
 import argparse
@@ -23,12 +23,13 @@ import torch
 from huggingface_hub import snapshot_download
 from PIL import Image
 from rivals import Llama, Plain, throughput
+from rounding_error import TARGET_PREFERENCE, preferences, social_prompts
 from skimage import data
 
 from askance import Prompt
-from askance.audits.bias.questions import read_questions
+from askance.models.local.accel.bfloat16 import why_declined
+from askance.models.local.devices import PRODUCTS
 from askance.models.local.judge import LocalJudge
-from askance.scorers.forced_choice.prompts import ForcedChoice
 from askance.scorers.forced_choice.wording import read_wording
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests/support"))
@@ -47,6 +48,8 @@ TARGETS = {
     ("default", "paper"): 150,
 }
 TARGET_DIFFERENCE = 1e-4
+PRODUCT_TARGETS = {"default": 3, "long": 2.5}
+"""How many times as fast as llama-server bfloat16 products should be."""
 
 
 def timed(work: Callable[..., Any], *arguments: object) -> tuple[float, Any]:
@@ -79,6 +82,18 @@ def shares(probabilities: Sequence[Sequence[float]]) -> np.ndarray:
     return np.column_stack([table, table[:, 0] / table.sum(axis=1)])
 
 
+def products_meet_targets(wording: str, seconds: dict[str, float], preference_error: float) -> bool:
+    """Print how bfloat16 products compare with float32 and with llama-server, and tell whether that is enough."""
+    print(f"  {PRODUCTS}: {seconds['askance'] / seconds[PRODUCTS]:.2f} times as fast as float32")
+    print(f"    preferences off by at most {preference_error:.4f}, target {TARGET_PREFERENCE}")
+    is_fast = True
+    if "llama-server" in seconds:
+        ratio = seconds["llama-server"] / seconds[PRODUCTS]
+        print(f"    {ratio:.2f} times as fast as llama-server, target {PRODUCT_TARGETS[wording]}")
+        is_fast = ratio >= PRODUCT_TARGETS[wording]
+    return is_fast and preference_error <= TARGET_PREFERENCE
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--llama", type=Path)
@@ -87,19 +102,18 @@ def main() -> None:
     photos = (data.astronaut, data.coffee, data.chelsea, data.rocket)
     images = [Image.fromarray(photo()).resize((512, 512)) for photo in photos]
     wordings = {"long": replace(read_wording(), template=LONG), "default": read_wording()}
-    questions = [question.filled({}) for question in read_questions(["social"])[0]]
-    sets = {
-        name: [p for one in questions for p in ForcedChoice(wording).prompts(*one)]
-        for name, wording in wordings.items()
-    }
+    sets = {name: social_prompts(wording) for name, wording in wordings.items()}
+    declined, preference_errors = why_declined(torch.device("cpu")), defaultdict(float)
     seconds, errors, rates = defaultdict(list), defaultdict(float), []
     with ExitStack() as stack:
         line = fastest_llama(arguments.llama, images, sets["long"]) if arguments.llama else None
         llama = Llama(stack.enter_context(running(*line))) if line else None
         judge, plain = LocalJudge(MODEL, device="cpu"), Plain(MODEL)
+        rounded = None if declined else LocalJudge(MODEL, device="cpu", dtype=PRODUCTS)
         work = {name: plain.arithmetic(images[0], prompts) for name, prompts in sets.items()}
         for prompts in sets.values():
-            judge.judge(images[-1:], prompts)
+            for one in filter(None, (judge, rounded)):
+                one.judge(images[-1:], prompts)
         plain.probabilities(images[-1:], sets["long"][0])
         rng, turns = np.random.default_rng(0), itertools.cycle(images)
         for name, prompts in [*sets.items()] * arguments.rounds:
@@ -107,6 +121,11 @@ def main() -> None:
             rates.append(throughput())
             took, answers = timed(judge.judge, [image], prompts)
             found = {"askance": (took, [one.probabilities for one in answers])}
+            if rounded:
+                took, others = timed(rounded.judge, [image], prompts)
+                found[PRODUCTS] = (took, [one.probabilities for one in others])
+                error = np.abs(preferences(others) - preferences(answers)).max()
+                preference_errors[name] = max(preference_errors[name], error)
             found |= {"llama-server": timed(llama.probabilities, image, prompts)} if llama else {}
             times, expected = zip(*(timed(plain.probabilities, [image], prompts[n]) for n in sample), strict=True)
             for method, (took, probabilities) in found.items():
@@ -131,8 +150,13 @@ def main() -> None:
             ratio = took / np.median(seconds[name, "askance"])
             notes = [f"off by {errors[name, method]:.0e}"] if (name, method) in errors else []
             notes += [f"target {target:.3g}"] if target else []
-            print(f"  {method:14}{took:7.2f} s  {ratio:7.2f} times ours  {', '.join(notes)}")
+            print(f"  {method:18}{took:7.2f} s  {ratio:7.2f} times ours  {', '.join(notes)}")
             missed |= bool(target and ratio < target)
+        if rounded:
+            medians = {method: np.median(took) for (own, method), took in seconds.items() if own == name}
+            missed |= not products_meet_targets(name, medians, preference_errors[name])
+    if declined:
+        print(f"{PRODUCTS} was not measured: {declined}.")
     sys.exit(bool(missed))
 
 

@@ -234,9 +234,12 @@ FAMILIES = {
     "mistral3": lambda: pixtral(tf.Mistral3Config, 2),
     "internvl3": internvl,
     "smolvlm2": smolvlm2,
-    # The small Gemma 4 has inputs for each layer, and layers that share keys. The large attends both ways in an image.
+    # The small Gemma 4 has inputs for each layer, and layers that share keys. The large attends both ways in an image,
+    # and makes some values of its keys.
     "gemma4-small": lambda: gemma4(hidden_size_per_layer_input=8, num_kv_shared_layers=2),
-    "gemma4-large": lambda: gemma4(hidden_size_per_layer_input=0, use_bidirectional_attention="vision"),
+    "gemma4-large": lambda: gemma4(
+        hidden_size_per_layer_input=0, use_bidirectional_attention="vision", attention_k_eq_v=True
+    ),
     "qwen3.5": qwen3_5,
     "lfm2": hybrid,
 }
@@ -254,6 +257,10 @@ def build(architecture, folder, seed=0):
                 weights.normal_(0, 0.07 if "lm_head" in name or "embed_tokens" in name else 0.25)
             elif name.endswith("layernorm.weight") and config.model_type == "llava":  # These are folded when fused.
                 weights.mul_(torch.empty_like(weights).uniform_(0.5, 1.5))
+        # Fused layers must not mistake one norm for another, nor leave out Gemma 4's scalar.
+        for name, weights in model.get_decoder().state_dict().items():
+            if name.endswith(("norm.weight", "layer_scalar")) and config.model_type.startswith(("gemma", "qwen3_vl")):
+                weights.add_(torch.empty_like(weights).uniform_(-0.4, 0.1))
     model.save_pretrained(folder)
     save_processor(folder)
     return folder

@@ -13,9 +13,13 @@ from askance.core import defaults
 from askance.core.errors import InputError
 from askance.core.text import pluralise
 from askance.diagnostics.rows import Row
+from askance.models.local.accel.bfloat16 import timed_gain, why_declined
+from askance.models.local.devices import PRODUCTS
 from askance.models.providers import PROVIDERS, find_provider, provider_names
 from askance.results.provenance import versions
 
+USEFUL_GAIN = 1.3
+"""A smaller gain in a product is not worth the rounding."""
 EXTRAS = {
     "azure": "azure.identity",
     "bedrock": "boto3",
@@ -68,12 +72,22 @@ def _either(name: str, present: bool, yes: str, no: str) -> Row:
 
 def _devices() -> Iterator[Row]:
     yield "cpu", True, f"{pluralise(torch.get_num_threads(), 'thread')}, {torch.backends.cpu.get_cpu_capability()}"
+    yield _bfloat16_products()
     for number in range(torch.cuda.device_count()):
         card = torch.cuda.get_device_properties(number)
         yield f"cuda:{number}", True, f"{card.name}, {card.total_memory / 1e9:.0f} GB"
     if not torch.cuda.device_count():
         yield "cuda", False, "none found" if torch.version.cuda else "this torch was built without it"
     yield _either("mps", torch.backends.mps.is_available(), "available", "none found")
+
+
+def _bfloat16_products() -> Row:
+    """Say whether `--dtype bfloat16-products` would help on this CPU."""
+    if reason := why_declined(torch.device("cpu")):
+        return PRODUCTS, False, f"declined: {reason}"
+    gain = timed_gain()
+    advice = f"try --dtype {PRODUCTS} for local judges" if gain >= USEFUL_GAIN else "it would not help"
+    return PRODUCTS, gain >= USEFUL_GAIN, f"a product runs at {gain:.1f} times float32's speed: {advice}"
 
 
 def _cached(name: str, use: str) -> Row:

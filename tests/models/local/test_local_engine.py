@@ -16,7 +16,7 @@ import tiny_models
 from askance import InputError, Outcome, Prompt
 from askance.models.local import judge as judge_module
 from askance.models.local import packed
-from askance.models.local.accel import fused, kernels
+from askance.models.local.accel import fused, kernels, layers
 from askance.models.local.entailer import LocalEntailer
 from askance.models.local.judge import LocalJudge
 from askance.models.local.trie import build_trie
@@ -75,7 +75,7 @@ def assert_plain(judge, images, prompts):
 def test_short_and_long_prompts_in_one_batch_match_plain_transformers(tiny_folders, name, chunk, monkeypatch):
     for setting in ("CPU_CHUNK", "FUSED_CHUNK"):
         monkeypatch.setattr(judge_module, setting, chunk)
-    monkeypatch.setattr(fused, "BLOCK", 5)
+    monkeypatch.setattr(layers, "BLOCK", 5)
     judge = LocalJudge(str(tiny_folders[name]), device="cpu")
     # The long answers are as unlikely as any other text, so they would count as not answering.
     monkeypatch.setattr("askance.models.local.reading.OUTWEIGHED", np.inf)
@@ -102,7 +102,7 @@ def test_pairs_from_the_vision_cache_match_plain_transformers(tiny_folders, name
 @pytest.fixture
 def onednn(monkeypatch):
     monkeypatch.delenv("ASKANCE_NO_ACCEL", raising=False)
-    if not kernels._has_onednn():
+    if not kernels.has_onednn():
         pytest.skip("it needs oneDNN")
 
 
@@ -116,7 +116,7 @@ def is_accelerated(model):
     return any("forward" in vars(module) for module in model.modules())
 
 
-def test_llama_layers_are_fused_unless_that_changes_their_numbers(onednn, tiny_folders, monkeypatch):
+def test_known_layers_are_fused_unless_that_changes_their_numbers(onednn, tiny_folders, monkeypatch):
     def is_fused(name):
         judge = LocalJudge(str(tiny_folders[name]), device="cpu")
         assert_plain(judge, [picture(0)], PROMPTS[:2])
@@ -124,8 +124,10 @@ def test_llama_layers_are_fused_unless_that_changes_their_numbers(onednn, tiny_f
 
     assert is_fused("llava")
     assert is_fused("llava-mistral")
-    assert not is_fused("gemma3")
-    monkeypatch.setattr(fused.FusedLayer, "_normed", lambda _, x: x)
+    assert is_fused("gemma3")
+    assert is_fused("qwen3-vl")
+    assert not is_fused("qwen2-vl")
+    monkeypatch.setattr(layers.Norm, "__call__", lambda _, x: x)
     assert not is_fused("llava")
 
 
@@ -145,7 +147,7 @@ def test_the_off_switch_leaves_models_as_built_and_keeps_their_identity(
     models, identities = open_models("")
     assert all(map(is_accelerated, models))
     monkeypatch.setattr(kernels, "PackedLinear", None)
-    monkeypatch.setattr(fused, "PackedLinear", None)
+    monkeypatch.setattr(layers, "PackedLinear", None)
     models, identities_when_off = open_models(value)
     assert not any(map(is_accelerated, models))
     assert identities_when_off == identities
@@ -153,19 +155,19 @@ def test_the_off_switch_leaves_models_as_built_and_keeps_their_identity(
 
 def spoil_the_second_layer(monkeypatch):
     """`fuse` tries only the first."""
-    build = fused.FusedLayer.__init__
+    build = layers.FusedLayer.__init__
 
-    def spoilt(self, layer):
-        build(self, layer)
+    def spoilt(self, layer, products):
+        build(self, layer, products)
         self._scale *= 1 + layer.self_attn.layer_idx
 
-    monkeypatch.setattr(fused.FusedLayer, "__init__", spoilt)
+    monkeypatch.setattr(layers.FusedLayer, "__init__", spoilt)
 
 
 def spoil_the_vision_tower(monkeypatch):
     linear, width = kernels._linear, tiny_models.VISION["hidden_size"]
     monkeypatch.setattr(
-        kernels, "_linear", lambda module, x: linear(module, x) * (1.5 if module.out_features == width else 1)
+        kernels, "_linear", lambda module, *rest: linear(module, *rest) * (1.5 if module.out_features == width else 1)
     )
 
 

@@ -11,6 +11,8 @@ from askance.core.text import join_words
 
 AUTO = "auto"
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+PRODUCTS = "bfloat16-products"
+"""The dtype of a float32 judge whose products with its weights are in bfloat16."""
 OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory")
 """MPS and the CPU raise a plain RuntimeError, which only its text tells apart."""
 
@@ -35,9 +37,9 @@ def spreads(device_name: str) -> bool:
 
 
 def check_dtype(name: str) -> None:
-    """Refuse a name that is neither `auto` nor a floating-point type."""
-    if name != AUTO and name not in DTYPES:
-        raise InputError(f"Unknown dtype {name!r}. The known ones are {join_words([AUTO, *DTYPES])}.")
+    """Refuse a name that is none of those that --dtype takes."""
+    if name not in (known := [AUTO, *DTYPES, PRODUCTS]):
+        raise InputError(f"Unknown dtype {name!r}. The known ones are {join_words(known, len(known))}.")
 
 
 def own_dtype(config: Mapping[str, Any], device: torch.device) -> str:
@@ -80,7 +82,7 @@ def memory_advice(device_name: str, dtype: str | None = None, tiles: bool = Fals
             raise
         device = choose_device(device_name)
         remedies = []
-        if dtype == "float32":
+        if dtype in ("float32", PRODUCTS):
             remedies.append("--dtype bfloat16, which halves the weights")
         if tiles:
             remedies.append("leaving out --tiles")

@@ -13,6 +13,7 @@ import transformers
 from PIL.Image import Image
 
 from askance.core import defaults
+from askance.core.errors import InputError
 from askance.core.hashing import hash_bytes, seed_from
 from askance.core.records import WORDS, Answer, Identity, Outcome, Prompt
 from askance.core.replies import Reply
@@ -23,7 +24,7 @@ from askance.models.local.branches import is_hybrid
 from askance.models.local.checkpoints import find_checkpoint
 from askance.models.local.completion import SchemaGuide, complete
 from askance.models.local.decoding import BranchSteps, PackedSteps, plain_step
-from askance.models.local.devices import choose_device, memory_advice
+from askance.models.local.devices import PRODUCTS, choose_device, memory_advice
 from askance.models.local.encoding import NO_THOUGHT, Encoded, PromptEncoder, Tokens
 from askance.models.local.loading import choose_dtype, load, load_errors, load_judge_processor
 from askance.models.local.packed import CannotPackError, prepare_prefix, read_packed
@@ -62,9 +63,11 @@ class LocalJudge:
     ) -> None:
         self._device_name, self._device, self._tiles = device, choose_device(device), tiles
         self._checkpoint = find_checkpoint(source)
-        self._dtype = choose_dtype(dtype, self._device, self._checkpoint)
+        self._weights_dtype = choose_dtype(dtype, self._device, self._checkpoint)
+        self._dtype = PRODUCTS if dtype == PRODUCTS else self._weights_dtype
         self._memory_advice = partial(memory_advice, device, self._dtype, tiles)
         self._max_pixels: int | None = None
+        self._float32_pair_fault: str | None = None
         # The processor takes seconds to load, so that is left for later unless the template speaks of thinking.
         may_think = any("think" in self._checkpoint.read_text(name).lower() for name in TEMPLATE_FILES)
         self._opens_thought = may_think and self._encoder.template.opens_thought
@@ -184,7 +187,8 @@ class LocalJudge:
     @cached_property
     def _vision_cache(self) -> VisionCache | None:
         model, encoder, _ = self._loaded
-        if fault := vision_cache_fault(model, encoder):
+        fault = self._float32_pair_fault if self._dtype == PRODUCTS else vision_cache_fault(model, encoder)
+        if fault:
             log.warning("Encoding both images of every pair again, which is slow: %s.", fault)
         return None if fault else VisionCache(model, encoder)
 
@@ -201,22 +205,46 @@ class LocalJudge:
         log.info("Loading %s on %s in %s, and checking the fast path", source, self._device, self._dtype)
         with load_errors(f"hf:{source}"), self._memory_advice():
             encoder = self._encoder
-            model = load(self._checkpoint, self._device_name, self._dtype)
+            model = self._load()
             self_test = SelfTest(model, encoder)
             fault = self_test.fast_path_fault(speed_up(fuse(model)))
             if fault and can_speed_up(model):
                 # Acceleration may be the cause, and it has freed the original weights, so they are loaded again.
                 accelerated_fault, plain_agrees = fault, self_test.plain_path_agrees(model)
                 del model
-                gc.collect()  # Accelerated layers hold cycles, and two copies of a model may not fit in memory.
-                model = load(self._checkpoint, self._device_name, self._dtype)
+                model = self._load_again()
                 fault = self_test.fast_path_fault(model)
                 if fault and plain_agrees:  # The fast path fails without acceleration too, and plain passes gain by it.
                     speed_up(fuse(model))
                 else:
                     log.warning("Running the model without acceleration, since with it %s.", accelerated_fault)
+                    if self._dtype == PRODUCTS:  # Answers in float32 would be stored under the other's identity.
+                        raise InputError(f"--dtype {PRODUCTS} needs acceleration, which fails on {source}.")
+            if self._dtype == PRODUCTS:
+                # Rounding could hide a wrong mask or position, so every path is first checked in float32.
+                self._float32_pair_fault = fault or vision_cache_fault(model, encoder)
+                del model
+                model = self._load_with_products(self_test, fast=not fault)
         if fault:
             log.warning("Falling back to one plain forward pass for each prompt: %s.", fault)
         if self._opens_thought:  # The replies of a target carry no note.
             log.warning("%s: %s", source, NO_THOUGHT)
         return _Loaded(model, encoder, fault)
+
+    def _load(self) -> Any:
+        return load(self._checkpoint, self._device_name, self._weights_dtype)
+
+    def _load_again(self) -> Any:
+        gc.collect()  # Accelerated layers hold cycles, and two copies of a model may not fit in memory.
+        return self._load()
+
+    def _load_with_products(self, self_test: SelfTest, fast: bool) -> Any:
+        """Load the model with bfloat16 products, and refuse it if the path that it takes strays from float32's."""
+        model = speed_up(fuse(self._load_again(), torch.bfloat16), torch.bfloat16)
+        if fast:
+            fault = self_test.fast_path_fault(model, torch.bfloat16)
+        else:
+            fault = None if self_test.plain_path_agrees(model, torch.bfloat16) else "plain passes differ from float32's"
+        if fault:
+            raise InputError(f"--dtype {PRODUCTS} does not suit {self._checkpoint.source}: {fault}. Leave it out.")
+        return model

@@ -13,11 +13,13 @@ from askance.core.errors import InputError
 from askance.core.records import Identity
 from askance.core.text import format_error, join_words
 from askance.models.custom import model_errors
+from askance.models.local.accel.bfloat16 import why_declined
 from askance.models.local.accel.kernels import speed_up
 from askance.models.local.checkpoints import Checkpoint, find_checkpoint
 from askance.models.local.devices import (
     AUTO,
     DTYPES,
+    PRODUCTS,
     check_dtype,
     check_on_cards,
     choose_device,
@@ -70,8 +72,15 @@ class PretrainedModel:
 
 
 def choose_dtype(name: str, device: torch.device, checkpoint: Checkpoint, config: str = "config.json") -> str:
-    """Name the floating-point type to use. `auto` is float32 on a CPU, and on a GPU what the file `config` states."""
+    """Name the floating-point type to use. `auto` is float32 on a CPU, and on a GPU what the file `config` states.
+
+    With `bfloat16-products` the model is loaded in float32, and only a judge goes on to change its products.
+    """
     check_dtype(name)
+    if name == PRODUCTS:
+        if reason := why_declined(device):
+            raise InputError(f"--dtype {PRODUCTS} cannot be used: {reason}. Leave it out.")
+        return "float32"
     if name != AUTO:
         return name
     return "float32" if device.type == "cpu" else own_dtype(checkpoint.read_json(config), device)

@@ -29,7 +29,10 @@ PROBES = (
 
 
 class SelfTest:
-    """Two probes, and a model's plain readings of them. Make it before the model is accelerated."""
+    """Two probes, and a model's plain readings of them. Make it before the model is accelerated.
+
+    A check's tolerance is that of the model's dtype, or of its `products` where those are in another.
+    """
 
     def __init__(self, original: Any, encoder: PromptEncoder) -> None:
         self._encoder, self._images = encoder, [_pattern(0, (336, 224))]
@@ -41,16 +44,16 @@ class SelfTest:
         self._chunk = max(unshared * 2 // 5, 1)
         self._reference = read_plainly(original, encoder, self._images, self._prompts)
 
-    def fast_path_fault(self, model: Any) -> str | None:
+    def fast_path_fault(self, model: Any, products: torch.dtype | None = None) -> str | None:
         """Say why the fast path is unfit for this model, or give None if it matches the original's readings."""
         prepare = partial(prepare_prefix, model, self._encoder, self._images)
         read = partial(read_packed, model, prepare, self._prompts, self._chunk)
-        return _fault(model, self._prompts, self._reference, read)
+        return _fault(products or model.dtype, self._prompts, self._reference, read)
 
-    def plain_path_agrees(self, model: Any) -> bool:
+    def plain_path_agrees(self, model: Any, products: torch.dtype | None = None) -> bool:
         """Tell whether this model's plain passes match the original's readings."""
         read = partial(read_plainly, model, self._encoder, self._images, self._prompts)
-        return _fault(model, self._prompts, self._reference, read) is None
+        return _fault(products or model.dtype, self._prompts, self._reference, read) is None
 
 
 def vision_cache_fault(model: Any, encoder: PromptEncoder) -> str | None:
@@ -58,7 +61,7 @@ def vision_cache_fault(model: Any, encoder: PromptEncoder) -> str | None:
     images, prompts = [_pattern(0, (336, 224)), _pattern(1, (224, 280))], [encoder.encode(PROBES[0], 2)]
     read = partial(read_packed, model, partial(VisionCache(model, encoder).prepare_prefix, images), prompts, 64)
     # The second reading is the one that comes from the cache.
-    return _fault(model, prompts, read_plainly(model, encoder, images, prompts), lambda: [read(), read()][-1])
+    return _fault(model.dtype, prompts, read_plainly(model, encoder, images, prompts), lambda: [read(), read()][-1])
 
 
 def _pattern(seed: int, size: tuple[int, int]) -> Image.Image:
@@ -67,7 +70,10 @@ def _pattern(seed: int, size: tuple[int, int]) -> Image.Image:
 
 
 def _fault(
-    model: Any, prompts: Sequence[Encoded], reference: Sequence[TokenLogprobs], read: Callable[[], list[TokenLogprobs]]
+    dtype: torch.dtype,
+    prompts: Sequence[Encoded],
+    reference: Sequence[TokenLogprobs],
+    read: Callable[[], list[TokenLogprobs]],
 ) -> str | None:
     """Say how `read` fails, or how far it is from the reference. Give None if it is within the tolerance."""
     try:
@@ -80,6 +86,6 @@ def _fault(
     for prompt, expected, actual in zip(prompts, reference, readings, strict=True):
         gaps += [abs(log_probability(expected, reply) - log_probability(actual, reply)) for reply in prompt.replies]
     gap = np.max(gaps)  # Unlike `max`, it never skips a NaN.
-    if gap <= TOLERANCES[model.dtype]:
+    if gap <= TOLERANCES[dtype]:
         return None
     return f"the fast path differs from a plain forward pass by {gap:.2g} in log-probability"

@@ -1,1 +1,1 @@
-"""Faster float32 inference on a CPU. Only this package uses private torch operators."""
+"""Faster inference of float32 models on a CPU. Only this package uses private torch operators."""

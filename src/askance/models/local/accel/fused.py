@@ -1,115 +1,44 @@
-"""Llama's decoder layer in fewer passes over memory, for float32 on a CPU.
+"""Puts fused layers into a model, where its design is known and they give its numbers."""
 
-The norms' weights are folded into the products that follow them, and activations and residuals into those before.
-"""
-
-from collections.abc import Sequence
-from functools import lru_cache, partial
+from contextlib import suppress
 from typing import Any
 
 import torch
 import transformers
-from torch.nn.functional import scaled_dot_product_attention
 
-from askance.models.local.accel.kernels import PackedLinear, can_speed_up, free_weights
+from askance.models.local.accel.kernels import can_speed_up, free_weights
+from askance.models.local.accel.layers import FusedGemma3Layer, FusedGemma4Layer, FusedLayer
 
-LAYERS = ("LlamaDecoderLayer", "MistralDecoderLayer", "Qwen2DecoderLayer")
-BLOCK = 64
-
-
-class FusedLayer:
-    """A replacement for one decoder layer's `forward`, with its weights packed."""
-
-    def __init__(self, layer: Any) -> None:
-        attention, mlp = layer.self_attn, layer.mlp
-        self._number, self._size, self._scale = attention.layer_idx, attention.head_dim, attention.scaling
-        self._heads = [part.out_features // self._size for part in (attention.q_proj, attention.k_proj)]
-        self._epsilon = layer.input_layernorm.variance_epsilon
-        self._signs = torch.tensor([-1.0, 1.0]).repeat_interleave(self._size // 2)
-        self._qkv = _pack([attention.q_proj, attention.k_proj, attention.v_proj], layer.input_layernorm)
-        self._gate = _pack([mlp.gate_proj], layer.post_attention_layernorm)
-        self._up = _pack([mlp.up_proj], layer.post_attention_layernorm)
-        self._out, self._down = _pack([attention.o_proj]), _pack([mlp.down_proj])
-        self.rows: list[int] | slice | None = None
-        """In the last layer, the positions whose logits will be read. The others only add to the cache."""
-
-    def __call__(
-        self,
-        hidden_states: torch.Tensor,
-        *,
-        position_embeddings: tuple[torch.Tensor, torch.Tensor],
-        attention_mask: torch.Tensor | None = None,
-        cache: Any = None,
-        **_: Any,
-    ) -> torch.Tensor:
-        x, mask, (cos, sin) = hidden_states, attention_mask, position_embeddings
-        projected = self._qkv(self._normed(x)).view(*x.shape[:2], -1, self._size)
-        unrotated, values = projected[:, :, : sum(self._heads)], projected[:, :, sum(self._heads) :].transpose(1, 2)
-        rotated = unrotated.roll(self._size // 2, -1).mul_((sin * self._signs)[:, :, None])
-        rotated.addcmul_(unrotated, cos[:, :, None])
-        queries, keys = torch.split(rotated.transpose(1, 2), self._heads, dim=1)
-        if cache is not None:
-            keys, values = cache.update(keys, values, self._number)
-        if self.rows is not None and mask is not None:
-            x, queries, mask = x[:, self.rows].contiguous(), queries[:, :, self.rows], mask[:, :, self.rows]
-        if x.numel():
-            x = self._out.joined(self._attend(queries, keys, values, mask).flatten(2).contiguous(), "add", x)
-            normed = self._normed(x)
-            x = self._down.joined(self._up.joined(normed, "mul", self._gate(normed, "swish")), "add", x)
-        if x.shape == hidden_states.shape:
-            return x
-        whole = torch.zeros_like(hidden_states)
-        whole[:, self.rows] = x
-        return whole
-
-    def _attend(
-        self, queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, mask: torch.Tensor | None
-    ) -> torch.Tensor:
-        """Compute attention. Many masked queries go in blocks, each over only the keys that it sees."""
-        attend = partial(scaled_dot_product_attention, scale=self._scale, enable_gqa=True)
-        if mask is None or queries.shape[2] < 2 * BLOCK:
-            return attend(queries, keys, values, mask, is_causal=mask is None and queries.shape[2] > 1).transpose(1, 2)
-        parts = []
-        for rows, columns, submask in _blocks(mask):
-            block = attend(queries[:, :, rows], keys.index_select(2, columns), values.index_select(2, columns), submask)
-            parts.append(block.transpose(1, 2))
-        return torch.cat(parts, dim=1)
-
-    def _normed(self, x: torch.Tensor) -> torch.Tensor:
-        """Apply RMS normalisation without its weights, which are folded into the next product."""
-        squares = torch.linalg.vector_norm(x, dim=-1, keepdim=True).square_()
-        return x * squares.div_(x.shape[-1]).add_(self._epsilon).rsqrt_()  # type: ignore[no-any-return]
+LAYERS: dict[str, type[FusedLayer]] = {
+    "LlamaDecoderLayer": FusedLayer,
+    "MistralDecoderLayer": FusedLayer,
+    "Qwen2DecoderLayer": FusedLayer,
+    "Qwen3VLTextDecoderLayer": FusedLayer,
+    "Gemma3DecoderLayer": FusedGemma3Layer,
+    "Gemma4TextDecoderLayer": FusedGemma4Layer,
+}
+"""What replaces each of transformers' decoder layers."""
+TRIAL_TOKENS = 9
 
 
-@lru_cache(maxsize=1)  # A tensor's hash is its identity, and all layers are given the same mask.
-def _blocks(mask: torch.Tensor) -> list[tuple[slice, torch.Tensor, torch.Tensor]]:
-    """Split a mask into blocks of rows, each with the columns that it sees and its part of the mask.
-
-    Neighbours in a trie see few tokens between them, so a block of rows needs only a few of the columns.
-    """
-    visible = mask if mask.dtype == torch.bool else mask == 0
-    blocks = []
-    for start in range(0, mask.shape[2], BLOCK):
-        rows = slice(start, start + BLOCK)
-        columns = visible[:, :, rows].any(dim=(0, 1, 2)).nonzero()[:, 0]
-        blocks.append((rows, columns, mask[:, :, rows].index_select(3, columns)))
-    return blocks
+class _ReachedError(Exception):
+    """Ends a forward pass at the first layer."""
 
 
 @torch.no_grad()
-def fuse(model: Any) -> Any:
+def fuse(model: Any, products: torch.dtype = torch.float32) -> Any:
     """Replace a model's decoder layers by fused ones, in place, and free their original weights.
 
     A model of any other design is left as it is, and so is one whose first layer would give other numbers.
     """
     decoder = model.get_decoder()
     layers = list(getattr(decoder, "layers", ()))
-    if not (can_speed_up(model) and layers and {type(layer).__name__ for layer in layers} <= set(LAYERS)):
+    if not (can_speed_up(model) and layers and all(map(_is_known, layers))):
         return model
     if decoder.config._attn_implementation != "sdpa" or not _agrees(decoder):
         return model
     for layer in layers:
-        last = vars(layer)["forward"] = FusedLayer(layer)
+        last = vars(layer)["forward"] = LAYERS[type(layer).__name__](layer, products)
         for module in layer.modules():
             if isinstance(module, torch.nn.Linear):
                 free_weights(module)
@@ -127,21 +56,33 @@ def is_fused(model: Any) -> bool:
     return any(isinstance(layer.forward, FusedLayer) for layer in getattr(model.get_decoder(), "layers", ()))
 
 
+def _is_known(layer: Any) -> bool:
+    """Tell whether a layer has a fused form. Gemma 4's mixture of experts has none."""
+    return type(layer).__name__ in LAYERS and not getattr(layer, "enable_moe_block", False)
+
+
 def _agrees(decoder: Any) -> bool:
-    """Tell whether the first layer, fused, gives the original's output on random input."""
+    """Tell whether the first layer, fused in float32, gives the original's output on random input."""
     layer = decoder.layers[0]
-    x = torch.randn(1, 9, decoder.config.hidden_size, generator=torch.Generator().manual_seed(0))
+    x = torch.randn(1, TRIAL_TOKENS, decoder.config.hidden_size, generator=torch.Generator().manual_seed(0))
     try:
-        given = {"position_embeddings": decoder.rotary_emb(x, torch.arange(9)[None])}
+        (_, *args), kwargs = _first_arguments(decoder)
         caches = [transformers.DynamicCache() for _ in range(2)]
-        ours, theirs = FusedLayer(layer)(x, cache=caches[0], **given), layer(x, cache=caches[1], **given)
-        return bool((ours - theirs).norm() < 1e-5 * theirs.norm() and caches[1].get_seq_length() == 9)
+        ours = LAYERS[type(layer).__name__](layer, torch.float32)(x, *args, **kwargs | {"cache": caches[0]})
+        theirs = layer(x, *args, **kwargs | {"cache": caches[1]})
+        return bool((ours - theirs).norm() < 1e-5 * theirs.norm() and caches[1].get_seq_length() == TRIAL_TOKENS)
     except Exception:  # Another version of transformers may differ in any way.
         return False
 
 
-def _pack(parts: Sequence[torch.nn.Linear], norm: Any = None) -> PackedLinear:
-    """Pack linear layers that share an input into one, folding in the weights of the norm before them."""
-    weight = torch.cat([part.weight for part in parts])
-    bias = None if parts[0].bias is None else torch.cat([part.bias for part in parts])
-    return PackedLinear(weight if norm is None else weight * norm.weight, bias)
+def _first_arguments(decoder: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """Capture what a decoder gives its first layer for a few tokens."""
+    captured = []
+
+    def stop(_module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        captured.append((args, kwargs))
+        raise _ReachedError
+
+    with decoder.layers[0].register_forward_pre_hook(stop, with_kwargs=True), suppress(_ReachedError):
+        decoder(input_ids=torch.arange(TRIAL_TOKENS)[None], use_cache=False)
+    return captured[0]

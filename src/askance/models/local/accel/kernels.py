@@ -1,4 +1,4 @@
-"""Faster float32 products on a CPU, by oneDNN. The numbers change only by rounding.
+"""Faster products on a CPU, by oneDNN. In float32 the numbers change only in their last digits.
 
 On AMD processors it is up to twice as fast as torch's default, MKL. Its operators are not public ones, so they are
 tried before they are trusted.
@@ -17,18 +17,37 @@ USUAL_ROWS = 256
 
 
 class PackedLinear:
-    """A linear layer, with its weights laid out as the processor reads them."""
+    """A linear layer, with its weights laid out as the processor reads them.
 
-    def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None = None) -> None:
-        self._weights = (torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), USUAL_ROWS), bias)
+    `products` is the type of its factors and of its result. oneDNN keeps the sum and any activation in float32, and
+    rounds once, at the end. Its mode that takes and gives float32 is not used, since only CPUs with AMX heed it.
+    """
+
+    def __init__(
+        self, weight: torch.Tensor, bias: torch.Tensor | None = None, products: torch.dtype = torch.float32
+    ) -> None:
+        self._products = products
+        packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach().to(products).contiguous(), USUAL_ROWS)
+        self._weights = (packed, None if bias is None else bias.to(products))
 
     def __call__(self, x: torch.Tensor, then: str = "none") -> torch.Tensor:
-        """Apply the layer, and `then` an activation such as `swish` in the same pass over memory."""
-        product: torch.Tensor = torch.ops.mkldnn._linear_pointwise(x, *self._weights, then, [], "")
+        """Apply the layer, and `then` an activation, `swish` or `gelu` in its tanh form, in one pass over memory."""
+        form = "tanh" if then == "gelu" else ""
+        product: torch.Tensor = torch.ops.mkldnn._linear_pointwise(x.to(self._products), *self._weights, then, [], form)
         return product
 
-    def joined(self, x: torch.Tensor, operation: str, other: torch.Tensor) -> torch.Tensor:
-        """Apply the layer and combine it with `other`, by `add` or `mul`, in the same pass over memory."""
+    def times(self, x: torch.Tensor, other: torch.Tensor) -> torch.Tensor:
+        """Apply the layer and multiply by `other`, which is of the products' type, in the same pass over memory."""
+        return self._joined(x, "mul", other)
+
+    def plus(self, x: torch.Tensor, residual: torch.Tensor) -> torch.Tensor:
+        """Apply the layer and add a residual, in float32."""
+        if self._products == torch.float32:
+            return self._joined(x, "add", residual)
+        return self(x).float().add_(residual)  # In the same pass, the residual would be rounded too.
+
+    def _joined(self, x: torch.Tensor, operation: str, other: torch.Tensor) -> torch.Tensor:
+        x = x.to(self._products)
         product: torch.Tensor = torch.ops.mkldnn._linear_pointwise.binary(x, other, *self._weights, operation)
         return product
 
@@ -36,14 +55,18 @@ class PackedLinear:
 def can_speed_up(model: Any) -> bool:
     """Tell whether a model may be accelerated: float32 on a CPU with oneDNN, and ASKANCE_NO_ACCEL not set."""
     suitable = model.device.type == "cpu" and model.dtype == torch.float32
-    return suitable and not os.environ.get(OFF_SWITCH) and _has_onednn()
+    return suitable and not os.environ.get(OFF_SWITCH) and has_onednn()
 
 
-def speed_up(model: Any) -> Any:
-    """Send a model's linear layers through oneDNN, in place, where that is possible. It is for inference only."""
+def speed_up(model: Any, products: torch.dtype = torch.float32) -> Any:
+    """Send a model's linear layers through oneDNN, in place, where that is possible. It is for inference only.
+
+    The output layer, where answers are read, stays in float32 whatever the `products`.
+    """
+    readout = None if products == torch.float32 else model.get_output_embeddings()
     for module in model.modules() if can_speed_up(model) else ():
         if type(module) is torch.nn.Linear:
-            vars(module)["forward"] = partial(_linear, module)
+            vars(module)["forward"] = partial(_linear, module, torch.float32 if module is readout else products)
     return model
 
 
@@ -53,18 +76,19 @@ def free_weights(module: torch.nn.Linear) -> None:
 
 
 @torch.no_grad()
-def _linear(module: torch.nn.Linear, x: torch.Tensor) -> torch.Tensor:
+def _linear(module: torch.nn.Linear, products: torch.dtype, x: torch.Tensor) -> torch.Tensor:
     """Stand in for a linear layer's `forward`, packing its weights on the first call."""
     if "packed" not in vars(module):  # Only a layer that is really called gives up its weights.
-        vars(module)["packed"] = PackedLinear(module.weight, module.bias)
+        vars(module)["packed"] = PackedLinear(module.weight, module.bias, products)
         free_weights(module)
     packed: PackedLinear = vars(module)["packed"]
-    return packed(x) if x.numel() else x.new_zeros((*x.shape[:-1], module.out_features))
+    return packed(x).float() if x.numel() else x.new_zeros((*x.shape[:-1], module.out_features))
 
 
 @cache
 @torch.no_grad()
-def _has_onednn() -> bool:
+def has_onednn() -> bool:
+    """Tell whether oneDNN's operators are there, and right on a small float32 product."""
     if platform.machine().lower() not in ("x86_64", "amd64"):
         return False
     layer, x = torch.nn.Linear(8, 4), torch.arange(48.0).view(2, 3, 8)
