@@ -104,7 +104,11 @@ class ModelConfig(Config):
     device: Device = defaults.DEVICE
     dtype: Annotated[
         str,
-        Option("Of local models: float32, bfloat16, float16, or auto for the checkpoint's own on a GPU.", panel=LOCAL),
+        Option(
+            "Of local models: float32, bfloat16, float16, or auto for the checkpoint's own on a GPU. "
+            "bfloat16-products is for judges on a CPU that has the instructions: see `askance doctor`.",
+            panel=LOCAL,
+        ),
     ] = defaults.DTYPE
     tries: Annotated[int, Option("How often a failing call is tried in one run.", panel=HOSTED, range=(1, 100))] = (
         defaults.TRIES
