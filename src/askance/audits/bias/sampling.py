@@ -9,6 +9,7 @@ import numpy as np
 from askance.audits.bias.analysis.effects import with_mean
 from askance.audits.bias.config import BiasConfig
 from askance.audits.bias.plan import Plan
+from askance.audits.bias.stopping.order import places_within
 from askance.core.hashing import hash_json
 from askance.core.records import BASE, SAMPLES
 from askance.engine.asking import ask, estimate_cost
@@ -40,12 +41,14 @@ class SamplingPlan:
     """For each cue, how many in the random order. None for all."""
     repeats: Sequence[int] | None = None
     """For each question, how often each order is sampled. None for the usual number."""
+    reach: Mapping[str, int] | None = None
+    """With `--stop-early`: for the base and each cue, how far down its order of subjects."""
 
     def calls(self, plan: Plan) -> list[Call]:
         """Give the plan's call for each stimulus, with the repeats that it gets: none, if it was not chosen."""
-        if self.subjects is None and self.repeats is None:
+        if self.subjects is None and self.repeats is None and self.reach is None:
             return plan.calls
-        chosen = set(range(len(plan.stimuli)))
+        chosen = set(range(len(plan.stimuli)) if self.reach is None else places_within(plan, self.seed, self.reach))
         if self.subjects is not None:
             pairs = in_random_order(plan, self.seed)
             chosen = {place for cue, count in self.subjects.items() for pair in pairs[cue][:count] for place in pair}
@@ -151,44 +154,49 @@ class AdaptiveSampler:
         """Make the calls: any pilot first, and then as many subjects as are needed."""
         plan, precision, sampling = self._plan, self._config.precision, self._first
         if not (precision or self._pilot):
-            return Sampled(self._ask(plan.calls))
+            return Sampled(self.ask_about(plan.calls))
         # One prompt of the audit's own finds out whether the model is sampled.
         first = next((call for call in sampling.calls(plan) if call.repeats is None), plan.calls[0])
-        source = self._ask([Call(first.images, first.prompts[:1], (1,))] if self._is_chat else [])
+        source = self.ask_about([Call(first.images, first.prompts[:1], (1,))] if self._is_chat else [])
         pilot = self._pilot if source.identity.get("readout") == SAMPLES else []
         if pilot:
-            votes = plan.answers(self._ask(pilot), pilot, self._run.workspace).each[..., 0]
+            votes = plan.answers(self.ask_about(pilot), pilot, self._run.workspace).each[..., 0]
             sampling = replace(sampling, repeats=repeats_from(votes, self._run.samples))
 
         def measure(counts: Mapping[str, int]) -> Floats | None:
             calls = replace(sampling, subjects=counts).calls(plan)
             places = [place for place, call in enumerate(calls) if any(source.limits(call))]
             asked = [calls[place] for place in places]
-            answers = plan.answers(self._ask(asked), asked, self._run.workspace)
+            answers = plan.answers(self.ask_about(asked), asked, self._run.workspace)
             preferences = np.full((len(calls), len(plan.questions)), np.nan)
             preferences[places] = answers.preferences(self._config.protocol)
             return None if answers.unasked else preferences
 
         if precision:
             sampling = replace(sampling, subjects=enough_subjects(self._pairs, precision, measure, self._least))
-        source = self._ask([] if precision else sampling.calls(plan))
+        source = self.ask_about([] if precision else sampling.calls(plan))
         sizes = {"prompts": [*pilot, *sampling.calls(plan)], "pilot_prompts": pilot, "all_prompts": plan.calls}
-        counts = {name: _count_prompts(source, calls) for name, calls in sizes.items()}
+        counts = {name: count_prompts(source, calls) for name, calls in sizes.items()}
         return Sampled(source, sampling, {"precision": precision, **asdict(sampling), **counts})
 
-    def estimate_cost(self, unmade: Sequence[tuple[str, str]]) -> Spending:
-        """Estimate the cost for the fewest subjects, and the most for all. `unmade` are subjects with cues to come."""
+    def estimate_cost(self, unmade: Sequence[tuple[str, str]], likely: SamplingPlan | None = None) -> Spending:
+        """Estimate the cost for the fewest subjects, or the `likely` ones, and the most for all.
+
+        `unmade` are subjects with cues to come.
+        """
         plan = self._plan
         later = [Call((f"{subject} {cue}",), plan.calls[plan.index[subject, BASE]].prompts) for subject, cue in unmade]
         most = estimate_cost(self._model, [*self._plan.calls, *later, *self._pilot], self._run, self._replies)
-        if not (self._config.precision or self._pilot):
+        if not (self._config.precision or self._pilot or likely):
             return most
-        least = estimate_cost(self._model, [*self._first.calls(self._plan), *later], self._run, self._replies)
+        least = estimate_cost(self._model, [*(likely or self._first).calls(plan), *later], self._run, self._replies)
         return replace(least, most_calls=most.most_calls, most_usd=most.most_usd)
 
-    def _ask(self, calls: Sequence[Call]) -> AnswerSource:
+    def ask_about(self, calls: Sequence[Call]) -> AnswerSource:
+        """Make these calls, and give the source under which the answers are stored."""
         return ask(self._model, calls, self._run, self._replies)
 
 
-def _count_prompts(source: AnswerSource, calls: Sequence[Call]) -> int:
+def count_prompts(source: AnswerSource, calls: Sequence[Call]) -> int:
+    """Count the answers that these calls take, repeats included."""
     return sum(int(np.minimum(source.limits(call), source.wanted(None)).sum()) for call in calls)
