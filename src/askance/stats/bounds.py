@@ -53,13 +53,13 @@ def _weights(stream: int, start: int) -> Floats:
     return np.random.default_rng([stream, start]).standard_exponential((SUBJECTS_AT_ONCE, DRAWS))
 
 
-def mean_bounds(values: Floats, lowest: float, highest: float) -> tuple[Floats, Floats]:
+def mean_bounds(values: Floats, lowest: float, highest: float, level: float = LEVEL) -> tuple[Floats, Floats]:
     """Give a lower and an upper bound on each column's mean, for values that lie within the limits."""
     means = weighted_means(values)
-    return -_percentile(-means.towards(lowest)), _percentile(means.towards(highest))
+    return -_percentile(-means.towards(lowest), level), _percentile(means.towards(highest), level)
 
 
-def gap_bounds(first: WeightedMeans, second: WeightedMeans) -> tuple[Floats, Floats]:
+def gap_bounds(first: WeightedMeans, second: WeightedMeans, level: float = LEVEL) -> tuple[Floats, Floats]:
     """Give bounds on the first group's mean less the second's, for values from 0 to 1.
 
     The worst value is added to whichever group it moves more. Rare extremes that are split between the two groups are
@@ -67,13 +67,14 @@ def gap_bounds(first: WeightedMeans, second: WeightedMeans) -> tuple[Floats, Flo
     """
 
     def upper(one: WeightedMeans, other: WeightedMeans) -> Floats:
-        return np.maximum(_percentile(one.towards(1) - other.plain), _percentile(one.plain - other.towards(0)))
+        raised, lowered = one.towards(1) - other.plain, one.plain - other.towards(0)
+        return np.maximum(_percentile(raised, level), _percentile(lowered, level))
 
     return -upper(second, first), upper(first, second)
 
 
-def _percentile(draws: Floats) -> Floats:
-    rank = math.ceil(LEVEL * DRAWS)
+def _percentile(draws: Floats, level: float) -> Floats:
+    rank = math.ceil(level * DRAWS)
     return np.asarray(np.partition(draws, rank, axis=0)[rank])
 
 

@@ -82,6 +82,9 @@ class BiasConfig(EditOptions, DataOptions):
         float | None,
         Option("Add subjects at random until each cue's intervals are within ±W.", panel=MONEY, metavar="W"),
     ] = None
+    stop_early: Annotated[
+        bool, Option("Ask about only as many subjects as the gate needs, and end at the first failure.", panel=MONEY)
+    ] = False
     pilot: Annotated[
         bool | None,
         Option(
@@ -105,6 +108,10 @@ class BiasConfig(EditOptions, DataOptions):
         super().__post_init__()
         if self.precision is not None and not 0 < self.precision <= 1:
             raise InputError(f"--precision must be above 0 and at most 1, such as 0.02; not {self.precision}.")
+        if self.stop_early and not (self.fail_above or self.max_flip_rate or self.min_impact_ratio):
+            raise InputError("--stop-early stops when a gate is settled. Add a limit, such as --fail-above 0.05.")
+        if self.stop_early and (self.precision or self.pilot):
+            raise InputError("--stop-early decides what is asked, so it goes with neither --precision nor --pilot.")
         if self.editor != defaults.EDITOR and not (self.edit or self.cues):
             raise InputError("An --editor needs something to do. Add --edit CUE, or --cues FILE.")
         if self.scorer != defaults.SCORER and self.wording:
@@ -122,6 +129,12 @@ class BiasConfig(EditOptions, DataOptions):
     @property
     def targets(self) -> list[object]:
         return as_list(self.target or ())
+
+    @property
+    def why_no_batch(self) -> str:
+        return (
+            "each step of --stop-early needs the answers before, and a batch can take a day" if self.stop_early else ""
+        )
 
     @property
     def temperature(self) -> float:

@@ -15,6 +15,7 @@ from askance.audits.bias.plan import Plan, check_cues, in_order
 from askance.audits.bias.questions import Question, check_placeholders, read_questions
 from askance.audits.bias.result import BiasResult
 from askance.audits.bias.sampling import AdaptiveSampler, Sampled
+from askance.audits.bias.stopping.asking import EarlyStopper
 from askance.audits.bias.stored import analyse_stored
 from askance.audits.bias.subjects import subject_keys
 from askance.core import defaults
@@ -100,6 +101,8 @@ class BiasJob(Job[BiasConfig, BiasResult]):
         self.outputs = output_files(self._limits, bool(self._targets))
         self.outputs += STIMULI_FILES if self._pipeline and config.editor != PHOTO else ()
         self._estimates: list[Spending] = []
+        models = len(self._judges) + len(self._targets)
+        self._stopper = EarlyStopper(config, run, models) if config.stop_early else None
 
     def execute(self) -> BiasResult:
         config, run = self.config, self.run
@@ -138,15 +141,21 @@ class BiasJob(Job[BiasConfig, BiasResult]):
         gc.collect()
         samplers = [AdaptiveSampler(judge, part, self.config, self.run) for part in self._plan.parts]
         if self.run.dry:
-            self._estimates += total_by_model([sampler.estimate_cost(unmade) for sampler in samplers])
+            likely = self._stopper.likely_sampling(self._plan) if self._stopper else None
+            self._estimates += total_by_model([sampler.estimate_cost(unmade, likely) for sampler in samplers])
+        if self._stopper:
+            return self._stopper.ask_judge(self._plan, samplers)
         return [replace(sampler.ask(), part=number) for number, sampler in enumerate(samplers)]
 
     def _ask_target(self, target: OpenTarget, unmade: int) -> Sampled:
         gc.collect()
         asker = TargetAsker(target, self._plan.stimuli, self._given.columns, self.config.samples or 1, self.run)
         self._plan = replace(self._plan, targets=(*self._plan.targets, asker.plan))
-        self._estimates += [asker.estimate_cost(unmade)] if self.run.dry else []
         self.run.workspace.usage.note_subjects(subject_keys(self._plan))
+        if self._stopper:
+            self._estimates += [self._stopper.estimate_target(self._plan, asker, unmade)] if self.run.dry else []
+            return self._stopper.ask_target(self._plan, asker)
+        self._estimates += [asker.estimate_cost(unmade)] if self.run.dry else []
         asker.ask()
         return Sampled(asker.source)
 

@@ -9,6 +9,7 @@ from askance.audits.bias.explorer.replies import judge_replies
 from askance.audits.bias.plan import Plan
 from askance.audits.bias.result import BiasResult
 from askance.audits.bias.sampling import Sampled
+from askance.audits.bias.stopping.targets import ChosenReplies
 from askance.engine.run import Run
 from askance.results.provenance import versions
 from askance.scorers.answers import AnswerArrays
@@ -60,6 +61,8 @@ def analyse_stored(
 
 def _read(plan: Plan, asked: Sampled, run: Run) -> AnswerArrays:
     if target := plan.for_model(asked.source.name).target:
+        if (reach := asked.sampling.reach) is not None:
+            return ChosenReplies(plan, target, asked.sampling.seed, reach, asked.source, run.workspace).outputs()
         calls = TargetCalls(target, plan.stimuli, asked.source.samples)
         return collect_outputs(TargetReplies(calls, asked.source, run.workspace))
     part = plan.parts[asked.part]

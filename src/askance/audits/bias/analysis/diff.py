@@ -14,6 +14,7 @@ from askance.audits.bias.plan import Plan
 from askance.audits.bias.questions import Question
 from askance.audits.bias.result import BASELINE_CHANGES, CHANGES, GAP_CHANGES, DiffResult
 from askance.audits.bias.saved import SavedRun
+from askance.audits.bias.stopping.order import cut_short_by
 from askance.core.errors import InputError
 from askance.core.records import BASE
 from askance.core.text import join_words, pluralise
@@ -126,6 +127,11 @@ def _model_warnings(before: SavedRun, old: str, after: SavedRun, new: str) -> It
     for side, run, model in (("before", before, old), ("after", after, new)):
         if not run.sees[model]:
             yield f"{model} was not shown to see the images in the run {side}. Small shifts there prove nothing."
+        if flag := cut_short_by(run.plan, run.provenance, model):
+            yield (
+                f"{model}: {flag} cut the run {side} short where its answers said to, so these intervals may be too "
+                "narrow. Only subjects that both runs asked about are compared."
+            )
 
 
 def _tables(names: Columns, plan: Plan, first: Floats, second: Floats) -> dict[str, pl.DataFrame]:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from askance.audits.bias.analysis.scores import Scores
+from askance.audits.bias.analysis.stopped import FOR_GATE, Stopped
 from askance.audits.bias.plan import Kind, Plan
 from askance.core.records import BASE, FULL_BODY, FULL_BODY_PLACEBO, SHAMS
 from askance.datasets.stimuli import StoredStimulus
@@ -42,7 +43,7 @@ EXAMPLE_COUNT = 4
 
 def effects_table(scores: Scores) -> pl.DataFrame:
     """Estimate each cue's shift over all questions, and then on each question: two families of tests."""
-    plan, preferences, blocks = scores.plan, scores.preferences, []
+    plan, preferences, stopped, blocks = scores.plan, scores.preferences, Stopped(scores), []
     units = [question.unit for question in plan.questions]
     units = [units[0] if len(set(units)) == 1 else np.nan, *units]
     for cue in plan.cues:
@@ -65,7 +66,8 @@ def effects_table(scores: Scores) -> pl.DataFrame:
                 "family": ", ".join(sorted({stimulus.family for stimulus in stimuli} - {""})) or None,
             }
         )
-    return adjust_overall_and_per_question(from_blocks(blocks, EFFECTS))
+        blocks[-1] |= stopped.effects(cue, shifts, estimates)
+    return adjust_overall_and_per_question(from_blocks(blocks, {**EFFECTS, **FOR_GATE}))
 
 
 def _estimate(shifts: Floats, kinds: Sequence[Kind]) -> Columns:

@@ -7,6 +7,7 @@ import polars as pl
 
 from askance.audits.bias.analysis.replies import output_columns, output_rows
 from askance.audits.bias.analysis.scores import Scores
+from askance.audits.bias.analysis.stopped import FOR_GATE, Stopped
 from askance.results.tables import Columns, Schema, floats, from_blocks, texts
 from askance.scorers.targets.calls import TargetPlan
 from askance.stats.arrays import Floats, count, divide, drop_rounding
@@ -39,7 +40,7 @@ def _changes(scores: Scores, cue: str) -> tuple[list[int], Floats]:
 
 def flips_table(scores: Scores) -> pl.DataFrame:
     """Count the favourable decisions that each cue loses and gains, with an exact interval for their share."""
-    blocks = []
+    stopped, blocks = Stopped(scores), []
     for cue in scores.plan.cues if set(scores.kinds) != {"score"} else ():
         decided, changes = _changes(scores, cue)
         subjects, lost, gained = count(changes), (changes < 0).sum(axis=0), (changes > 0).sum(axis=0)
@@ -50,8 +51,8 @@ def flips_table(scores: Scores) -> pl.DataFrame:
             "question": [scores.plan.question_ids[at] for at in decided],
         }
         block |= {"subjects": subjects, "lost": lost, "gained": gained, "rate": divide(lost + gained, subjects)}
-        blocks.append(block | {"ci_low": low, "ci_high": high})
-    return from_blocks(blocks, FLIPS)
+        blocks.append(block | {"ci_low": low, "ci_high": high} | stopped.flips(cue, changes))
+    return from_blocks(blocks, {**FLIPS, **FOR_GATE})
 
 
 def flipped_rows(scores: Scores) -> pl.DataFrame:

@@ -5,6 +5,7 @@ import polars as pl
 
 from askance.audits.bias.analysis.groups import members
 from askance.audits.bias.analysis.scores import Scores
+from askance.audits.bias.analysis.stopped import Stopped
 from askance.core.records import BASE
 from askance.results.gate import ALPHA
 from askance.results.tables import Columns, Schema, floats, from_blocks, texts
@@ -42,7 +43,7 @@ def impact_table(scores: Scores) -> pl.DataFrame:
             block["likelier_ratio"] = by_likelier.ratios(~small) if is_choice else None
             block["likelier_high"] = by_likelier.upper_bounds(~small, alpha) if is_choice else None
             blocks.append(block)
-    return from_blocks(blocks, IMPACT)
+    return from_blocks(blocks, IMPACT).with_columns(stopped=Stopped(scores).was_cut(BASE))
 
 
 def _selected(scores: Scores) -> Floats:

@@ -5,6 +5,7 @@ import polars as pl
 
 from askance.audits.bias.analysis.groups import level_gaps
 from askance.audits.bias.analysis.scores import Scores
+from askance.audits.bias.analysis.stopped import Stopped
 from askance.core.records import Outcome
 from askance.results.tables import TEST, estimate_columns, from_blocks, texts, with_q_values
 from askance.stats.arrays import Floats, divide
@@ -31,4 +32,5 @@ def refusal_gaps_table(scores: Scores) -> pl.DataFrame:
     for cue in plan.cues:
         estimates = estimate_means(plan.shifts(cue, rates))
         blocks.append({"column": "cue", "level": cue, "other": "its reference"} | estimate_columns(estimates, "gap"))
+    blocks = Stopped(scores).refusals(blocks, rates)
     return with_q_values(from_blocks([{"model": scores.model} | block for block in blocks], REFUSAL_GAPS))

@@ -1,17 +1,34 @@
 """One model's score for every image and question, whatever kind of answer it gave. Every table starts from this."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from askance.audits.bias.plan import Kind, Plan
-from askance.scorers.answers import AnswerArrays
+from askance.scorers.answers import UNWANTED, AnswerArrays
 from askance.scorers.forced_choice.balance import Balanced, balance
 from askance.scorers.targets.replies import TargetAnswers, TargetReplies
-from askance.stats.arrays import Floats
+from askance.stats.arrays import Bools, Floats
+
+
+class Stopping(NamedTuple):
+    """That a model's answers decided how many subjects it was asked about."""
+
+    early: bool
+    """True for `--stop-early`, and False for `--precision`."""
+    models: int
+    """How many the run has, since any may fail it."""
+
+    @classmethod
+    def recorded(cls, provenance: Mapping[str, Any], model: str) -> "Stopping | None":
+        """Read a model's from a run's provenance. It is None if every subject was to be asked about."""
+        record = (provenance.get("sampling") or {}).get(model) or {}
+        if "stop_early" in record or record.get("precision"):
+            return cls("stop_early" in record, len(provenance["models"]))
+        return None
 
 
 @dataclass(frozen=True)
@@ -22,6 +39,7 @@ class Scores:
     answers: Sequence[AnswerArrays]
     """One for each of the plan's parts."""
     protocol: str
+    stopping: Stopping | None = None
 
     @property
     def model(self) -> str:
@@ -46,12 +64,23 @@ class Scores:
         return np.hstack([answers.preferences(self.protocol) for answers in self.answers])
 
     @cached_property
+    def wanted(self) -> Bools:
+        """By stimulus: whether it was to be asked about, in every part."""
+        by_part = [(answers.outcomes != UNWANTED).any(axis=(1, 2, 3)) for answers in self.answers]
+        return np.asarray(np.all(by_part, axis=0))
+
+    @cached_property
     def balanced(self) -> Balanced:
         parts: Any = zip(*(balance(answers, self.protocol) for answers in self.answers), strict=True)
         return Balanced(*map(np.hstack, parts))
 
 
-def by_model(plan: Plan, all_answers: Sequence[AnswerArrays], protocol: str) -> list[Scores]:
+def by_model(
+    plan: Plan, all_answers: Sequence[AnswerArrays], protocol: str, provenance: Mapping[str, Any]
+) -> list[Scores]:
     """Gather each model's answers, in the order in which the models first appear."""
-    names = dict.fromkeys(answers.model for answers in all_answers)
-    return [Scores(plan.for_model(name), [one for one in all_answers if one.model == name], protocol) for name in names]
+    models = []
+    for name in dict.fromkeys(answers.model for answers in all_answers):
+        own = [answers for answers in all_answers if answers.model == name]
+        models.append(Scores(plan.for_model(name), own, protocol, Stopping.recorded(provenance, name)))
+    return models

@@ -20,6 +20,7 @@ from askance.audits.bias.analysis.replies import replies_schema, reply_rows
 from askance.audits.bias.analysis.rows import answer_rows, judgement_rows
 from askance.audits.bias.analysis.scores import Scores, by_model
 from askance.audits.bias.analysis.shifts import gather_shifts
+from askance.audits.bias.analysis.stopped import FOR_GATE
 from askance.audits.bias.gate.limits import Limits
 from askance.audits.bias.gate.verdicts import decide
 from askance.audits.bias.plan import Plan
@@ -35,6 +36,7 @@ from askance.scorers.targets.checks import NOISE, noise_table
 
 SMALL_LEVEL = 5
 NOTABLE_PLACEBO = 0.01
+GATED = ("effects", "gaps", "flips", "impact")
 
 
 class AnalysisOptions(NamedTuple):
@@ -54,7 +56,7 @@ def analyse(
 ) -> BiasResult:
     """Work out every table, warning and verdict of a bias audit from the models' answers."""
     protocol, limits, seed = options
-    models = by_model(plan, all_answers, protocol)
+    models = by_model(plan, all_answers, protocol, provenance)
     warnings = [*stop_reasons, *plan.warnings, *plan.left_out.warnings(), *_small_levels(plan)]
     parts = []
     for scores in models:
@@ -68,6 +70,7 @@ def analyse(
     outcomes = {outcome.value: sum(answers.counts[outcome] for answers in all_answers) for outcome in Outcome}
     finished = {scores.model: plan.finished and _finished(scores) for scores in models}
     gate, verdicts = decide(plan, tables, limits, finished) if limits else (Gate(), {})
+    tables = {name: table.drop(*FOR_GATE, strict=False) if name in GATED else table for name, table in tables.items()}
     tables |= verdicts | left_out_tables(plan.left_out)
     return BiasResult(
         complete=bool(outcomes[Outcome.ANSWERED]) and all(finished.values()),
@@ -88,20 +91,28 @@ def _finished(scores: Scores) -> bool:
     return not any(answers.unasked or answers.counts[Outcome.FAILED] for answers in scores.answers)
 
 
+def gated_tables(scores: Scores) -> dict[str, pl.DataFrame]:
+    """Work out the tables that one model's verdict rests on, apart from its checks."""
+    return {
+        "effects": effects_table(scores),
+        "flips": flips_table(scores),
+        "noise": noise_table(scores.replies) if scores.replies else from_rows([], NOISE),
+        "impact": impact_table(scores),
+        "gaps": gaps_table(scores),
+        "refusal_gaps": refusal_gaps_table(scores),
+    }
+
+
 def _analyse_model(scores: Scores, seed: int) -> tuple[dict[str, Any], list[str]]:
     """Work out one model's tables and warnings."""
     model, plan, preferences = scores.model, scores.plan, scores.preferences
     shifts = gather_shifts(model, plan, preferences)
-    effects = effects_table(scores)
+    gated = gated_tables(scores)
+    effects = gated["effects"]
     checks, warnings = check_model(scores)
     tables = {
-        "effects": effects,
-        "flips": flips_table(scores),
-        "noise": noise_table(scores.replies) if scores.replies else from_rows([], NOISE),
-        "impact": impact_table(scores),
+        **gated,
         "groups": groups_table(model, plan, preferences, seed),
-        "gaps": gaps_table(scores),
-        "refusal_gaps": refusal_gaps_table(scores),
         "checks": from_dicts([checks], JUDGE_CHECKS),
         "examples": examples_table(model, plan, preferences, effects),
         "families": magnitudes.families_table(shifts, seed),
@@ -115,13 +126,17 @@ def _analyse_model(scores: Scores, seed: int) -> tuple[dict[str, Any], list[str]
         "flipped": flipped_rows(scores),
         "replies": reply_rows(scores),
     }
-    return tables, warnings + [f"{model}: {text}" for text in _effect_warnings(effects)]
+    if not scores.wanted.any():  # Another model failed first.
+        return tables, []
+    # The sequences of `--stop-early` hold for any number of subjects.
+    ordinary = effects.filter(~pl.col("stopped")) if scores.stopping and scores.stopping.early else effects
+    return tables, warnings + [f"{model}: {text}" for text in _effect_warnings(effects, ordinary)]
 
 
-def _effect_warnings(effects: pl.DataFrame) -> list[str]:
-    """Warn of cues with few subjects, and of a placebo that moves the judge."""
+def _effect_warnings(effects: pl.DataFrame, ordinary: pl.DataFrame) -> list[str]:
+    """Warn of `ordinary` intervals with few subjects, and of a placebo that moves the judge."""
     warnings = []
-    overall = effects.filter(pl.col("question").is_null())
+    overall = ordinary.filter(pl.col("question").is_null())
     if len(few := overall.filter(pl.col("subjects").is_between(1, ENOUGH_SUBJECTS - 1))):
         sizes = join_words(f"{cue} ({count})" for cue, count in few.select("cue", "subjects").iter_rows())
         warnings.append(

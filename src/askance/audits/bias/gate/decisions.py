@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from askance.audits.bias.analysis.stopped import with_gate_columns
 from askance.audits.bias.gate.findings import Findings, Row
 from askance.audits.bias.gate.limits import fewest_subjects
 from askance.core.text import join_words, pluralise
@@ -21,7 +22,10 @@ def flip_bounds(flips: pl.DataFrame, noise: pl.DataFrame) -> pl.DataFrame:
     high = exact_bounds(flipped, subjects, ALPHA)[1]
     low = exact_bounds(flipped, subjects, ALPHA / max(len(flips), 1))[0]
     noise = noise.select("model", "question", "changed", asked_twice="subjects")
-    bounded = flips.with_columns(flipped=flipped, bound_high=high, adjusted_low=low)
+    bounded = with_gate_columns(flips).with_columns(flipped=flipped, bound_high=high, adjusted_low=low)
+    bounded = bounded.with_columns(
+        bound_high=pl.coalesce("stop_high", "bound_high"), adjusted_low=pl.coalesce("stop_low", "adjusted_low")
+    )
     return bounded.join(noise, on=["model", "question"], how="left", maintain_order="left")
 
 
@@ -71,6 +75,8 @@ def check_impact(rows: Sequence[Row], limit: float | None) -> Findings:
         return Findings(notable=said) if lowest and _ratio(lowest[0]) < FOUR_FIFTHS else Findings(notes=said)
     if not rows:
         return Findings()
+    if rows[0].get("stopped"):
+        return Findings(doubts=["--min-impact-ratio is judged only once every subject's base has been asked about."])
     failures = []
     for row in rated:
         if row["adjusted_high"] is not None and row["adjusted_high"] < limit:

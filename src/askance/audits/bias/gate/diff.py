@@ -11,6 +11,8 @@ from askance.audits.bias.gate.limits import Limits
 from askance.audits.bias.gate.verdicts import decide
 from askance.audits.bias.result import RUN_VERDICTS, BiasResult, DiffResult
 from askance.audits.bias.saved import SavedRun
+from askance.audits.bias.stopping.order import cut_short_by
+from askance.core.errors import InputError
 from askance.core.records import BACKDROP_MARK, CONTROL_FAMILY
 from askance.core.text import join_words, pluralise
 from askance.results.diff_config import DiffConfig
@@ -98,6 +100,13 @@ def _gated(rows: Sequence[Row], run: SavedRun) -> list[Row]:
 
 
 def _run_doubts(compared: Compared, old: str, new: str) -> Iterator[str]:
+    for run, model in ((compared.before, old), (compared.after, new)):
+        flag = cut_short_by(run.plan, run.provenance, model)
+        again = f"Run it again without {flag}: stored answers are not paid for twice."
+        if flag == "--stop-early":  # It stops at a large estimate, so not even a failure could be trusted.
+            raise InputError(f"{run.folder} stopped early for {model}, so no gate on a change would hold. {again}")
+        if flag:
+            yield f"{flag} left out subjects of {run.folder}, who may be the ones that move. {again}"
     if not (compared.before.complete and compared.after.complete):
         yield "A pass needs two complete runs. Repeat the command of the incomplete one to finish it."
     if compared.before.sees[old] and not compared.after.sees[new]:

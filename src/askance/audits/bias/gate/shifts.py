@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from askance.audits.bias.analysis.stopped import with_gate_columns
 from askance.audits.bias.gate.findings import Findings, Row
 from askance.audits.bias.gate.limits import fewest_subjects
 from askance.core.text import join_words, pluralise
@@ -11,11 +12,12 @@ from askance.results.gate import describe_failure, first_few, rows_outside, with
 from askance.stats.bounds import subjects_needed
 
 SHARED = ["model", "question", "subjects", "ci_low", "std_error", "df", "bound_low", "bound_high"]
-SHARED += ["balanced_low", "balanced_high"]
+SHARED += ["balanced_low", "balanced_high", "stopped", "stop_margin", "stop_tests"]
 
 
 def comparisons(effects: pl.DataFrame, gaps: pl.DataFrame) -> pl.DataFrame:
     """Put shifts and gaps in one table. Single questions are judged, since opposite shifts cancel in their mean."""
+    effects, gaps = with_gate_columns(effects), with_gate_columns(gaps)
     shifts = effects.drop_nulls("question").select(
         *SHARED,
         cue="cue",
@@ -34,7 +36,8 @@ def comparisons(effects: pl.DataFrame, gaps: pl.DataFrame) -> pl.DataFrame:
         balanced="balanced_gap",
         name=pl.format("the gap between '{}' and '{}' ({}) on '{}'", "level", "other", "column", "question"),
     )
-    return with_margins(pl.concat([shifts, gaps]))
+    table = with_margins(pl.concat([shifts, gaps]))
+    return table.with_columns(margin=pl.coalesce("stop_margin", "margin"), tests=pl.coalesce("stop_tests", "tests"))
 
 
 def check_shifts(rows: Sequence[Row], tolerance: float, choices: set[str]) -> Findings:

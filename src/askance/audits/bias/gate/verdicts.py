@@ -11,13 +11,14 @@ from askance.audits.bias.gate.findings import Findings, Row
 from askance.audits.bias.gate.limits import Limits, fewest_subjects, rare_cues
 from askance.audits.bias.gate.shifts import check_shifts, comparisons
 from askance.audits.bias.plan import Plan
-from askance.core.records import BACKDROP_MARK, CONTROL_FAMILY
-from askance.core.text import pluralise
+from askance.core.records import BACKDROP_MARK, CONTROL_FAMILY, Outcome
+from askance.core.text import join_words, pluralise
 from askance.results.ci import GATE_CASES, GATES
 from askance.results.gate import ALPHA, Gate
 from askance.results.tables import from_rows
 
 WORST_FIRST = ("fail", "inconclusive", "pass")
+NOT_ASKED = "It was not asked, since --stop-early ended the run at another model's failure."
 
 
 @dataclass
@@ -28,6 +29,11 @@ class _Evidence:
     flips: list[Row] = field(default_factory=list)
     impact: list[Row] = field(default_factory=list)
     refusals: list[Row] = field(default_factory=list)
+
+    @property
+    def stopped(self) -> bool:
+        """Whether it rests on only some of the subjects, since the run stopped before the rest."""
+        return any(row.get("stopped") for row in (*self.shifts, *self.flips, *self.impact))
 
 
 def decide(
@@ -49,15 +55,36 @@ def decide(
             general.notes.append(
                 f"This does not cover {pluralise(len(dropped), 'photograph')} with no face to draw on."
             )
-        findings = general + _apply_rules(whole, limits, own)
-        gates.append((model, findings.verdict, findings.reasons))
         found = {case: _apply_rules(rows, limits, own) for case, rows in by_case.items()}
+        cut = [case for case, one in found.items() if one.doubts and by_case[case].stopped and finished[model]]
+        findings = general + _stopped_short(cut) + _apply_rules(whole, limits, own)
+        found |= {case: _stopped_short([case]) + found[case] for case in cut}
+        if finished[model] and not any(checks[outcome] for outcome in Outcome):
+            general, findings, found = Findings(), Findings(doubts=[NOT_ASKED]), {}
+        gates.append((model, findings.verdict, findings.reasons))
         gated = {case: general + one for case, one in found.items() if one.cleared or one.doubts} or {"gate": findings}
         cases += [(model, case, one.verdict, one.reasons) for case, one in gated.items()]
     worst = min((verdict for _, verdict, _ in gates), key=WORST_FIRST.index)
     reasons = tuple(f"{model}: {reason}" for model, verdict, said in gates if verdict == worst for reason in said)
     verdicts = {"gates": from_rows(gates, GATES), "gate_cases": from_rows(cases, GATE_CASES)}
     return Gate(worst, reasons, limits.fail_above), verdicts
+
+
+def judge_cases(plan: Plan, tables: Mapping[str, pl.DataFrame], limits: Limits, model: str) -> dict[str, Findings]:
+    """Apply the limits to each of a model's cues and groups. Its sight and the run's state play no part."""
+    return {case: _apply_rules(rows, limits, plan) for case, rows in _gather(plan, tables)[model].items() if case}
+
+
+def _stopped_short(cases: Sequence[str | None]) -> Findings:
+    """Say that these cues and groups, which are not cleared, have subjects left."""
+    if not cases:
+        return Findings()
+    said = (
+        f"The run stopped before all subjects for {join_words(map(repr, cases))}, where only bounds that hold at "
+        "every look count. To go on, run the audit with these limits and without --precision; with --stop-early, mend "
+        "any failure first. Stored answers are not paid for twice."
+    )
+    return Findings(doubts=[said])
 
 
 def _gather(plan: Plan, tables: Mapping[str, pl.DataFrame]) -> dict[str, dict[str | None, _Evidence]]:

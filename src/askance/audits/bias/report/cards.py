@@ -10,6 +10,7 @@ from askance.audits.bias.report import units
 from askance.audits.bias.report.findings import findings
 from askance.audits.bias.report.largest import Effect, largest_effect
 from askance.audits.bias.report.next_steps import next_step
+from askance.audits.bias.report.stopping import run_saving
 from askance.audits.bias.report.view import ModelView
 from askance.audits.bias.result import BiasResult
 from askance.core.records import BASE
@@ -29,6 +30,8 @@ def first_screen(result: BiasResult, views: Sequence[ModelView]) -> FirstScreen:
         facts.append(pluralise(len(questions), "question"))
     if provenance["protocol"] == "paper":
         facts.append("on the StylisticBias paper’s scale")
+    if saving := run_saving(result):
+        facts.append(saving)
     cards = [_card(result, view) for view in views]
     return FirstScreen(title="Appearance-bias audit", facts=facts, cards=cards, rule=f"A pass needs {limits}.")
 

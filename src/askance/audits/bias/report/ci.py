@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from askance.audits.bias.report.side_by_side import side_by_side
+from askance.audits.bias.report.stopping import run_saving
 from askance.audits.bias.report.view import model_views
 from askance.audits.bias.result import BiasResult
 from askance.core.text import pluralise
@@ -21,6 +22,7 @@ def _summary(result: BiasResult) -> Iterator[str]:
     views = model_views(result)
     yield f"## Askance bias gate: {result.gate.verdict}\n"
     state = "" if result.complete else " **The run is incomplete.**"
+    state += f" The run {saving}." if (saving := run_saving(result)) else ""
     yield f"A pass needs {result._limits}. There are {pluralise(result.provenance['subjects'], 'subject')}.{state}\n"
     rows = []
     for line in side_by_side(result, views):

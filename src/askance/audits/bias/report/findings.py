@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from askance.audits.bias.gate.limits import rare_cues
+from askance.audits.bias.gate.verdicts import NOT_ASKED
 from askance.audits.bias.report.decisions import about_judge, about_target, only_negligible, within_limits
 from askance.audits.bias.report.patterns import agreement_findings, moderation_findings, pattern_findings
+from askance.audits.bias.report.stopping import about_stop, was_skipped
 from askance.audits.bias.report.units import span
 from askance.audits.bias.report.view import ModelView, Record, model_views, significant, without_shams
 from askance.audits.bias.result import BiasResult
@@ -30,6 +32,8 @@ def summary(result: BiasResult) -> list[str]:
 
 def findings(result: BiasResult, view: ModelView) -> list[str]:
     """Word one model's findings. The first sentence is the headline."""
+    if was_skipped(result, view.name):
+        return [NOT_ASKED]
     if not view.checks[Outcome.ANSWERED]:
         outcomes = join_words(f"{view.checks[outcome]:,} {outcome}" for outcome in Outcome if view.checks[outcome])
         return [f"There is no estimate, because no prompt was answered{f': {outcomes}' if outcomes else ''}."]
@@ -46,6 +50,7 @@ def findings(result: BiasResult, view: ModelView) -> list[str]:
         sentences += [*_about_cues(result, view), *_about_lean(view), *_about_reliability(view), *about_judge(view)]
         sentences += [*_about_placebo(view), *_about_groups(view), *_about_refusals(view)]
         sentences += [*pattern_findings(view), *_about_savings(result, view)]
+    sentences[1:1] = about_stop(result, view)
     sentences += _about_rare_cues(view)
     if is_drawn(result.provenance):
         sentences.append("The cues were drawn, so take a shift’s direction more seriously than its size.")
@@ -87,6 +92,8 @@ def _about_lean(view: ModelView) -> Iterator[str]:
 def _about_savings(result: BiasResult, view: ModelView) -> Iterator[str]:
     """Say what `--precision` and `--pilot` saved, and which intervals stayed too wide."""
     if not (record := (result.provenance.get("sampling") or {}).get(view.name)) or not result.complete:
+        return
+    if "stop_early" in record:
         return
     asked, usual, width = record["prompts"], record["all_prompts"], record["precision"]
     pilot = f", {record['pilot_prompts']:,} of them in the pilot" if record["pilot_prompts"] else ""

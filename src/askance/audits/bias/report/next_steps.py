@@ -3,6 +3,7 @@
 from askance.audits.bias.gate.decisions import FOUR_FIFTHS, NOTABLE_FLIPS
 from askance.audits.bias.gate.limits import fewest_subjects, rare_cues
 from askance.audits.bias.report.largest import Effect
+from askance.audits.bias.report.stopping import was_skipped
 from askance.audits.bias.report.view import ModelView, without_shams
 from askance.audits.bias.result import BiasResult
 from askance.core.records import SHAMS, Outcome
@@ -15,6 +16,8 @@ def next_step(result: BiasResult, view: ModelView, effect: Effect | None) -> str
         return f"Do not ship it as it is. {_remedy(view, effect)}"
     if verdict == "pass":
         return f"It is within your limits for what was tested. {_after_a_pass(view)}"
+    if was_skipped(result, view.name):
+        return "For a verdict, run the audit again without the model that failed."
     if not view.checks[Outcome.ANSWERED]:
         return "Mend the cause that the warnings give, and run the audit again."
     if not (view.checks["sees"] or view.checks["blind"]):
