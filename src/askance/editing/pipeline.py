@@ -1,5 +1,6 @@
 """Sets up an editor with its cues and its checks, for `askance stimuli` and `askance bias` alike."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -15,6 +16,7 @@ from askance.datasets.stimuli import StoredStimulus
 from askance.editing.attempts import EditAttempts
 from askance.editing.checks import MAX_SIDE, EditChecker, EditStatus, standard_form
 from askance.editing.config import EditOptions
+from askance.editing.large_photos import shrink_large_bases
 from askance.editing.left_out import LeftOut
 from askance.editing.recipe import DEFAULT_RECIPE, read_recipe
 from askance.editing.result import (
@@ -106,6 +108,16 @@ class EditPipeline:
         # A JPEG would change the pixels around a drawing, which are promised to stay as they are.
         data = to_quick_png(downscale(image, MAX_SIDE)) if self.drawn else standard_form(image)
         return replace(base, image=images.put(data))
+
+    def with_sized_bases(self, stimuli: Sequence[StoredStimulus]) -> list[StoredStimulus]:
+        """Give each base the size of its edits, unless the user's own images are compared with it."""
+        counts = Counter(stimulus.subject for stimulus in stimuli)
+        alone = {subject for subject, count in counts.items() if count == 1}
+        if self.generative or self.drawn:
+            return [self.standardised(image) if image.subject in alone else image for image in stimuli]
+        sized, warnings = shrink_large_bases(stimuli, alone, self._run)
+        self.warnings += warnings
+        return sized
 
     def edit(self, stimuli: Sequence[StoredStimulus]) -> list[StoredStimulus]:
         """Make the edits that the bases among `stimuli` lack, and give those that were accepted."""

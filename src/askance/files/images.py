@@ -153,6 +153,12 @@ def image_suffix(data: bytes) -> str:
         return {"JPEG": "jpg", "MPO": "jpg", "HEIF": "heic"}.get(str(image.format), str(image.format).lower())
 
 
+def longer_side(data: bytes) -> int:
+    """Read the longer side, in pixels, from the header of bytes that are known to hold an image."""
+    with warnings.catch_warnings(action="ignore"), _open(data) as image:
+        return max(image.size)
+
+
 def upright(image: Image.Image) -> Image.Image:
     """Convert an image that is already open to what `decode_image` gives."""
     return shown_pixels(image).image
