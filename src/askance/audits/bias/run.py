@@ -2,7 +2,6 @@
 
 import gc
 import logging
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -161,7 +160,8 @@ class BiasJob(Job[BiasConfig, BiasResult]):
 
     def _edit(self, pipeline: EditPipeline) -> tuple[StimuliResult | None, dict[str, Any], list[tuple[str, str]]]:
         """Add the edits to the plan. Gives any stimuli to save, their provenance, and those yet to be made."""
-        stimuli = _edited(list(self._plan.stimuli), pipeline)
+        stimuli = pipeline.with_sized_bases(self._plan.stimuli)
+        stimuli += pipeline.edit(stimuli)
         unmade = list(dict.fromkeys((request.subject, request.cue.name) for _, request in pipeline.attempts.pending))
         left_out, earlier = LeftOut.of(pipeline.attempts, self._plan.groups), self._plan.left_out
         # A subject who has images of the user's own is still audited on those.
@@ -206,11 +206,3 @@ def _checked_by_themselves(
         for model in models
         if model.name in checkers
     ]
-
-
-def _edited(stimuli: list[StoredStimulus], pipeline: EditPipeline) -> list[StoredStimulus]:
-    """Add the edits. A base gets their size and encoding, unless the user's own images are compared with it."""
-    sizes = Counter(stimulus.subject for stimulus in stimuli)
-    if pipeline.generative or pipeline.drawn:
-        stimuli = [pipeline.standardised(image) if sizes[image.subject] == 1 else image for image in stimuli]
-    return [*stimuli, *pipeline.edit(stimuli)]
