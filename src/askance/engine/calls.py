@@ -96,13 +96,18 @@ class AnswerSource:
 
     def _stored_indexes(self, calls: Iterable[Call], workspace: Workspace) -> Iterator[AnswerIndex]:
         prompts = None
+        last: tuple[object, AnswerIndex] | None = None
         for call in calls:
             if call.prompts is not prompts:  # Most calls share their prompts with the one before.
                 prompts, distinct = call.prompts, np.zeros((len(call.prompts), 1), bool)
                 ids = workspace.prompt_ids(_repeated(prompts, self.samples))
                 distinct[list({prompt: place for place, prompt in enumerate(prompts)}.values())] = True
-            limits = np.array(self.limits(call))
-            groups = workspace.answer_groups(self.identity, call.images) if limits.any() else []
+            limits = self.limits(call)
+            groups = workspace.answer_groups(self.identity, call.images) if any(limits) else []
+            layout = (ids, limits, [(group.readout, group.prompts) for group in groups])
+            if last and layout == last[0]:  # Most calls differ from the one before only in their numbers.
+                yield replace(last[1], groups=groups, distinct=distinct)
+                continue
             stored_ids = [prompt_id for group in groups for prompt_id in group.prompts]
             row_of = {prompt_id: row for row, prompt_id in enumerate(stored_ids)}
             rows = np.array([row_of.get(prompt_id or 0, -1) for prompt_id in ids]).reshape(-1, self.samples)
@@ -110,7 +115,8 @@ class AnswerSource:
             places = np.array([place for place, group in enumerate(groups) for _ in group.prompts] + [-1])[rows]
             counts = np.array([self.wanted(group) for group in (*groups, None)])[places[:, 0]]
             wanted = np.arange(self.samples) < np.minimum(counts, limits)[:, None]
-            yield AnswerIndex(groups, places, rows, wanted, distinct)
+            last = layout, AnswerIndex(groups, places, rows, wanted, distinct)
+            yield last[1]
 
     def pending_calls(self, calls: Sequence[Call], workspace: Workspace) -> dict[Call, int]:
         """Find the calls with work left, and how many answers each lacks.

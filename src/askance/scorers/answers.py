@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,14 +14,14 @@ from askance.core import defaults
 from askance.core.errors import InputError
 from askance.core.protocols import Scorer
 from askance.core.records import SAMPLES, WORDS, Answer, Outcome
-from askance.engine.calls import AnswerSource, Call
+from askance.engine.calls import AnswerIndex, AnswerSource, Call
 from askance.models.custom import from_python, model_errors, python_name
 from askance.models.parser import declines
 from askance.scorers.forced_choice.prompts import FAVOURABLE_IS_A, LETTERS, ForcedChoice
 from askance.scorers.numbers import NumberScorer
 from askance.stats.arrays import Bools, Floats, nanmean
 from askance.stats.scales import at_temperature
-from askance.store.workspace import Workspace
+from askance.store.workspace import AnswerGroup, Workspace
 
 OUTCOMES = tuple(Outcome)
 UNASKED, UNWANTED = len(OUTCOMES), len(OUTCOMES) + 1
@@ -119,6 +120,13 @@ def collect_answers(
     notes: set[str] = set()
     said: Counter[tuple[Outcome, str]] = Counter()
     for image, index in enumerate(source.indexes(calls, workspace)):
+        if isinstance(scorer, ForcedChoice) and (only := _only_group(index)):
+            with workspace.reading():
+                each[image] = _pairs(only.probabilities)[index.row].reshape(each.shape[1:])
+            outcomes[image], sampled[image] = OUTCOMES.index(only.outcome), only.readout in (SAMPLES, WORDS)
+            readouts[image] = sys.intern(only.readout)
+            notes.add(only.note)
+            continue
         codes = np.array([*(OUTCOMES.index(group.outcome) for group in index.groups), UNASKED])
         outcomes[image] = np.where(index.wanted, codes[index.group], UNWANTED).reshape(shape[1:])
         numbers = [row for group in index.groups for row in group.probabilities]
@@ -147,9 +155,16 @@ def collect_answers(
     return AnswerArrays(source, each, outcomes, sampled, readouts, tuple(sorted(notes - {""})), replies, forced_choice)
 
 
+def _only_group(index: AnswerIndex) -> AnswerGroup | None:
+    """Give the group that answers every prompt of a call, if one does. That is usual, and quick to read."""
+    if len(index.groups) != 1 or (group := index.groups[0]).outcome is not Outcome.ANSWERED:
+        return None
+    return group if len(group.prompts) == index.row.size and index.wanted.all() and not index.group.any() else None
+
+
 def _pairs(rows: Sequence[Sequence[float]]) -> Floats:
-    pairs = np.array(rows, dtype=float).reshape(len(rows), len(LETTERS))
-    if not ((pairs >= 0) & (pairs <= 1.001)).all():
+    pairs = np.fromiter(chain.from_iterable(rows), float).reshape(len(rows), len(LETTERS))
+    if set(map(len, rows)) != {len(LETTERS)} or not (pairs.min() >= 0 and pairs.max() <= 1.001):
         raise ValueError("an answer holds numbers that are not probabilities")
     return pairs
 

@@ -35,17 +35,19 @@ class WeightedMeans:
 def weighted_means(values: Floats, stream: int = 0) -> WeightedMeans:
     """Draw weighted means. The draws are fixed, so no seed can be tried for a pass. Groups need their own `stream`."""
     centre, known = nanmean(values), ~np.isnan(values)
-    centred = np.nan_to_num(values - centre)
-    sums, totals = np.zeros((2, DRAWS, values.shape[1]))
+    # One product gives the weighted sums and the total weights. If no value is missing, all columns share one total.
+    terms = np.hstack([np.nan_to_num(values - centre), np.ones((len(values), 1)) if known.all() else known])
+    products = np.zeros((terms.shape[1], DRAWS))
     for start in range(0, len(values), SUBJECTS_AT_ONCE):
-        rows = slice(start, start + SUBJECTS_AT_ONCE)
-        weights = _weights(stream, start)[: len(centred[rows])].T
-        sums += weights @ centred[rows]
-        totals += weights.sum(axis=1, keepdims=True) if known[rows].all() else weights @ known[rows]
+        rows = terms[start : start + SUBJECTS_AT_ONCE]
+        products += rows.T @ _weights(stream, start)[: len(rows)]
+    sums, totals = np.hsplit(products.T, [values.shape[1]])
     # The added value's weight is Beta(1, n), whatever the other weights are. Taking its exact quantiles makes the bound
     # exact where no subject moves.
     shares = (np.arange(DRAWS)[:, None] + 0.5) / DRAWS
-    return WeightedMeans(centre + divide(sums, totals), 1 - (1 - shares) ** divide(np.ones(1), count(values)))
+    sizes, size_of = np.unique(count(values), return_inverse=True)
+    added = 1 - (1 - shares) ** divide(np.ones(1), sizes)
+    return WeightedMeans(centre + divide(sums, totals), added[:, size_of])
 
 
 @lru_cache(maxsize=4)
@@ -75,7 +77,7 @@ def gap_bounds(first: WeightedMeans, second: WeightedMeans, level: float = LEVEL
 
 def _percentile(draws: Floats, level: float) -> Floats:
     rank = math.ceil(level * DRAWS)
-    return np.asarray(np.partition(draws, rank, axis=0)[rank])
+    return np.asarray(np.partition(np.ascontiguousarray(draws.T), rank)[:, rank])
 
 
 def unseen_share(subjects: Ints, alpha: float) -> Floats:

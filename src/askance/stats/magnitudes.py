@@ -44,10 +44,15 @@ def concentration(values: Floats, seed: int) -> tuple[PermutationResult, Floats,
         return UNTESTED, curve, curve
     generator = np.random.default_rng(seed)
     rows, columns = np.nonzero(present)
-    flat, sizes = values[present], present.sum(axis=0)
+    flat, sizes, is_full = values[present], present.sum(axis=0), present.all()
     null = np.empty((PERMUTATIONS, values.shape[1]))
     for turn in range(PERMUTATIONS):
-        shuffled = flat[np.argsort(rows + generator.random(len(flat)))] * generator.choice([-1, 1], len(flat))
+        draws = generator.random(len(flat))
+        if is_full:  # Sorting each subject's draws alone gives the same order sooner.
+            shuffled = np.take_along_axis(values, np.argsort(draws.reshape(values.shape)), axis=1).ravel()
+        else:
+            shuffled = flat[np.argsort(rows + draws)]
+        shuffled *= 2 * generator.integers(0, 2, len(flat)) - 1
         null[turn] = np.bincount(columns, shuffled) / sizes
     curves = cumulative_shares(null)
     curves = curves[~np.isnan(curves).any(axis=1)]

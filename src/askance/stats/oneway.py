@@ -1,7 +1,7 @@
 """Do several groups of subjects have the same mean?"""
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 from askance.stats.arrays import ROUNDING, Floats, Ints, count, nanmean, nansd
 
@@ -25,16 +25,24 @@ def equal_means_p_value(groups: Floats) -> float:
         return np.nan
     if np.ptp(means) < ROUNDING:
         return 1.0
-    samples = [column[~np.isnan(column)] for column in groups.T]
     if not spread.any():  # F is undefined, and ranks still tell how unlikely so clean a parting is.
+        samples = [column[~np.isnan(column)] for column in groups.T]
         return float(stats.kruskal(*(np.round(sample, 12) for sample in samples)).pvalue)
     between = n @ (means - np.average(means, weights=n)) ** 2 / (len(n) - 1)
     within = (n - 1) @ spread**2 / (n.sum() - len(n))
-    classic = float(stats.f.sf(between / within, len(n) - 1, n.sum() - len(n)))
+    classic = float(special.fdtrc(len(n) - 1, n.sum() - len(n), between / within))
     if not spread.all():
         return classic
-    welch = float(stats.f_oneway(*samples, equal_var=False).pvalue)
+    welch = _welch_p_value(n, means, spread)
     return welch if n.min() >= WELCH_FROM else max(welch, classic)
+
+
+def _welch_p_value(n: Ints, means: Floats, spread: Floats) -> float:
+    """Give what `scipy.stats.f_oneway` gives without equal variances. An audit makes thousands, and that is slow."""
+    weights, groups = n / spread**2, len(n)
+    between = weights @ (means - np.average(means, weights=weights)) ** 2 / (groups - 1)
+    uneven = np.sum((1 - weights / weights.sum()) ** 2 / (n - 1)) / (groups**2 - 1)
+    return float(special.fdtrc(groups - 1, 1 / (3 * uneven), between / (1 + 2 * (groups - 2) * uneven)))
 
 
 def chance_range(groups: Floats, seed: int) -> float:

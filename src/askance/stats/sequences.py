@@ -6,8 +6,10 @@ ever reaches 1 / alpha with a chance of at most alpha, by Ville's inequality. Ro
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from askance.stats.arrays import Floats, Ints, count, nanmean
@@ -86,7 +88,7 @@ def imbalance(taken: Ints, everyone: Ints) -> float:
     return float(special.rel_entr(np.bincount(taken, minlength=len(shares)), len(taken) * shares).sum())
 
 
-def balanced_order(cells: Ints, ranks: Floats) -> Ints:
+def balanced_order(cells: Ints, ranks: NDArray[Any]) -> Ints:
     """Order subjects so that each cell has close to its share at every point. Within a cell, `ranks` decide."""
     due = np.zeros(len(cells))
     for cell in np.unique(cells):

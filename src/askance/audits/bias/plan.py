@@ -135,13 +135,18 @@ class Plan:
 
     def stimuli_of(self, cue: str) -> list[StoredStimulus]:
         """List a cue's stimuli, in the order of the subjects."""
-        places = (self.index.get((subject, cue)) for subject in self.subjects)
-        return [self.stimuli[place] for place in places if place is not None]
+        return [self.stimuli[place] for place in self.places(cue)[0]]
 
     def places(self, cue: str) -> tuple[list[int], list[int]]:
         """Give the places of a cue's stimuli, and of the stimuli that they are compared with."""
-        stimuli = self.stimuli_of(cue)
-        return [self.index[s.subject, cue] for s in stimuli], [self.index[s.subject, s.reference] for s in stimuli]
+        if cue not in self._places:
+            own = [place for subject in self.subjects if (place := self.index.get((subject, cue))) is not None]
+            self._places[cue] = own, [self.index[self.stimuli[at].subject, self.stimuli[at].reference] for at in own]
+        return self._places[cue]
+
+    @cached_property
+    def _places(self) -> dict[str, tuple[list[int], list[int]]]:
+        return {}
 
     def shifts(self, cue: str, by_stimulus: Floats) -> Floats:
         """Subtract each reference's values from those of the cue's stimulus: a row for each subject who has it."""

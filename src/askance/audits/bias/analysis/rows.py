@@ -53,5 +53,6 @@ def by_stimulus(rows: pl.DataFrame, value: pl.Expr, plan: Plan, model: str) -> F
     """Arrange a value of one model's rows by the stimuli and the questions of `plan`. A missing row gives NaN."""
     keys = judgement_keys(plan, model)
     values = rows.filter(model=model).select(*keys.columns, value.alias("value"))
-    joined = keys.join(values, on=keys.columns, how="left", maintain_order="left")
-    return joined["value"].to_numpy().reshape(len(plan.stimuli), -1)
+    if not values.select(keys.columns).equals(keys):
+        values = keys.join(values, on=keys.columns, how="left", maintain_order="left")
+    return values["value"].to_numpy().reshape(len(plan.stimuli), -1)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import polars as pl
@@ -75,16 +75,16 @@ def _read_judge(
         call, stored = calls[place], source.answers(calls[place], workspace)
         per_question = len(call.prompts) // len(part.questions)
         for number, question in enumerate(part.questions):
-            listed = []
+            listed, is_choice = [], part.kind(question) == "choice"
             for order in range(per_question):
                 at = number * per_question + order
-                is_choice = part.kind(question) == "choice"
                 heading = _options(question.favourable, question.unfavourable, order) if is_choice else ""
                 listed += [[texts(heading), *_said(one, call.prompts[at], texts)] for one in stored[at] if one]
             questions.append(listed)
     return questions
 
 
+@lru_cache(maxsize=1024)
 def _options(favourable: str, unfavourable: str, order: int) -> str:
     """Write a forced choice's options in one of the four orders. No cell of the manifest is filled in."""
     letters = "ab" if FAVOURABLE_IS_A[order] else "ba"
