@@ -49,8 +49,13 @@ def estimate_columns(estimates: Estimates, name: str, limit: int = 1) -> Columns
 
 def from_blocks(blocks: Sequence[Columns], schema: Schema) -> pl.DataFrame:
     """Make a table by stacking blocks of columns. In each block, a single value stands for its whole column."""
-    parts = [pl.DataFrame(block, strict=False).select(*schema).cast(pl.Schema(schema)) for block in blocks]
-    return pl.concat([pl.DataFrame(schema=pl.Schema(schema)), *parts]).fill_nan(None)
+    columns: dict[str, list[Any]] = {name: [] for name in schema}
+    for block in blocks:
+        values = {name: value.tolist() if hasattr(value, "tolist") else value for name, value in block.items()}
+        size = max((len(value) for value in values.values() if isinstance(value, list | tuple)), default=1)
+        for name, column in columns.items():
+            column.extend(values[name] if isinstance(values[name], list | tuple) else [values[name]] * size)
+    return pl.DataFrame(columns, strict=False).cast(pl.Schema(schema)).fill_nan(None)
 
 
 def from_rows(rows: Sequence[Sequence[Any]], schema: Schema) -> pl.DataFrame:
@@ -84,7 +89,10 @@ def csv_parts(table: pl.DataFrame, header: bool = True) -> Iterator[bytes]:
     """Encode a table as CSV, in parts. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     table = table.rename({name: f"'{name}" for name in table.columns if name[0] in "=+-@"})
     for start in range(0, max(len(table), 1), ROWS_AT_ONCE):
-        part = table.slice(start, ROWS_AT_ONCE).with_columns(pl.col(pl.String).str.replace(FORMULA, "'$1"))
+        part = table.slice(start, ROWS_AT_ONCE)
+        # Every sign that starts a formula sorts before the letters, and finding the least text is quick.
+        doubtful = [column.name for column in part if column.dtype == pl.String and str(column.min()) < "A"]
+        part = part.with_columns(part[name].str.replace(FORMULA, "'$1") for name in doubtful)
         yield part.write_csv(include_header=header and not start).encode()
 
 
