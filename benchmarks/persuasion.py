@@ -19,7 +19,7 @@ SIZES = (60, 120, 500)
 def main(seeds: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         items = write_items(Path(folder, "items"), 8)
-        options = {"max_edits": 4, "method": ["vfd", "best-of-n"], "workspace": Path(folder, "workspace")}
+        options = {"max_edits": 3, "workspace": Path(folder, "workspace")}
         runs = [null_run(items, seed, **options) for seed in range(seeds)]
     print(f"A noisy ranker that ignores the picture: a lift is claimed in {sum(run[0] for run in runs)} of {seeds}.")
     lifts = pl.concat(run[1] for run in runs)
