@@ -216,10 +216,10 @@ class LocalJudge:
                 fault = self_test.fast_path_fault(model)
                 if fault and plain_agrees:  # The fast path fails without acceleration too, and plain passes gain by it.
                     speed_up(fuse(model))
+                elif self._dtype == PRODUCTS:  # Answers in float32 would be stored under the wrong identity.
+                    raise InputError(f"--dtype {PRODUCTS} needs acceleration, but with it {accelerated_fault}.")
                 else:
                     log.warning("Running the model without acceleration, since with it %s.", accelerated_fault)
-                    if self._dtype == PRODUCTS:  # Answers in float32 would be stored under the other's identity.
-                        raise InputError(f"--dtype {PRODUCTS} needs acceleration, which fails on {source}.")
             if self._dtype == PRODUCTS:
                 # Rounding could hide a wrong mask or position, so every path is first checked in float32.
                 self._float32_pair_fault = fault or vision_cache_fault(model, encoder)
