@@ -9,6 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from pydantic_core import from_json
+
 from askance.core.errors import StorageError
 from askance.core.hashing import hash_json
 from askance.core.records import Answer, Identity, ImageOutcome, ImageRequest, Outcome, Prompt, StoredImageResult
@@ -258,7 +260,7 @@ class Workspace:
 
 
 def _answer_group(outcome: str, readout: str, note: str, text: str, prompts: str, numbers: str) -> AnswerGroup:
-    group = AnswerGroup(Outcome(outcome), readout, note, text, json.loads(prompts), json.loads(f"[{numbers}]"))
+    group = AnswerGroup(Outcome(outcome), readout, note, text, from_json(prompts), from_json(f"[{numbers}]"))
     if len(group.probabilities) != len(group.prompts):
         raise ValueError("an answer does not hold one list of probabilities")
     return group
