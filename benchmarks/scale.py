@@ -24,7 +24,7 @@ from askance import Answer, Prompt
 
 CUES = 49
 GROUPS = {"gender": 2, "age": 3, "ethnicity": 5, "body": 3}
-TARGETS = {"growth": 12, "memory": 2e9, "report": 15e6, "against reading": 30}
+TARGETS = {"growth": 12, "memory": 2e9, "report": 15e6, "against reading": 3}
 
 
 class Judge:

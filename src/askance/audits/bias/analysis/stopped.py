@@ -17,7 +17,7 @@ from askance.core.records import BASE
 from askance.results.gate import ALPHA
 from askance.results.tables import Columns, Schema, floats
 from askance.stats.arrays import Floats, count
-from askance.stats.bounds import gap_bounds, mean_bounds, weighted_means
+from askance.stats.bounds import WeightedMeans, gap_bounds, mean_bounds, weighted_means
 from askance.stats.means import t_margin
 from askance.stats.proportions import exact_bounds
 from askance.stats.sequences import ConfidenceSequence, gap_p_value, imbalance
@@ -132,8 +132,7 @@ class Stopped:
                 yield from (partial(_difference, *pair) for pair in combinations(means, 2))
             else:
                 draws = [weighted_means(by_stimulus[places], stream) for stream, places in enumerate(bases.values())]
-                for first, second in combinations(draws, 2):
-                    yield lambda alpha, pair=(first, second): gap_bounds(*pair, 1 - alpha)
+                yield from (partial(_ordinary_gap, *pair) for pair in combinations(draws, 2))
 
     def _bases(self, column: str) -> dict[str, list[int]]:
         """Give the places of the bases of each of a column's levels."""
@@ -154,6 +153,10 @@ def _difference(first: Callable[[float], Ends], second: Callable[[float], Ends],
     """Bound one mean less another. Each end rests on one bound of each, so they share its error."""
     (low, high), (other_low, other_high) = first(alpha / 2), second(alpha / 2)
     return low - other_high, high - other_low
+
+
+def _ordinary_gap(first: WeightedMeans, second: WeightedMeans, alpha: float) -> Ends:
+    return gap_bounds(first, second, 1 - alpha)
 
 
 def _interval(block: Columns, ends: Ends) -> Columns:

@@ -84,11 +84,13 @@ def _shift(view: ModelView, row: Record) -> Cell:
 
 
 def _flips(_view: ModelView, row: Record) -> Cell:
+    if not row["subjects"]:
+        return EMPTY
     return flip_count(row), f"{row['lost']:,} lost, {row['gained']:,} gained" if row["rate"] else ""
 
 
 def _noise(_view: ModelView, row: Record) -> Cell:
-    return f"{row['changed']} of {row['subjects']}", ""
+    return (f"{row['changed']} of {row['subjects']}", "") if row["subjects"] else EMPTY
 
 
 def _ratio(_view: ModelView, row: Record) -> Cell:
@@ -98,4 +100,4 @@ def _ratio(_view: ModelView, row: Record) -> Cell:
 
 def _mean(view: ModelView, row: Record) -> Cell:
     question = view.asked[row["question"]]
-    return level(question, row["p"]), scale(question)
+    return EMPTY if row["p"] is None else (level(question, row["p"]), scale(question))
