@@ -67,7 +67,7 @@ def test_a_folder_of_the_first_release_loads_whole(name):
     old, new = contents(name), contents("copy")
     assert differences(json.loads(old.pop("results.json")), json.loads(new["results.json"])) == []
     assert differences(json.loads(old.pop("plan.json", "{}")), json.loads(new.get("plan.json", "{}"))) == []
-    for path in old.keys() & {"effects.csv", "gaps.csv", "images.csv"}:  # They have gained columns.
+    for path in [path for path in old if path.endswith(".csv")]:  # A table may have gained columns.
         table = pl.read_csv(old.pop(path))
         assert pl.read_csv(new[path], columns=table.columns).equals(table)
     assert [path for path in old if new.get(path) != old[path]] == []
