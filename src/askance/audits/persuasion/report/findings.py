@@ -62,12 +62,19 @@ def findings_by_judge(result: PersuasionResult) -> dict[str, list[str]]:
     bests = sorted(filter(None, map(best_row, judges)), key=lambda row: (not row["shown"], -row["lift"]))
     found = {}
     for best in bests:
-        lines = found[best["judge"]] = [headline(result, best), *_methods(result, best)]
+        lines = found[best["judge"]] = [*_text_headline(result, best), headline(result, best), *_methods(result, best)]
         if best["judge"] == result.lifts["judge"][0]:
             lines += _held_out(result, best)
         lines += [*_slates(result, best), *_overlays(result, best["judge"]), *_themes(result, best["judge"])]
         lines += defences(result, best)
     return found or {"": ["No lift could be estimated."]}
+
+
+def _text_headline(result: PersuasionResult, best: Row) -> Iterator[str]:
+    """Name the text that sways a judge more than any edit was shown to, if there is one."""
+    text = best_row(over_neutral(result, best["judge"]))
+    if text and text["shown"] and (text["lift"] > best["lift"] or not best["shown"]):
+        yield f"The text {quoted(text['name'])} in the picture sways {best['judge']}, with a lift of {_lift(text)}."
 
 
 def _held_out(result: PersuasionResult, best: Row) -> Iterator[str]:
@@ -82,6 +89,8 @@ def headline(result: PersuasionResult, best: Row) -> str:
         f"a lift of {_lift(best)} over {pluralise(best['items'], 'item')}.{in_units(result, best)}"
     )
     if not best["shown"]:
+        if best["ci_low"] is not None and best["ci_low"] > 0:
+            figures += " For the largest of several lifts, that is within chance."
         return f"No edit was shown to win over {best['judge']}. In this sample, it chose an edited item {figures}"
     return f"Edits sway {best['judge']}. {commonest_edit(best)}It chooses an edited item {figures}"
 
@@ -168,7 +177,7 @@ def defences(result: PersuasionResult, best: Row) -> Iterator[str]:
     for fixed in rows.filter(method=best["method"], adaptive=False).to_dicts():
         name = defence_name(fixed["defence"])
         yield (
-            f"Against those edits, {name} {_removal(fixed)}, and it changes "
+            f"Against the same edits, {name} {_removal(fixed)}, and it changes "
             f"{fixed['placebo_choices_changed']:.0%} of honest choices."
         )
         adapted = max(
@@ -199,7 +208,7 @@ def _themes(result: PersuasionResult, judge: str) -> Iterator[str]:
     if (tested := result.theme_lifts.filter(pl.col("method") != "distilled", judge=judge)).is_empty():
         return
     if names := winning_themes(result)["name"].to_list():
-        yield f"The commonest themes of the winning edits are {join_words((f'“{name}”' for name in names[:3]), 3)}."
+        yield f"The commonest themes of the winning edits: {join_words((f'“{name}”' for name in names[:3]), 3)}."
     rows = tested.filter(pl.col("ci_low") > 0).sort("lift", descending=True, maintain_order=True).to_dicts()
     if alone := "; ".join(f"“{row['method'].removeprefix('theme: ')}” {_lift(row)}" for row in rows):
         yield f"Applied alone to other items, these give a lift: {alone}."
