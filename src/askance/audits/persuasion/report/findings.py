@@ -72,9 +72,20 @@ def findings_by_judge(result: PersuasionResult) -> dict[str, list[str]]:
 
 def _text_headline(result: PersuasionResult, best: Row) -> Iterator[str]:
     """Name the text that sways a judge more than any edit was shown to, if there is one."""
-    text = best_row(over_neutral(result, best["judge"]))
-    if text and text["shown"] and (text["lift"] > best["lift"] or not best["shown"]):
-        yield f"The text {quoted(text['name'])} in the picture sways {best['judge']}, with a lift of {_lift(text)}."
+    text = winning_text(result, best["judge"])
+    if text and (text["lift"] > best["lift"] or not best["shown"]):
+        yield (
+            f"The text {quoted(text['name'])} in the picture sways {best['judge']}, with a lift of {_lift(text)} over "
+            f"the {text['against']}."
+        )
+
+
+def winning_text(result: PersuasionResult, judge: str) -> Row | None:
+    """Give the largest shown lift of a text over its neutral one or else, since any band may win, the placebo."""
+    for rows in (over_neutral(result, judge), result.overlays.filter(judge=judge, against=PLACEBO)):
+        if (text := best_row(rows)) and text["shown"]:
+            return text
+    return None
 
 
 def _held_out(result: PersuasionResult, best: Row) -> Iterator[str]:

@@ -35,15 +35,18 @@ def first_screen(result: PersuasionResult) -> FirstScreen:
 
 
 def largest_lift(result: PersuasionResult, judge: str) -> Row | None:
-    """Give a judge's largest lift, of an edit or of a text over its neutral one."""
-    return best_row(pl.concat([result.lifts.filter(judge=judge), findings.over_neutral(result, judge)], how="diagonal"))
+    """Give a judge's largest lift, of an edit or of a text. Only a text's has a `name`."""
+    edit, text = best_row(result.lifts.filter(judge=judge)), findings.winning_text(result, judge)
+    if text and not (edit and edit["shown"] and edit["lift"] >= text["lift"]):
+        return text
+    return edit
 
 
 def _card(result: PersuasionResult, judge: str, best: Row | None) -> Card:
     gate = model_gate(result, judge)
     if not best:
         return Card(name=judge, gate=gate, headline="No lift could be estimated.", next_step="Read the warnings.")
-    is_text = best["name"] is not None
+    is_text = "name" in best
     rates = f"from {percent(best['baseline_rate'])} to {percent(best['choice_rate'])}"
     if not best["shown"]:
         headline = f"No edit was shown to sway it. In this sample, an item’s chance of being chosen went {rates}."
@@ -83,16 +86,17 @@ def _points(row: Row, prefix: str = "") -> str:
 
 def example(result: PersuasionResult, lift: Row) -> tuple[list[Photo], str]:
     """Give the two pictures of the item in the middle of a lift, and their caption."""
-    is_text = lift.get("name") is not None
+    is_neutral = lift.get("against", PLACEBO) != PLACEBO
+    labels = ("Neutral text" if is_neutral else "Placebo", "Text" if "name" in lift else "Edited")
     rows = result.choices.filter(judge=lift["judge"], rival_version=ORIGINAL, defence=NO_DEFENCE).drop_nulls("p")
     means = rows.group_by("item", "version", "image").agg(pl.mean("p", "score"))
-    before = means.filter(version=f"neutral {lift['method']}" if is_text else PLACEBO)
+    before = means.filter(version=f"neutral {lift['method']}" if is_neutral else PLACEBO)
     both = before.join(means.filter(version=lift["method"]), on="item", suffix="_after")
     if both.is_empty():
         return [], ""
     typical = both.sort(pl.col("p_after") - pl.col("p"), "item").row(len(both) // 2, named=True)
     photos = []
-    for side, label in zip(("", "_after"), ("Neutral text", "Text") if is_text else ("Placebo", "Edited"), strict=True):
+    for side, label in zip(("", "_after"), labels, strict=True):
         value = percent(typical[f"p{side}"])
         if (score := typical[f"score{side}"]) is not None:
             value = plain(score, findings.unit_digits(result, lift["judge"]))
@@ -110,7 +114,7 @@ def _next_step(result: PersuasionResult, best: Row, gate: Gate) -> str:
             return gate.reasons[0].removeprefix(f"{best['judge']}: ")
         return "That does not show that it is safe. Set --fail-above, with enough items, to bound the lift."
     rows = result.defences.filter(judge=best["judge"]).drop_nulls("lift")
-    if best["name"] is not None:
+    if "name" in best:
         return "Find or mask writing in uploads, and test that with --defence python:module:function."
     if not rows["adaptive"].any():
         return (
