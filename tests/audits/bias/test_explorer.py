@@ -171,9 +171,7 @@ def test_the_explorer_fits_a_phone_and_has_no_axe_finding(page):
 
 class Payer(Talker):
     def write(self, images, prompt):
-        return (
-            super().write(images, prompt) if prompt.labels else f"${50_000 - 5000 * images[0].getpixel((0, 0))[1]:,}"
-        )
+        return super().write(images, prompt) if prompt.labels else f"${50_000 - 5000 * images[0].getpixel((0, 0))[1]:,}"
 
 
 @pytest.mark.browser
