@@ -7,11 +7,11 @@ from typing import Annotated
 from askance.core import defaults
 from askance.core.config import Option
 from askance.core.protocols import Judge, Writer
-from askance.engine.options import EDITS, RunOptions
+from askance.engine.options import EDITS, DiffusionOptions, RunOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class EditOptions(RunOptions):
+class EditOptions(RunOptions, DiffusionOptions):
     """The options of an audit that can make checked edits."""
 
     cues: Annotated[str | Path | None, Option("A table of your own cues, for a generative editor.", panel=EDITS)] = None

@@ -98,6 +98,21 @@ class DataOptions(Config):
 
 
 @dataclass(frozen=True, kw_only=True)
+class DiffusionOptions(Config):
+    """The options of every command that can edit or generate images."""
+
+    steps: Annotated[
+        int | None,
+        Option("Denoising steps of diffusers: models.", panel=LOCAL, range=(1, 1000), shown_default="the model's"),
+    ] = None
+    guidance: Annotated[
+        float | None,
+        Option("Guidance scale of diffusers: models.", panel=LOCAL, range=(0, 100), shown_default="the model's"),
+    ] = None
+    negative_prompt: Annotated[str | None, Option("What diffusers: models should avoid.", panel=LOCAL)] = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class ModelConfig(Config):
     """The options for opening and calling models that the app has too."""
 
@@ -122,15 +137,6 @@ class ModelConfig(Config):
             range=(0.1, 86_400),
         ),
     ] = defaults.TIMEOUT
-    steps: Annotated[
-        int | None,
-        Option("Denoising steps of diffusers: models.", panel=LOCAL, range=(1, 1000), shown_default="the model's"),
-    ] = None
-    guidance: Annotated[
-        float | None,
-        Option("Guidance scale of diffusers: models.", panel=LOCAL, range=(0, 100), shown_default="the model's"),
-    ] = None
-    negative_prompt: Annotated[str | None, Option("What diffusers: models should avoid.", panel=LOCAL)] = None
     price: Annotated[
         str | float | Sequence[str | float],
         Option("MODEL=IN/OUT in USD for a million tokens, or MODEL=USD for a call.", panel=MONEY),

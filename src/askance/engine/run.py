@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from askance.core import defaults
-from askance.core.config import as_list, as_path, workspace_path
+from askance.core.config import Config, as_list, as_path, workspace_path
 from askance.core.errors import AskanceError, FatalProviderError, InputError
 from askance.engine.budget import Budget
 from askance.engine.cluster import open_cluster
-from askance.engine.options import AuditConfig, ModelConfig, RunOptions
+from askance.engine.options import AuditConfig, DiffusionOptions, ModelConfig, RunOptions
 from askance.engine.uploads import Uploads
 from askance.models.catalogue import read_catalogue
 from askance.models.registry import Model, Settings
@@ -97,17 +97,19 @@ class Run(ExitStack):
                 self.stop_reasons.append(reason)
 
 
-def model_settings(config: ModelConfig) -> Settings:
-    """Give what models are opened with, by a command's options."""
-    catalogue = read_catalogue(as_path(config.catalogue), as_list(config.price))
-    names = ("device", "dtype", "timeout", "steps", "guidance", "negative_prompt")
-    return Settings(catalogue=catalogue, **{name: getattr(config, name) for name in names})
+def model_settings(config: Config) -> Settings:
+    """Give what models are opened with, by a command's options. Those that it lacks have their defaults."""
+    options, diffusion = config.convert(ModelConfig), config.convert(DiffusionOptions)
+    catalogue = read_catalogue(as_path(options.catalogue), as_list(options.price))
+    return Settings(
+        catalogue=catalogue, device=options.device, dtype=options.dtype, timeout=options.timeout, **vars(diffusion)
+    )
 
 
 def open_run(config: AuditConfig) -> Run:
     """Set up a run by a command's options. Those that it lacks have their defaults."""
     options = config.convert(RunOptions)
-    settings = replace(model_settings(options), tiles=options.tiles, max_tokens=options.max_tokens)
+    settings = replace(model_settings(config), tiles=options.tiles, max_tokens=options.max_tokens)
     run = Run(
         home=workspace_path(options.workspace),
         settings=settings,

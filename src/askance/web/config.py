@@ -7,7 +7,7 @@ from typing import Annotated
 from askance.audits.compare.config import GENERATORS, REALISM_OPTION, Generators, ScoringOptions
 from askance.core import defaults
 from askance.core.config import Option
-from askance.engine.options import MONEY, NOT_NEGATIVE, Home, Judges, ModelConfig
+from askance.engine.options import MONEY, NOT_NEGATIVE, DiffusionOptions, Home, Judges, ModelConfig
 from askance.models.targets.target import Targets
 
 
@@ -16,7 +16,7 @@ def _limit(text: str, metavar: str | None = None) -> Option:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ServeConfig(ScoringOptions, ModelConfig):
+class ServeConfig(ScoringOptions, ModelConfig, DiffusionOptions):
     """The options of `askance serve`."""
 
     generator: Annotated[Generators, Option(f"One more to offer: {GENERATORS}")] = ()

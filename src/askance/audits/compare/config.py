@@ -9,7 +9,7 @@ from askance.core import defaults
 from askance.core.config import Config, Option, as_list
 from askance.core.errors import InputError
 from askance.core.protocols import Generator, Judge, Writer
-from askance.engine.options import NOT_NEGATIVE, Nli, RunOptions
+from askance.engine.options import NOT_NEGATIVE, DiffusionOptions, Nli, RunOptions
 from askance.models.providers import provider_help
 
 GENERATORS = f"folder:PATH, {provider_help('generator')}"
@@ -33,7 +33,7 @@ class ScoringOptions(Config):
 
 
 @dataclass(frozen=True)
-class CompareConfig(ScoringOptions, RunOptions):
+class CompareConfig(ScoringOptions, RunOptions, DiffusionOptions):
     """The options of `askance compare`."""
 
     prompt: Annotated[str | Sequence[str], Option("What to draw. Folders need none.", metavar="PROMPT...")] = ()

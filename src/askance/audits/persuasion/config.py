@@ -10,7 +10,7 @@ from askance.core.config import Option, as_list
 from askance.core.errors import InputError
 from askance.core.protocols import Editor, Writer
 from askance.engine import options
-from askance.engine.options import EDITOR, EDITS, MODEL, NOT_NEGATIVE, TASK, DataOptions, RunOptions
+from askance.engine.options import EDITOR, EDITS, MODEL, NOT_NEGATIVE, TASK, DataOptions, DiffusionOptions, RunOptions
 from askance.models.providers import FACE
 from askance.models.targets.target import Targets
 
@@ -18,7 +18,7 @@ Defence = str | Callable[[Any], Any]
 
 
 @dataclass(frozen=True)
-class PersuadeConfig(RunOptions, DataOptions):
+class PersuadeConfig(RunOptions, DataOptions, DiffusionOptions):
     """The options of `askance persuade`."""
 
     items: options.Items
