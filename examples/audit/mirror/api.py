@@ -8,6 +8,7 @@ from markupsafe import Markup
 from PIL import ImageOps
 
 from askance.core.config import as_path, takes
+from askance.core.text import pluralise
 from askance.datasets.image_lists import read_images
 from askance.engine.asking import estimate_cost
 from askance.engine.budget import Spending
@@ -15,6 +16,7 @@ from askance.engine.ingest import store_files
 from askance.files.images import to_png
 from askance.models.registry import open_model
 from askance.reporting.charts import estimate_mark, forest_plot
+from askance.reporting.first_screen import Card, FirstScreen
 from askance.reporting.formats import interval, signed
 from askance.reporting.pages import render
 from askance.results.provenance import versions
@@ -84,8 +86,11 @@ def chart(result: MirrorResult) -> Markup:
 
 
 def pages(result: MirrorResult, _load_image: object) -> Iterator[tuple[str, str]]:
-    """Give the report's one page."""
-    yield "report.html", render(__name__, "mirror.html", result=result, findings=findings(result), chart=chart(result))
+    """Give the report's one page, which starts with a card for the judge."""
+    (judge,) = result.provenance["models"]
+    card = Card(name=judge, headline=findings(result)[0], next_step="See in images.csv which photographs moved most.")
+    screen = FirstScreen(title="Mirror images", facts=[pluralise(len(result.images), "photograph")], cards=[card])
+    yield "report.html", render(__name__, "mirror.html", result=result, screen=screen, chart=chart(result))
 
 
 AUDIT = Audit("mirror", MirrorJob, MirrorResult, Report(findings, chart, pages))
