@@ -5,7 +5,7 @@ from unittest.mock import patch
 
 import torch
 
-from askance.models.local.accel import bfloat16, kernels, layers
+from askance.models.local.accel import bfloat16, kernels, layers, vision
 
 
 class RoundedLinear(kernels.PackedLinear):
@@ -31,5 +31,6 @@ def rounded_products():
         patch.object(bfloat16, "PackedLinear", RoundedLinear),
         patch.object(kernels, "PackedLinear", RoundedLinear),
         patch.object(layers, "PackedLinear", RoundedLinear),
+        patch.object(vision, "PackedLinear", RoundedLinear),
     ):
         yield

@@ -8,6 +8,7 @@ import transformers
 
 from askance.models.local.accel.kernels import can_speed_up, free_weights
 from askance.models.local.accel.layers import FusedGemma3Layer, FusedGemma4Layer, FusedLayer
+from askance.models.local.accel.vision import fuse_vision
 
 LAYERS: dict[str, type[FusedLayer]] = {
     "LlamaDecoderLayer": FusedLayer,
@@ -27,7 +28,7 @@ class _ReachedError(Exception):
 
 @torch.no_grad()
 def fuse(model: Any, products: torch.dtype = torch.float32) -> Any:
-    """Replace a model's decoder layers by fused ones, in place, and free their original weights.
+    """Replace a model's decoder layers and vision MLPs by fused ones, in place, and free their original weights.
 
     A model of any other design is left as it is, and so is one whose first layer would give other numbers.
     """
@@ -37,6 +38,7 @@ def fuse(model: Any, products: torch.dtype = torch.float32) -> Any:
         return model
     if decoder.config._attn_implementation != "sdpa" or not _agrees(decoder):
         return model
+    fuse_vision(model, products)
     for layer in layers:
         last = vars(layer)["forward"] = LAYERS[type(layer).__name__](layer, products)
         for module in layer.modules():
