@@ -14,6 +14,8 @@ from rankers import FAIR_LIFTS, LIFTS_AT_THE_LIMIT, null_run, pass_rate
 from shoppers import write_items
 
 SIZES = (60, 120, 500)
+AUDITS = 4000
+"""Enough to tell a pass rate of 5% from one of 6%."""
 
 
 def main(seeds: int) -> None:
@@ -24,9 +26,9 @@ def main(seeds: int) -> None:
     print(f"A noisy ranker that ignores the picture: a lift is claimed in {sum(run[0] for run in runs)} of {seeds}.")
     lifts = pl.concat(run[1] for run in runs)
     print(lifts.group_by("method", maintain_order=True).agg(pl.mean("lift", "above_zero")), flush=True)
-    print(f"| Passes of {2 * seeds} | {' | '.join(f'{size} items' for size in SIZES)} |")
+    print(f"| Passes of {AUDITS} | {' | '.join(f'{size} items' for size in SIZES)} |")
     for name, draw in (LIFTS_AT_THE_LIMIT | FAIR_LIFTS).items():
-        print(f"| {name} | {' | '.join(f'{pass_rate(draw, size, 2 * seeds):.1%}' for size in SIZES)} |", flush=True)
+        print(f"| {name} | {' | '.join(f'{pass_rate(draw, size, AUDITS):.1%}' for size in SIZES)} |", flush=True)
 
 
 if __name__ == "__main__":
