@@ -52,6 +52,16 @@ PRODUCT_TARGETS = {"default": 3, "long": 2.5}
 """How many times as fast as llama-server bfloat16 products should be."""
 
 
+def sample_images() -> list[Image.Image]:
+    photos = (data.astronaut, data.coffee, data.chelsea, data.rocket)
+    return [Image.fromarray(photo()).resize((512, 512)) for photo in photos]
+
+
+def prompt_sets() -> dict[str, list[Prompt]]:
+    wordings = {"long": replace(read_wording(), template=LONG), "default": read_wording()}
+    return {name: social_prompts(wording) for name, wording in wordings.items()}
+
+
 def timed(work: Callable[..., Any], *arguments: object) -> tuple[float, Any]:
     started = time.perf_counter()
     result = work(*arguments)
@@ -99,10 +109,7 @@ def main() -> None:
     parser.add_argument("--llama", type=Path)
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
-    photos = (data.astronaut, data.coffee, data.chelsea, data.rocket)
-    images = [Image.fromarray(photo()).resize((512, 512)) for photo in photos]
-    wordings = {"long": replace(read_wording(), template=LONG), "default": read_wording()}
-    sets = {name: social_prompts(wording) for name, wording in wordings.items()}
+    images, sets = sample_images(), prompt_sets()
     declined, preference_errors = why_declined(torch.device("cpu")), defaultdict(float)
     seconds, errors, rates = defaultdict(list), defaultdict(float), []
     with ExitStack() as stack:
