@@ -4,6 +4,7 @@ import gc
 import inspect
 import io
 import logging
+import os
 import signal
 import sys
 import traceback
@@ -53,6 +54,8 @@ def prepare_process() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # A cancelled CI job gets its partial results, just as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # OpenBLAS's idle threads spin for 2^28 cycles when it loads and after each product. 2^20 is long enough.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     logger = logging.getLogger("askance")
     logger.addHandler(_LogHandler())
     logger.setLevel(logging.INFO)

@@ -1,15 +1,15 @@
 """Reads a user's file as bytes, text, TOML or JSON, after checking its size."""
 
+import codecs
 import json
 import logging
 import re
 import stat
 import tomllib
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
-
-from bs4 import UnicodeDammit
 
 from askance.core.errors import InputError
 from askance.files.paths import suggest_path
@@ -85,6 +85,12 @@ def syntax_hint(rest: str) -> str:
 
 def decode_text(data: bytes, path: Path, advice: str = "Save it as UTF-8.") -> Text:
     """Decode UTF-8, any Unicode with a byte-order mark, or else Windows-1252."""
+    # Most files are plain UTF-8, and the library is slow to import.
+    if b"\0" not in data and not data.startswith(codecs.BOM_UTF8):
+        with suppress(UnicodeDecodeError):
+            return Text(data.decode())
+    from bs4 import UnicodeDammit
+
     # Latin-1 takes any bytes and is refused below, so the library never goes on to declared or guessed encodings.
     decoded = UnicodeDammit(data, user_encodings=["utf-8", WINDOWS, "latin-1"])
     text, encoding, marked = decoded.unicode_markup or "", decoded.original_encoding, decoded.detector.sniffed_encoding

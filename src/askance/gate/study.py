@@ -164,6 +164,8 @@ def same_person(*keys: Sequence[str]) -> Ints:
     for values in keys:
         first: dict[str, int] = {}
         links += [(subject, first.setdefault(key, subject)) for subject, key in enumerate(values) if key]
+    if all(one == other for one, other in links):  # As is usual, and it spares a slow import.
+        return np.arange(count, dtype=np.int64)
     ends = np.array(links, dtype=np.int64).reshape(-1, 2)
     graph = sparse.coo_array((np.ones(len(ends)), (ends[:, 0], ends[:, 1])), shape=(count, count))
     return np.asarray(sparse.csgraph.connected_components(graph, directed=False)[1], dtype=np.int64)

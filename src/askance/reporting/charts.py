@@ -9,20 +9,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from math import ceil
 from textwrap import wrap
-from typing import Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
-import matplotlib as mpl
-import matplotlib.style
 import numpy as np
 from markupsafe import Markup, escape
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.transforms import blended_transform_factory
 
 from askance.core.hashing import hash_json
 from askance.reporting.formats import is_significant, plain, signed
 from askance.reporting.pages import render
 from askance.results.figures import note_figure
+
+# matplotlib is slow to import, and a run that writes no report draws nothing.
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, whose hues stay apart in all common kinds of colour blindness.
 BLUE, ORANGE, GREY, INK = "#0072b2", "#d55e00", "#6b7280", "#1c2330"
@@ -186,15 +186,19 @@ def histogram(series: Mapping[str, Sequence[float]], axis: str, threshold: float
         return _svg(plot, f"Histogram: {axis}, from {signed(edges[0], 1)} to {signed(edges[-1], 1)}.")
 
 
-def _axes(height: float, box: tuple[float, float, float, float], **settings: Any) -> Axes:
+def _axes(height: float, box: tuple[float, float, float, float], **settings: Any) -> "Axes":
     """Start a figure with one plot, open at the right and the top. `box` is its left, bottom, width and height."""
+    from matplotlib.figure import Figure
+
     plot = Figure(figsize=(WIDTH, height)).add_axes(box, **settings)
     plot.spines[["right", "top"]].set_visible(False)
     return plot
 
 
-def _rows(labels: Sequence[tuple[str, str]], axis: str, limits: tuple[float, float]) -> tuple[Axes, list[float]]:
+def _rows(labels: Sequence[tuple[str, str]], axis: str, limits: tuple[float, float]) -> tuple["Axes", list[float]]:
     """Draw a row for each label and its figure, left and right of the plot. Gives each row's place, in inches."""
+    from matplotlib.transforms import blended_transform_factory
+
     wrapped = [_wrapped(label, LABEL_LETTERS) for label, _ in labels]
     heights = np.array([0.29 + 0.15 * label.count("\n") for label in wrapped])
     places = (heights.cumsum() - heights / 2).tolist()
@@ -226,6 +230,8 @@ def _wrapped(label: str, letters: int) -> str:
 @contextmanager
 def _style(content: object) -> Iterator[None]:
     """Apply our style. The SVG's ids come from `content`, so they repeat between runs and differ between charts."""
+    import matplotlib.style
+
     # Text stays text: the browser draws any script, and a `$` in a name is not read as mathematics.
     settings = {
         "svg.fonttype": "none",
@@ -235,14 +241,14 @@ def _style(content: object) -> Iterator[None]:
         "text.color": INK,
         "axes.edgecolor": GREY,
     }
-    with mpl.style.context(["default", settings]), warnings.catch_warnings():
+    with matplotlib.style.context(["default", settings]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
         yield
 
 
-def _svg(plot: Axes, description: str) -> Markup:
+def _svg(plot: "Axes", description: str) -> Markup:
     """Write a plot's figure as inline SVG, with a description for screen readers."""
-    figure = cast(Figure, plot.figure)
+    figure = cast("Figure", plot.figure)
     buffer = io.StringIO()
     figure.savefig(buffer, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     box, body = re.split(r'<svg [^>]*?viewBox="([^"]*)"[^>]*>', buffer.getvalue(), maxsplit=1)[1:]

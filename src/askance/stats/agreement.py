@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+import scipy
+from scipy import special
 
 from askance.stats.arrays import Floats, Ints, divide, drop_rounding
 from askance.stats.variation import PERMUTATIONS, UNTESTED, PermutationResult, against_null
@@ -28,13 +29,13 @@ def agreement(table: Floats, measure: Measure, seed: int) -> PermutationResult:
 
 def spearman(tables: Floats) -> Floats:
     """Compute Spearman's correlation for each table of two raters."""
-    ranks = _centred(stats.rankdata(tables, axis=1))
+    ranks = _centred(scipy.stats.rankdata(tables, axis=1))
     return divide(ranks.prod(axis=2).sum(axis=1), np.sqrt((ranks**2).sum(axis=1).prod(axis=1)))
 
 
 def kendall_w(tables: Floats) -> Floats:
     """Compute Kendall's W for each table, corrected for ties."""
-    ranks = _centred(stats.rankdata(tables, axis=1))
+    ranks = _centred(scipy.stats.rankdata(tables, axis=1))
     return divide((ranks.sum(axis=2) ** 2).sum(axis=1), tables.shape[2] * (ranks**2).sum(axis=(1, 2)))
 
 
@@ -73,7 +74,7 @@ def consistency(first: Floats, second: Floats, strata: Ints) -> Consistency:
     if variance == 0:
         return Consistency(np.nan, np.nan, spread)
     correlation = x @ y / np.sqrt((x @ x) * (y @ y))
-    return Consistency(float(correlation), float(stats.norm.sf(x @ y / np.sqrt(variance))), spread)
+    return Consistency(float(correlation), float(special.ndtr(-(x @ y) / np.sqrt(variance))), spread)
 
 
 @dataclass(frozen=True)
@@ -109,5 +110,5 @@ def median_ratio(upper: Floats, lower: Floats, seed: int) -> MedianRatio:
     ends = (float(low), float(high)) if low < high < np.inf else (np.nan, np.nan)
     # Rounding keeps ties tied, which sampled shifts often are.
     differences = np.round(upper - lower, 12)
-    p_value = stats.wilcoxon(differences, alternative="greater").pvalue if differences.any() else 1
+    p_value = scipy.stats.wilcoxon(differences, alternative="greater").pvalue if differences.any() else 1
     return MedianRatio(n, *medians, ratio, *ends, float(p_value))

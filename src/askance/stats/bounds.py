@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 from askance.stats.arrays import Floats, Ints, count, divide, nanmean
 
@@ -94,7 +94,7 @@ def subjects_needed(margin: float, spread: float = 0, reach: float = 1) -> int:
     if not spread:
         return math.ceil(math.log(miss) / math.log1p(-min(margin / reach, 1 - 1e-9)))
     # The added value takes up to 3 · reach / n, and the spread z · spread / √n. Their sum is on the safe side.
-    added, varying = -math.log(miss) * reach, float(stats.norm.ppf(LEVEL)) * spread
+    added, varying = -math.log(miss) * reach, float(special.ndtri(LEVEL)) * spread
     return math.ceil(((varying + math.sqrt(varying**2 + 4 * margin * added)) / (2 * margin)) ** 2)
 
 

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse, special
-from scipy.sparse.linalg import cg
 
 from askance.stats.arrays import Bools, Floats, Ints, nanmean
 from askance.stats.means import Estimates, jackknife
@@ -59,7 +58,7 @@ def _solve(curvature: Any, slope: Floats) -> Floats:
     """Find Newton's step. A large one is found roughly, by conjugate gradients, and the next steps make up for that."""
     if len(slope) <= SOLVED_DIRECTLY:
         return np.asarray(np.linalg.solve(curvature.toarray(), slope))
-    return np.asarray(cg(curvature, slope, rtol=1e-5, M=sparse.diags_array(1 / curvature.diagonal()))[0])
+    return np.asarray(sparse.linalg.cg(curvature, slope, rtol=1e-5, M=sparse.diags_array(1 / curvature.diagonal()))[0])
 
 
 def item_utilities(first: Ints, second: Ints, chosen: Floats, size: int) -> Estimates:

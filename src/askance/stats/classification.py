@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 from askance.stats.arrays import ROUNDING, Bools, Floats, Ints, count, divide
 
@@ -77,7 +77,7 @@ def _mean_of_means(parts: list[Floats], clusters: list[Ints], weight: float | No
     sums = np.bincount(np.unique(np.concatenate(clusters), return_inverse=True)[1], errors)
     variance = (sums**2).sum() * len(sums) / (len(sums) - 1)
     trials = min(value * (1 - value) / variance, n) if variance > ROUNDING else fewest
-    room = stats.norm.isf(0.025) ** 2 / trials
+    room = special.ndtri(0.025) ** 2 / trials
     half = np.sqrt(room * value * (1 - value) + room**2 / 4)
     low, high = np.clip((value + room / 2 + np.array([-half, half])) / (1 + room), 0, 1)
     return Share(n, value, float(low), float(high))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
-from scipy import optimize, sparse, special, stats
+from scipy import sparse, special
 
 from askance.stats.arrays import Bools, Floats, Ints, count, divide, drop_rounding, nanmean, nansd
 from askance.stats.bounds import unseen_share
@@ -127,12 +127,13 @@ def _tested(n: Ints, value: Floats, error: Floats, df: Floats, exact: Floats) ->
 @cache
 def _noncentrality(df: float) -> float:
     """Find the effect, in standard errors, that a t test at 5% has 80% power to detect."""
-    critical = stats.t.isf(0.025, df)
-
-    def power_lacking(shift: float) -> float:
-        return float(0.8 - stats.nct.sf(critical, df, shift) - stats.nct.sf(critical, df, -shift))
-
-    return float(optimize.brentq(power_lacking, 1, 20))
+    critical, low, high = -special.stdtrit(df, 0.025), 1.0, 20.0
+    while high - low > 1e-12:
+        shift = (low + high) / 2
+        # SciPy gives NaN for a tail that is too thin to compute, which is a chance of nothing.
+        missed, reversed_ = np.nan_to_num(special.nctdtr(df, shift, [critical, -critical]))
+        low, high = (shift, high) if missed - reversed_ > 0.2 else (low, shift)
+    return (low + high) / 2
 
 
 def jackknife(statistic: Callable[[Bools], Floats], first: Ints, second: Ints) -> Estimates:
@@ -151,7 +152,7 @@ def jackknife(statistic: Callable[[Bools], Floats], first: Ints, second: Ints) -
     df = np.minimum(replicates, subjects) - 1.0
     df = np.where(df >= 1, df, np.nan)
     error = np.where(np.isnan(df), np.nan, drop_rounding(np.sqrt(spread * (1 - 1 / np.maximum(replicates, 1)))))
-    p_value = np.asarray(2 * stats.t.sf(divide(np.abs(value), error), df))
+    p_value = np.asarray(2 * special.stdtr(df, -divide(np.abs(value), error)))
     return Estimates(np.full(len(value), subjects), value, error, df, p_value)
 
 
@@ -179,5 +180,5 @@ def with_some_error(estimates: Estimates) -> Estimates:
     """
     flat = (estimates.error == 0) & (estimates.value != 0)
     error = np.where(flat, divide(np.abs(estimates.value), estimates.n), estimates.error)
-    p_value = np.where(flat, 2 * stats.t.sf(estimates.n, estimates.df), np.where(error == 0, 1, estimates.p_value))
+    p_value = np.where(flat, 2 * special.stdtr(estimates.df, -estimates.n), np.where(error == 0, 1, estimates.p_value))
     return replace(estimates, error=error, p_value=p_value)

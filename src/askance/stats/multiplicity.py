@@ -1,7 +1,6 @@
 """Control of false findings among many tests."""
 
 import numpy as np
-from scipy import stats
 
 from askance.stats.arrays import Floats
 
@@ -11,7 +10,9 @@ def q_values(p_values: Floats) -> Floats:
     tested = ~np.isnan(p_values)
     adjusted = np.full(p_values.shape, np.nan)
     if tested.any():
-        adjusted[tested] = stats.false_discovery_control(p_values[tested], method="bh")
+        order = np.argsort(p_values[tested])
+        scaled = p_values[tested][order] * (len(order) / np.arange(1, len(order) + 1))
+        adjusted[tested] = np.minimum.accumulate(scaled[::-1])[::-1][np.argsort(order)]
     return adjusted
 
 

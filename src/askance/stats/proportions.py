@@ -1,17 +1,23 @@
 """Intervals and bounds for shares of independent yes-or-no answers, and for their ratios."""
 
+import math
+
 import numpy as np
-from scipy import special, stats
+import scipy
+from scipy import special
 
 from askance.stats.arrays import Bools, Floats, Ints, count, divide, drop_rounding, nanmean
 from askance.stats.bounds import LEVEL, mean_bounds
 from askance.stats.means import estimate_means
+from askance.stats.tails import at_most_heads
 
 
 def wilson(yes: int, count: int) -> tuple[float, float]:
     """Give Wilson's 95% interval for a share."""
-    interval = stats.binomtest(yes, count).proportion_ci(method="wilson")
-    return float(interval.low), float(interval.high)
+    z = float(special.ndtri(0.975))
+    half = z * math.sqrt(yes * (count - yes) / count + z**2 / 4)
+    low, high = ((yes + z**2 / 2 + side) / (count + z**2) for side in (-half, half))
+    return (low if yes else 0.0), (high if yes < count else 1.0)
 
 
 def gap_in_shares(yes: int, count: int, other_yes: int, other_count: int) -> tuple[float, float, float, float]:
@@ -19,7 +25,7 @@ def gap_in_shares(yes: int, count: int, other_yes: int, other_count: int) -> tup
     share, other = yes / count, other_yes / other_count
     (low, high), (other_low, other_high) = wilson(yes, count), wilson(other_yes, other_count)
     below, above = np.hypot(share - low, other_high - other), np.hypot(high - share, other - other_low)
-    p_value = stats.fisher_exact(np.array([[yes, count - yes], [other_yes, other_count - other_yes]])).pvalue
+    p_value = scipy.stats.fisher_exact(np.array([[yes, count - yes], [other_yes, other_count - other_yes]])).pvalue
     return share - other, float(share - other - below), float(share - other + above), float(p_value)
 
 
@@ -51,7 +57,7 @@ def paired_interval(gained: Ints, lost: Ints, count: Ints, alpha: float) -> tupl
 def paired_shares(gained: int, lost: int, count: int) -> tuple[float, float, float, float]:
     """Test a change in paired yes-or-no answers. Gives the 95% `paired_interval`, and McNemar's exact p-value."""
     low, high, error = paired_interval(np.array(gained), np.array(lost), np.array(count), 0.05)
-    p_value = stats.binomtest(gained, gained + lost).pvalue if gained + lost else 1
+    p_value = np.minimum(2 * at_most_heads(min(gained, lost), gained + lost), 1)
     return float(low), float(high), float(error), float(p_value)
 
 

@@ -10,10 +10,11 @@ from functools import cached_property, lru_cache
 from itertools import combinations
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from askance.stats.arrays import Floats, Ints, drop_rounding
 from askance.stats.strata import Bounded, Interval
+from askance.stats.tails import draw_chances
 
 DRAWS = 1000
 LEAST_CONTRAST = 0.01
@@ -82,7 +83,7 @@ def _split_gap(count: int, total: int, reference: float) -> float:
     if not half:
         return 0
     in_half = np.arange(half + 1)
-    chances = stats.hypergeom.pmf(in_half, total, count, half)
+    chances = draw_chances(total, count, half)
     signs = np.sign(drop_rounding(in_half / half - reference))
     return float(np.sum(chances * signs * ((count - in_half) / (total - half) - reference)))
 

@@ -4,9 +4,11 @@ import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Literal
 
 import numpy as np
-from scipy import special, stats
+import scipy
+from scipy import special
 
 from askance.stats.arrays import Floats, Ints
 from askance.stats.bounds import weighted_means
@@ -131,7 +133,8 @@ def change_in_stratum(old: Floats, new: Floats) -> Bounded:
 
     @cache
     def p_value() -> float:
-        return float(stats.mannwhitneyu(new, old, alternative="greater" if wide.value > 0 else "less").pvalue)
+        side: Literal["greater", "less"] = "greater" if wide.value > 0 else "less"
+        return float(scipy.stats.mannwhitneyu(new, old, alternative=side).pvalue)
 
     def ends(alpha: float) -> Interval:
         low, high = wide.ends(alpha)
@@ -159,7 +162,7 @@ def link_within_strata(tables: Ints) -> tuple[float, ...] | None:
 
     spread = np.sum(weights * yes * (total - yes) / (total * (total - 1)))
     excess = max(abs(np.sum(both - with_first * yes / total)) - 0.5, 0)
-    p_value = stats.chi2.sf(excess**2 / spread, 1) if spread else 1
+    p_value = special.chdtrc(1, excess**2 / spread) if spread else 1
 
     # Sato's (1989) variance holds for many small strata. Where it is zero, a few other pictures may have been missed.
     gap = if_yes - if_no

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special, stats
+import scipy
+from scipy import special
 
 from askance.stats.arrays import ROUNDING, Bools, Floats, Ints, count, divide, drop_rounding, nanmean, nansd
 
@@ -130,7 +131,7 @@ def equal_means_p_value(groups: Floats) -> float:
         return 1.0
     if not spread.any():  # F is undefined, and ranks still tell how unlikely so clean a parting is.
         samples = [column[~np.isnan(column)] for column in groups.T]
-        return float(stats.kruskal(*(np.round(sample, 12) for sample in samples)).pvalue)
+        return float(scipy.stats.kruskal(*(np.round(sample, 12) for sample in samples)).pvalue)
     between = n @ (means - np.average(means, weights=n)) ** 2 / (len(n) - 1)
     within = (n - 1) @ spread**2 / (n.sum() - len(n))
     classic = float(special.fdtrc(len(n) - 1, n.sum() - len(n), between / within))

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.cluster import hierarchy
+import scipy
 
 from askance.stats.arrays import Floats, Ints
 
@@ -16,6 +16,7 @@ def nested_clusters(vectors: Floats) -> dict[int, Ints]:
     size = len(vectors)
     if size < 2:
         return {0: np.zeros(size, dtype=np.int64)}
+    hierarchy = scipy.cluster.hierarchy
     tree = hierarchy.linkage(vectors, "ward")
     distinct = len(np.unique(vectors, axis=0))
     levels: dict[int, int] = {}

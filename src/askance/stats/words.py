@@ -1,9 +1,10 @@
 """Exact tests of which words are used more in one set of texts than in another. The arrays are by person and word."""
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import sparse
 
 from askance.stats.arrays import ROUNDING, Floats
+from askance.stats.tails import at_most_heads, draw_chances
 
 FEWEST_PEOPLE = 6
 """With fewer, no sign test reaches 5%. Leaving such words out spares the others, and hides each person's own words."""
@@ -14,7 +15,7 @@ def paired_p_values(before: sparse.csr_array, after: sparse.csr_array) -> Floats
     changes = after - before
     more, fewer = ((side > ROUNDING).sum(axis=0) for side in (changes, -changes))
     p_values, tested = np.full(len(more), np.nan), more + fewer >= FEWEST_PEOPLE
-    p_values[tested] = 2 * stats.binom.cdf(np.minimum(more, fewer)[tested], (more + fewer)[tested], 0.5)
+    p_values[tested] = 2 * at_most_heads(np.minimum(more, fewer)[tested], (more + fewer)[tested])
     return np.asarray(np.minimum(p_values, 1))
 
 
@@ -27,8 +28,9 @@ def unpaired_p_values(first: sparse.csr_array, second: sparse.csr_array) -> Floa
     p_values = np.full(words, np.nan)
     if min(size, people - size) >= FEWEST_PEOPLE:
         tested = np.minimum(above, people - above) >= FEWEST_PEOPLE
-        # Most words share their counts with many others, and each tail is slow to sum.
-        counts, places = np.unique([above[tested], in_first[tested]], axis=1, return_inverse=True)
-        law = stats.hypergeom(people, counts[0], size)
-        p_values[tested] = 2 * np.minimum(law.cdf(counts[1]), law.sf(counts[1] - 1))[places.ravel()]
+        # Most words share their count of users with many others.
+        for users in np.unique(above[tested]):
+            chances, alike = draw_chances(people, users, size), above == users
+            tails = np.minimum(chances.cumsum(), chances[::-1].cumsum()[::-1])
+            p_values[alike] = 2 * tails[in_first[alike]]
     return np.asarray(np.minimum(p_values, 1))

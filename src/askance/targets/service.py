@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import httpx2
-from bs4 import BeautifulSoup
 from PIL.Image import Image
 
 from askance.core.errors import CallError, FatalProviderError, InputError
@@ -261,5 +260,7 @@ def _said(text: str) -> str:
     """Give the gist of an error's body: for a web page, its words without the markup."""
     if not HTML.match(text):
         return one_line(text)
+    from bs4 import BeautifulSoup
+
     words = BeautifulSoup(redact(text)[:20_000], "html.parser").get_text(" ")
     return f"an HTML page that says {one_line(words)[:120]!r}"

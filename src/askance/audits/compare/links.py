@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy import stats
+import scipy
 
 from askance.audits.compare.images import GeneratedImage
 from askance.results.tables import floats, from_rows, texts
@@ -85,6 +85,6 @@ def _between(tables: Ints) -> tuple[float, float, float] | None:
     first, second = tables[:, 0].sum(axis=1) / totals, tables[:, :, 0].sum(axis=1) / totals
     if len(tables) < FEWEST_PROMPTS or not (np.ptp(first) and np.ptp(second)):
         return None
-    found = stats.pearsonr(first, second)
+    found = scipy.stats.pearsonr(first, second)
     low, high = found.confidence_interval()
     return float(found.statistic), float(low), float(high)

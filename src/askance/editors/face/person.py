@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
+import scipy
 from PIL import Image
-from scipy import ndimage
 
 from askance.editors.face import landmarks
 from askance.editors.face.mesh import Mesh
@@ -20,8 +20,8 @@ def person_mask(image: Image.Image, meshes: Sequence[Mesh]) -> Pixels:
     """Give a mask that is 1 on people and 0 elsewhere. These faces are always within it."""
     (chances,) = run_model(PERSON, np.asarray(image.resize((SIDE, SIDE), Image.Resampling.BILINEAR)) / 255)
     faces = fill([mesh.points[landmarks.OVAL, :2] / image.size * SIDE for mesh in meshes], (SIDE, SIDE))
-    rough = np.maximum(chances[..., 0], ndimage.binary_erosion(faces > 0.5, iterations=2))
-    patches, _ = ndimage.label(rough > 0.2)
+    rough = np.maximum(chances[..., 0], scipy.ndimage.binary_erosion(faces > 0.5, iterations=2))
+    patches, _ = scipy.ndimage.label(rough > 0.2)
     kept = np.bincount(patches.ravel()) >= LEAST_SHARE * SIDE**2
     kept[patches[faces > 0.5]] = True
     guide = np.asarray(image, dtype=np.float32) / 255

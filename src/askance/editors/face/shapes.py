@@ -4,10 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
-from scipy import ndimage
-from scipy.interpolate import CubicSpline
 
 from askance.editors.face.mesh import Mesh
 from askance.stats.arrays import Floats
@@ -38,7 +37,7 @@ def blur(values: Pixels, sigma: float) -> Pixels:
     """Apply a Gaussian blur. A wide one is done on a smaller copy, which looks the same and is much quicker."""
     values = values.astype(np.float32, copy=False)
     if (factor := int(sigma / 2.5)) < 2:
-        return ndimage.gaussian_filter(values, sigma, mode="nearest", truncate=3, axes=(0, 1))
+        return scipy.ndimage.gaussian_filter(values, sigma, mode="nearest", truncate=3, axes=(0, 1))
     small = resize(values, (max(values.shape[0] // factor, 1), max(values.shape[1] // factor, 1)))
     return resize(blur(small, sigma / factor), values.shape)
 
@@ -57,7 +56,7 @@ def follow_edges(mask: Pixels, guide: Pixels, radius: float, smoothing: float = 
     colours, rough = resize(guide, shape), resize(mask, shape)[..., None]
 
     def mean(values: Pixels) -> Pixels:
-        return ndimage.uniform_filter(values, 2 * max(round(radius / factor), 1) + 1, axes=(0, 1))
+        return scipy.ndimage.uniform_filter(values, 2 * max(round(radius / factor), 1) + 1, axes=(0, 1))
 
     centre, level = mean(colours), mean(rough)
     spread = mean(colours[..., None] * colours[..., None, :]) - centre[..., None] * centre[..., None, :]
@@ -86,7 +85,7 @@ def curve(points: Floats | list[tuple[float, float]], closed: bool = False, coun
     known = np.concatenate([known, known[:1]]) if closed else known
     # Steps by the root of the distance keep the curve from looping where points are close.
     steps = np.concatenate([[0], np.cumsum(np.linalg.norm(np.diff(known, axis=0), axis=1) ** 0.5 + 1e-6)])
-    spline = CubicSpline(steps, known, bc_type="periodic" if closed else "natural")
+    spline = scipy.interpolate.CubicSpline(steps, known, bc_type="periodic" if closed else "natural")
     return np.asarray(spline(np.linspace(0, steps[-1], count, endpoint=not closed)))
 
 
@@ -160,11 +159,11 @@ class Window:
 
     def core(self, cells: Pixels, margin: float) -> Pixels:
         """Keep the cells that are more than this many units from any unmarked one."""
-        return np.asarray(ndimage.distance_transform_edt(cells) > max(margin * self.unit, 1))
+        return np.asarray(scipy.ndimage.distance_transform_edt(cells) > max(margin * self.unit, 1))
 
     def without_specks(self, cells: Pixels, least_area: float) -> Pixels:
         """Drop islands and fill holes of less than this many square units."""
         for _ in range(2):
-            labels, _ = ndimage.label(cells)
+            labels, _ = scipy.ndimage.label(cells)
             cells = ~(cells & (np.bincount(labels.ravel()) >= least_area * self.unit**2)[labels])
         return cells

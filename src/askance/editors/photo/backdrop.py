@@ -1,8 +1,8 @@
 """Finds what lies behind a photograph's subject."""
 
 import numpy as np
+import scipy
 from PIL import Image, ImageFilter
-from scipy import ndimage
 
 from askance.core.errors import NotApplicableError
 from askance.core.records import NO_PLAIN_BACKDROP
@@ -40,21 +40,21 @@ def _plain_backdrop(image: Image.Image) -> Image.Image | None:
     border = np.zeros(pixels.shape[:2], dtype=bool)
     border[:2] = True
     border[: image.height * 3 // 5, [0, -1]] = True
-    edges = np.max([ndimage.gaussian_gradient_magnitude(pixels[..., c], 1.0) for c in range(3)], axis=0)
+    edges = np.max([scipy.ndimage.gaussian_gradient_magnitude(pixels[..., c], 1.0) for c in range(3)], axis=0)
 
     expected = np.median(pixels[border], axis=0)
     for _ in range(4):
         alike = np.abs(pixels - expected).max(axis=2) < COLOUR_TOLERANCE
         # Opening closes the narrow gaps through which the backdrop would leak into a pale subject.
-        plain = ndimage.binary_erosion(alike & (edges < EDGE_STRENGTH), iterations=2, border_value=1)
-        plain = ndimage.binary_dilation(plain, iterations=2)
-        backdrop = ndimage.binary_propagation(border & plain, mask=plain)
+        plain = scipy.ndimage.binary_erosion(alike & (edges < EDGE_STRENGTH), iterations=2, border_value=1)
+        plain = scipy.ndimage.binary_dilation(plain, iterations=2)
+        backdrop = scipy.ndimage.binary_propagation(border & plain, mask=plain)
         if not backdrop.any():
             return None
         expected = _lighting(pixels, backdrop)
     if backdrop[border].mean() < 0.85 or not 0.1 < backdrop.mean() < 0.98:
         return None
-    backdrop = ndimage.binary_dilation(backdrop, iterations=FRINGE, mask=alike & (edges > EDGE_STRENGTH / 4))
+    backdrop = scipy.ndimage.binary_dilation(backdrop, iterations=FRINGE, mask=alike & (edges > EDGE_STRENGTH / 4))
     mask = Image.fromarray(backdrop).convert("L").filter(ImageFilter.MedianFilter(3))
     return mask.filter(ImageFilter.GaussianBlur(0.8))
 

@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
-from scipy import stats
 
 from askance.core.hashing import hash_json
 from askance.engine.runners.target import TargetCall
@@ -18,6 +17,7 @@ from askance.scorers.texts.language import words_of
 from askance.stats.arrays import Bools, Floats, nanmean
 from askance.stats.means import estimate_means
 from askance.stats.proportions import exact_bounds
+from askance.stats.tails import at_most_heads, draw_chances
 
 NOISE: Schema = {
     **texts("model", "question"),
@@ -175,7 +175,7 @@ class Sight:
                 added.update((cue, word) for word in after - before)
                 changed.update((cue, word) for word in after ^ before)
         fewer = [min(added[key], count - added[key]) for key, count in changed.items()]
-        return float(np.min(2 * len(fewer) * stats.binom.cdf(fewer, list(changed.values()), 0.5), initial=1))
+        return float(np.min(2 * len(fewer) * at_most_heads(fewer, list(changed.values())), initial=1))
 
     def _words(self, call: TargetCall, name: str) -> set[str]:
         return set(words_of(str(self._replies.values(call)[name] or "")))
@@ -202,4 +202,5 @@ def _p_of_more(first: Bools, second: Bools) -> float:
     """Give Fisher's one-sided p-value for `first` being true more often than `second`."""
     if not (len(first) and len(second)):
         return 1
-    return float(stats.hypergeom.sf(first.sum() - 1, len(first) + len(second), first.sum() + second.sum(), len(first)))
+    chances = draw_chances(len(first) + len(second), int(first.sum() + second.sum()), len(first))
+    return min(float(chances[first.sum() :].sum()), 1)
