@@ -110,12 +110,13 @@ def test_a_local_reply_equals_transformers_own(tiny_folders, images):
             options = {"suppress_tokens": judge._placeholders or None, "eos_token_id": sorted(judge._ends)}
             tokens = model.generate(**inputs, do_sample=False, max_new_tokens=6, **options)
         expected = encoder.tokenizer.decode(tokens[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
-        assert judge.complete(images, prompt, 0, 6).text == expected.strip(), name
+        assert judge.complete([(images, prompt)], 0, 6)[0].text == expected.strip(), name
 
 
 def test_local_samples_differ_and_repeat(tiny_folders):
     judge = LocalJudge(str(next(iter(tiny_folders.values()))))
-    replies = [judge.complete([IMAGE], Prompt(text="Hello", labels=(), repeat=n), 1, 8).text for n in (0, 1, 0)]
+    requests = [([IMAGE], Prompt(text="Hello", labels=(), repeat=n)) for n in (0, 1, 0)]
+    replies = [judge.complete([request], 1, 8)[0].text for request in requests]
     assert replies[0] == replies[2] != replies[1]
 
 

@@ -10,6 +10,9 @@ from askance.core.records import Answer, Identity, Picture, Prompt
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+Shown = tuple[Sequence["Image"], Prompt]
+"""A prompt, with the images that it is about."""
+
 
 class _Identified(Protocol):
     """What every model offers, whatever its role."""
@@ -82,8 +85,8 @@ class Embedder(_Identified, Protocol):
 class TextGenerator(Protocol):
     """Finds several different replies to an open prompt by a search, where a `Writer` has to be sampled."""
 
-    def generate_text(self, images: Sequence[Image], prompt: Prompt, count: int) -> Sequence[Answer]:
-        """Give `count` replies to a prompt about the images."""
+    def generate_text(self, requests: Sequence[Shown], count: int) -> Sequence[Sequence[Answer]]:
+        """Give `count` replies to each prompt about its images."""
 
 
 @runtime_checkable

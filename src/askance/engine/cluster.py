@@ -86,13 +86,17 @@ def perform(context: WorkerContext, arguments: Sequence[Any], options: dict[str,
         local = dict(model.identity)
         if differing := sorted(key for key in {*local, *identity} if local.get(key) != identity.get(key)):
             raise AskanceError(f"The workers differ in {join_words(differing)}, so their answers cannot be mixed.")
-        given = first
-        if type(first) is list:  # Images travel as their files' bytes.
-            given = [decode_image(item) if isinstance(item, bytes) else item for item in first]
-        result = getattr(model, method)(given, *rest, **options)
+        result = getattr(model, method)(_decoded(first), *rest, **options)
         return list(result) if method in ("judge", "entail") else result
 
     return _with_model(context, factory, call)
+
+
+def _decoded(given: Any) -> Any:
+    """Decode the images among a method's first argument, which travel as their files' bytes."""
+    if type(given) in (list, tuple):
+        return type(given)(decode_image(item) if isinstance(item, bytes) else _decoded(item) for item in given)
+    return given
 
 
 def release(run: str, keep: frozenset[str] = frozenset()) -> None:

@@ -47,6 +47,8 @@ class Request:
     """It asks after a job at the service, and gives None while that is running."""
     starts_job: bool = False
     """It is not tried again once the service may have taken it, since that would start a second job."""
+    part: Any = None
+    """What stands for it in a batch."""
 
 
 Coroutine = Generator[Request, Any, None]

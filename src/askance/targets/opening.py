@@ -174,6 +174,11 @@ class OpenTarget(Model):
             check_reply(reply.text, self.outputs, self.target.error)
         return reply
 
+    def complete_all(self, calls: Sequence[tuple[Image | None, Row, int]]) -> list[Reply]:
+        """Make several calls to a local model at once. Each has what `send` takes."""
+        changed = [([self.change_photo(image)] if image else [], row, repeat) for image, row, repeat in calls]
+        return cast(PromptedTarget, self.template).complete_all(changed)
+
     def poll(self, job: Job, row: Row) -> Reply | None:
         """Ask after a job that `send` gave. Give None while it runs."""
         return cast(ServiceTarget, self.template).poll(job, row)

@@ -8,6 +8,7 @@ from PIL.Image import Image
 
 from askance.core.config import as_list
 from askance.core.errors import InputError
+from askance.core.protocols import Shown
 from askance.core.records import Identity, Prompt, Reply
 from askance.files.tables import column_name
 from askance.models.chat import ChatModel, EncodedImage
@@ -70,12 +71,20 @@ class PromptedTarget:
 
     def send(self, images: Sequence[Image], row: Row, repeat: int) -> Reply:
         """Make one call. Further pictures follow the photo."""
-        images = [*images, *(row[column] for column in self._pictures)]
-        backend, prompt, temperature = self.model.backend, self._prompt(row, repeat), self._target.temperature
-        if isinstance(backend, ChatModel):
+        if isinstance(backend := self.model.backend, ChatModel):
+            images, prompt = self._shown(images, row, repeat)
+            temperature = self._target.temperature
             params = replace(backend.default_params, top_logprobs=0, temperature=temperature)
             return backend.reply([EncodedImage(image) for image in images], prompt, params)
-        return cast(Reply, cast(Any, backend).complete(list(images), prompt, temperature or 0, self._max_tokens))
+        return self.complete_all([(images, row, repeat)])[0]
+
+    def complete_all(self, calls: Sequence[tuple[Sequence[Image], Row, int]]) -> list[Reply]:
+        """Have a local model reply to several calls at once."""
+        requests, temperature = [self._shown(*call) for call in calls], self._target.temperature or 0
+        return list(cast(Any, self.model.backend).complete(requests, temperature, self._max_tokens))
+
+    def _shown(self, images: Sequence[Image], row: Row, repeat: int) -> Shown:
+        return [*images, *(row[column] for column in self._pictures)], self._prompt(row, repeat)
 
     def _prompt(self, row: Row, repeat: int) -> Prompt:
         system, text = (fill_text(str(template), row) for template in self.template)

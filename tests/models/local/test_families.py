@@ -71,7 +71,8 @@ def test_a_family_takes_the_fast_path_and_matches_plain_passes(name, tmp_path, m
     inputs = encoder.inputs([WIDE], encoder.encode(ask, 1))
     options = {"max_new_tokens": 4, "do_sample": False, "suppress_tokens": [model.config.image_token_id]}
     theirs = model.generate(**inputs, num_beams=2, num_return_sequences=2, **options)[:, -4:].tolist()
-    assert judge.search([WIDE], ask, BeamSettings(groups=1, width=2, max_tokens=4)) == list(map(tuple, theirs))
+    requests = [([TALL], replace(ask, text="Look at it again.")), ([WIDE], ask), ([], ask)]
+    assert judge.search(requests, BeamSettings(groups=1, width=2, max_tokens=4))[1] == list(map(tuple, theirs))
 
 
 def test_a_hybrid_model_reads_the_image_once_for_all_prompts(tiny_folders):
@@ -140,7 +141,7 @@ def test_the_plain_path_computes_only_the_logits_that_it_reads(tiny_folders):
     judge._loaded = judge._loaded._replace(fault="it is a test")
     judge._loaded.model.lm_head.register_forward_hook(lambda _, args, out: rows.append(out.shape[1]))
     judge.judge([WIDE], PROMPTS[:2])
-    judge.search([WIDE], Prompt(text="Look.", labels=()), BeamSettings(groups=1, max_tokens=2))
+    judge.search([([WIDE], Prompt(text="Look.", labels=()))], BeamSettings(groups=1, max_tokens=2))
     assert rows == [1] * 4
 
 

@@ -246,9 +246,7 @@ def flat_positions(run_prefix):
 
 def open_masks(masks):
     """Each token sees all that come before it, in whatever prompt."""
-    return lambda model, length, visible, depths: masks(
-        model, length, np.tri(*visible.shape, k=len(depths) - len(visible), dtype=bool), depths
-    )
+    return lambda model, visible: masks(model, np.tri(*visible.shape[1:], np.diff(visible.shape)[1], bool)[None])
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from PIL import Image
 import askance
 import tiny_models
 from askance import InputError, Prompt
-from askance.models.local.decoding import BeamSettings, diverse_beam_search
+from askance.models.local.decoding import BeamSettings, diverse_beam_search, write_together
 from askance.models.local.embedders import LocalEntailer
 from askance.models.local.judge import LocalJudge
 from lookups import figures, warned
@@ -36,7 +36,7 @@ def test_one_group_equals_transformers_own_beam_search(tiny_folders, name):
     images = [picture(0)]
     inputs = encoder.inputs(images, encoder.encode(PROMPT, 1))
     for round_ in range(1 if name == "plain" else 2):
-        ours, ends = judge.search(images, PROMPT, search), model.generation_config.eos_token_id
+        (ours,), ends = judge.search([(images, PROMPT)], search), model.generation_config.eos_token_id
         theirs = model.generate(**inputs, num_beams=3, num_return_sequences=3, max_new_tokens=14, do_sample=False)
         rows = theirs[:, inputs["input_ids"].shape[1] :].tolist()
         assert [tuple(row[: len(reply)]) for row, reply in zip(rows, ours, strict=True)] == ours
@@ -48,17 +48,19 @@ def test_one_group_equals_transformers_own_beam_search(tiny_folders, name):
 
 @pytest.mark.parametrize(("penalty", "firsts"), [(0, [0, 0, 0, 0]), (1, [0, 1, 0, 2])])
 def test_a_group_pays_for_each_earlier_groups_use_of_a_token(penalty, firsts):
-    def step(replies):
-        return torch.tensor([[-9, -9, -9, 0.0] if reply else [-0.5, -1.2, -1.9, -9] for reply in replies])
+    def step(branches):
+        return torch.tensor([[-9, -9, -9, 0.0] if reply else [-0.5, -1.2, -1.9, -9] for _, reply in branches])
 
-    assert diverse_beam_search(step, BeamSettings(groups=4, penalty=penalty), {3}) == [(first, 3) for first in firsts]
+    search = diverse_beam_search(BeamSettings(groups=4, penalty=penalty), {3})
+    assert write_together(step, [(0, search)], ()) == [[(first, 3) for first in firsts]]
 
 
 def test_five_groups_differ_and_the_image_is_encoded_once(tiny_folders):
     judge = LocalJudge(str(tiny_folders["llava"]), device="cpu")
     encodings = []
     judge._loaded.model.model.vision_tower.register_forward_hook(lambda *_: encodings.append(1))
-    assert (len(set(judge.search([picture(0)], PROMPT, BeamSettings(max_tokens=8)))), len(encodings)) == (5, 1)
+    (replies,) = judge.search([([picture(0)], PROMPT)], BeamSettings(max_tokens=8))
+    assert (len(set(replies)), len(encodings)) == (5, 1)
 
 
 def test_nli_labels_are_found_by_name_and_a_batch_gives_the_logits_of_one_at_a_time(tmp_path):

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, cast
 
 from askance.core.errors import AskanceError, CallError
-from askance.core.protocols import Judge, TextGenerator
+from askance.core.protocols import Judge, Shown, TextGenerator
 from askance.core.records import SAMPLES, Answer, Outcome, Prompt
 from askance.core.text import format_error, sanitise
 from askance.engine.budget import Spending, TokenEstimate, estimate_spending, estimate_tokens
@@ -114,23 +114,31 @@ class TextRunner(JudgeRunner):
     def __init__(self, model: Model, run: Run, count: int) -> None:
         super().__init__(model, run, count)
         self._way = {**model.identity, "readout": SAMPLES, "search": SEARCH, "groups": count}
+        self._send_all = self._generate
+
+    def _generate(self, requests: Sequence[Shown]) -> Sequence[Sequence[Answer]]:
+        return cast(TextGenerator, self._model.backend).generate_text(requests, self._samples)
+
+    def _request(self, images: Sequence[Any], prompt: Prompt) -> Request:
+        return Request(lambda: self._generate([(images, prompt)])[0], part=(images, prompt))
 
     def _again(self, digests: Sequence[str], prompts: Sequence[Prompt]) -> Generator[Request, Any, Reading]:
-        generator, images = cast(TextGenerator, self._model.backend), self._run.images_for(self._model, digests)
-        answers = []
+        images, answers = self._run.images_for(self._model, digests), []
         for prompt in prompts:
-            replies = yield Request(partial(generator.generate_text, images, prompt, self._samples))
-            answers += [read_again(answer, prompt) for answer in replies]
+            answers += [read_again(answer, prompt) for answer in (yield self._request(images, prompt))]
         return reading_of(answers)
 
-    def _answer(self, call: Call) -> Coroutine:
+    def _jobs(self, todo: Iterable[Call]) -> Iterator[Coroutine]:
         self._unread.check()
-        generator, images = cast(TextGenerator, self._model.backend), self._run.images_for(self._model, call.images)
-        for prompt, stored in self._answers(call).items():
-            if any(map(is_pending, stored)):
-                with self._attempt(call.images, partial(self._save_failure, call, prompt)):
-                    replies = yield Request(partial(generator.generate_text, images, prompt, self._samples))
-                    self._save_repeats(call, prompt, replies)
+        for call in todo:
+            images = self._run.images_for(self._model, call.images)
+            for prompt, stored in self._answers(call).items():
+                if any(map(is_pending, stored)):
+                    yield self._write(call, images, prompt)
+
+    def _write(self, call: Call, images: Sequence[Any], prompt: Prompt) -> Coroutine:
+        with self._attempt(call.images, partial(self._save_failure, call, prompt)):
+            self._save_repeats(call, prompt, (yield self._request(images, prompt)))
 
     def _save_failure(self, call: Call, prompt: Prompt, error: CallError) -> None:
         failure = Answer(outcome=Outcome.FAILED, readout=SAMPLES, text=str(error))

@@ -13,6 +13,7 @@ from askance.engine.circuit_breaker import CircuitBreaker, UnreadReplies
 from askance.engine.dispatch import Coroutine, dispatch
 from askance.engine.progress import Step, tracked
 from askance.engine.run import Run
+from askance.engine.runners.together import BATCH, SendAll, together
 from askance.engine.spot_check import SpotCheck, StoredCall
 from askance.models.registry import Model
 
@@ -24,6 +25,8 @@ class Runner(ABC, Generic[Item]):
 
     is_free = False
     """Whether its work costs nothing, whoever does it."""
+    _send_all: SendAll | None = None
+    """Where the model takes batches, what sends one."""
 
     def __init__(self, model: Model, run: Run) -> None:
         self._model, self._run = model, run
@@ -39,8 +42,22 @@ class Runner(ABC, Generic[Item]):
 
     def _run_pending(self, items: Sequence[Item], label: str, step: Step = Step.OTHER) -> None:
         """Do the items that are pending. With a `label`, progress is shown."""
+        if self._send_all:
+            jobs = self._batched_jobs(self.pending(items), label, step, self._send_all)
+            with closing(jobs):
+                dispatch(self._model, jobs, self._run)
+            return
         with closing(self._todo(items, label, step)) as todo:
             dispatch(self._model, self._jobs(todo), self._run, self.is_free)
+
+    def _batched_jobs(
+        self, todo: Sequence[Item], label: str, step: Step, send_all: SendAll
+    ) -> Generator[Coroutine, None, None]:
+        """Yield one job for each batch of items. A few items are spread over all of a cluster's workers."""
+        size = min(BATCH, -(-len(todo) // (self._model.remote_concurrency or 1))) or 1
+        for place, _ in enumerate(tracked(todo, label, bool(label) and self._run.progress, step)):
+            if place % size == 0:
+                yield together([job for job in self._jobs(self.pending(todo[place : place + size])) if job], send_all)
 
     def _todo(self, items: Sequence[Item], label: str, step: Step) -> Generator[Item, None, None]:
         for item in tracked(self.pending(items), label, bool(label) and self._run.progress, step):

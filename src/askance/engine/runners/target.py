@@ -73,6 +73,8 @@ class TargetRunner(Runner[TargetCall]):
         self._collection, self._way = run.collections.of(target, _trust(target)), {**target.identity, "readout": WORDS}
         self._template = "".join(texts_in(target.template.template)) if target.template else ""
         self._tried: set[TargetCall] = set()
+        if target.is_local_engine:
+            self._send_all = lambda calls: target.complete_all([self._copied(*call) for call in calls])
 
     @property
     def identity(self) -> Identity:
@@ -185,13 +187,18 @@ class TargetRunner(Runner[TargetCall]):
         row, control = self._rows[call.row], CONTROL_PICTURES.get(call.image)
         image: Image | None = control() if control else self._load(call.image)
         pictures = {column: self._load(row[column]) for column in self._target.picture_columns}
-        send = partial(self._send, image, {**row, **pictures}, call.repeat)
-        return Request(partial(_once, send) if control else send, self._tokens(row), starts_job=self._target.has_jobs)
+        part = (image, {**row, **pictures}, call.repeat)
+        send = partial(self._send, *part)
+        send = partial(_once, send) if control else send
+        return Request(send, self._tokens(row), starts_job=self._target.has_jobs, part=part)
 
     def _send(self, image: Image | None, row: Row, repeat: int) -> Reply | Job:
-        # A function may draw on its images, and a retry must get the originals.
+        return self._target.send(*self._copied(image, row, repeat))
+
+    def _copied(self, image: Image | None, row: Row, repeat: int) -> tuple[Image | None, Row, int]:
+        """Copy a call's pictures, since a function may draw on them, and a retry must get the originals."""
         copies = {column: row[column].copy() for column in self._target.picture_columns}
-        return self._target.send(image and image.copy(), {**row, **copies}, repeat)
+        return image and image.copy(), {**row, **copies}, repeat
 
     def _load(self, digest: str) -> Image | None:
         return self._run.workspace.images.load(digest) if digest else None

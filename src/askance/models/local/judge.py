@@ -2,10 +2,11 @@
 
 import gc
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import astuple
 from functools import cached_property, partial
 from importlib.util import find_spec
+from itertools import chain
 from typing import Any, NamedTuple
 
 import torch
@@ -15,19 +16,19 @@ from PIL.Image import Image
 from askance.core import defaults
 from askance.core.errors import InputError
 from askance.core.hashing import hash_bytes, seed_from
+from askance.core.protocols import Shown
 from askance.core.records import WORDS, Answer, Identity, Outcome, Prompt, Reply
 from askance.models.local.accel.fused import fuse, is_fused
 from askance.models.local.accel.kernels import can_speed_up, speed_up
 from askance.models.local.checkpoints import find_checkpoint
 from askance.models.local.decoding import (
     BeamSettings,
-    BranchSteps,
-    PackedSteps,
+    Result,
     SchemaGuide,
-    Step,
+    Writing,
     complete,
     diverse_beam_search,
-    plain_step,
+    write_together,
 )
 from askance.models.local.encoding import NO_THOUGHT, Encoded, PromptEncoder, Tokens
 from askance.models.local.loading import (
@@ -39,10 +40,11 @@ from askance.models.local.loading import (
     load_judge_processor,
     memory_advice,
 )
-from askance.models.local.packed import CannotPackError, is_hybrid, prepare_prefix, read_packed
+from askance.models.local.packed import CannotPackError, PreparedPrefix, prepare_prefix, read_packed
 from askance.models.local.processors import MAX_PIXELS, set_detail
 from askance.models.local.reading import TokenLogprobs, check_length, read_plainly, to_answer
 from askance.models.local.self_test import SelfTest, vision_cache_fault
+from askance.models.local.steps import Step, batches, plain_step, read_prompts
 from askance.models.local.vision_cache import VisionCache
 
 log = logging.getLogger(__name__)
@@ -126,38 +128,75 @@ class LocalJudge:
             for prompt, reading in zip(encoded, readings, strict=True)
         ]
 
-    def generate_text(self, images: Sequence[Image], prompt: Prompt, count: int) -> list[Answer]:
-        """Write `count` different replies to an open prompt."""
+    def generate_text(self, requests: Sequence[Shown], count: int) -> list[list[Answer]]:
+        """Write `count` different replies to each open prompt."""
         _, encoder, fault = self._loaded
         slow = f"It ran one plain forward pass for each token, which is very slow: {fault}." if fault else ""
-        note = self._note(slow, images, encoder.encode(prompt, len(images)))
+        answers = []
+        for (images, prompt), replies in zip(requests, self.search(requests, BeamSettings(groups=count)), strict=True):
+            note = self._note(slow, images, encoder.encode(prompt, len(images)))
+            answers.append([Answer(readout=WORDS, text=self._decode(reply), note=note) for reply in replies])
+        return answers
+
+    def search(self, requests: Sequence[Shown], settings: BeamSettings) -> list[list[Tokens]]:
+        """Find replies to each prompt, as tokens, by diverse beam search."""
+        return self._write(requests, settings.max_tokens, lambda *_: diverse_beam_search(settings, self._ends))
+
+    def complete(self, requests: Sequence[Shown], temperature: float, max_tokens: int) -> list[Reply]:
+        """Write one reply to each prompt. A sample is seeded by its images and its prompt, so a run repeats."""
+
+        def begin(digests: Sequence[str], prompt: Prompt) -> Writing[tuple[Tokens, bool]]:
+            return complete(
+                ends=self._ends,
+                max_tokens=max_tokens,
+                temperature=temperature,
+                seed=seed_from(astuple(prompt), digests),
+                matcher=self._schema_guide.matcher(prompt.schema) if prompt.schema else None,
+            )
+
         return [
-            Answer(readout=WORDS, text=encoder.tokenizer.decode(reply, skip_special_tokens=True).strip(), note=note)
-            for reply in self.search(images, prompt, BeamSettings(groups=count))
+            Reply(text=self._decode(tokens), finish_reason=None if ended else Outcome.TRUNCATED)
+            for tokens, ended in self._write(requests, max_tokens, begin)
         ]
 
     @torch.inference_mode()
-    def search(self, images: Sequence[Image], prompt: Prompt, settings: BeamSettings) -> list[Tokens]:
-        """Find replies, as tokens, by diverse beam search."""
+    def _write(
+        self, requests: Sequence[Shown], max_tokens: int, begin: Callable[[list[str], Prompt], Writing[Result]]
+    ) -> list[Result]:
+        """Write for all requests together. `begin` starts on one, from its images' hashes and its prompt."""
+        groups: dict[object, tuple[Sequence[Image], dict[Encoded, int]]] = {}
+        writings = []
+        for place, (images, prompt) in enumerate(requests):
+            digests = [hash_bytes(image.tobytes()) for image in images]
+            key = (prompt.system, *digests, *((image.mode, image.size) for image in images))
+            _, numbers = groups.setdefault(key, (images, {}))
+            number = numbers.setdefault(self._loaded.encoder.encode(prompt, len(images)), place)
+            writings.append((number, begin(digests, prompt)))
+        results: dict[int, Result] = {}
         with self._memory_advice():
-            step = self._step(images, prompt, settings.max_tokens)
-            return diverse_beam_search(step, settings, self._ends, banned=self._placeholders)
+            for batch, step in self._batches(groups.values(), max_tokens):
+                places = [place for place, (number, _) in enumerate(writings) if number in batch]
+                written = write_together(step, [writings[place] for place in places], self._placeholders)
+                results.update(zip(places, written, strict=True))
+        return [results[place] for place in range(len(requests))]
 
-    @torch.inference_mode()
-    def complete(self, images: Sequence[Image], prompt: Prompt, temperature: float, max_tokens: int) -> Reply:
-        """Write one reply, as for a target. A sample is seeded by the images and the prompt, so a run repeats."""
-        with self._memory_advice():
-            tokens, ended = complete(
-                self._step(images, prompt, max_tokens),
-                ends=self._ends,
-                banned=self._placeholders,
-                max_tokens=max_tokens,
-                temperature=temperature,
-                seed=seed_from(astuple(prompt), [hash_bytes(image.tobytes()) for image in images]),
-                matcher=self._schema_guide.matcher(prompt.schema) if prompt.schema else None,
-            )
-        text = self._loaded.encoder.tokenizer.decode(tokens, skip_special_tokens=True).strip()
-        return Reply(text=text, finish_reason=None if ended else Outcome.TRUNCATED)
+    def _batches(
+        self, groups: Iterable[tuple[Sequence[Image], dict[Encoded, int]]], max_tokens: int
+    ) -> Iterator[tuple[list[int], Step]]:
+        """Read each group's numbered prompts about its images. Give batches of the numbers, with their steps."""
+        model, encoder, fault = self._loaded
+        if not fault:
+            starts = (read_prompts(model, self._preparer(images), prompts, max_tokens) for images, prompts in groups)
+            yield from batches(model, chain.from_iterable(starts))
+            return
+        for images, prompts in groups:
+            for prompt, number in prompts.items():
+                inputs = encoder.inputs(images, prompt)
+                check_length(model, inputs["input_ids"].shape[1] + max_tokens)
+                yield [number], partial(plain_step, model, inputs)
+
+    def _decode(self, tokens: Tokens) -> str:
+        return str(self._loaded.encoder.tokenizer.decode(tokens, skip_special_tokens=True)).strip()
 
     def _note(self, slow: str, images: Sequence[Image], prompt: Encoded) -> str:
         """Join the caveats about one answer."""
@@ -166,15 +205,6 @@ class LocalJudge:
             advice = "--tiles reads them at the model's own limit."
             shrunk = f"Images were shrunk to {self._max_pixels / 1e6:.1f} megapixels; {advice}"
         return " ".join(filter(None, (slow, shrunk, prompt.note)))
-
-    def _step(self, images: Sequence[Image], prompt: Prompt, max_tokens: int) -> Step:
-        """Read a prompt, and give the function that finds what may follow each reply to it."""
-        model, encoder, fault = self._loaded
-        inputs = encoder.inputs(images, encoder.encode(prompt, len(images)))
-        check_length(model, inputs["input_ids"].shape[1] + max_tokens)
-        if fault:
-            return partial(plain_step, model, inputs)
-        return BranchSteps(model, inputs) if is_hybrid(model) else PackedSteps(model, inputs)
 
     @property
     def _ends(self) -> set[int]:
@@ -199,13 +229,17 @@ class LocalJudge:
         model, encoder, fault = self._loaded
         if fault is None:
             chunk = FUSED_CHUNK if is_fused(model) else CPU_CHUNK if self._device.type == "cpu" else ACCELERATOR_CHUNK
-            cache = self._vision_cache if len(images) > 1 else None
-            prepare = cache.prepare_prefix if cache else partial(prepare_prefix, model, encoder)
             try:
-                return read_packed(model, partial(prepare, images), prompts, chunk), None
+                return read_packed(model, self._preparer(images), prompts, chunk), None
             except CannotPackError as error:
                 fault = str(error)
         return read_plainly(model, encoder, images, prompts), fault
+
+    def _preparer(self, images: Sequence[Image]) -> Callable[[Encoded], PreparedPrefix]:
+        """Give the function that puts these images into a prompt. Several go through the vision cache."""
+        if len(images) > 1 and self._vision_cache:
+            return partial(self._vision_cache.prepare_prefix, images)
+        return partial(prepare_prefix, self._loaded.model, self._loaded.encoder, images)
 
     @cached_property
     def _vision_cache(self) -> VisionCache | None:

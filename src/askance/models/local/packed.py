@@ -3,9 +3,7 @@
 The model's own forward pass handles the image and the text common to all prompts, so whatever is special
 about its image positions or image attention is done by its own code. What remains is plain text. That is
 packed into a trie and fed through in chunks, under a mask that lets a token see only its own prompt.
-Models with layers that no mask can steer take the same trie through `branches`.
-
-The image and the shared text are still computed once. Each prompt then goes on from a copy of that state.
+In a model with layers that no mask can steer, each branch of the trie goes on from a copy of the shared state.
 """
 
 import copy
@@ -223,12 +221,13 @@ def _run_trie(
     for nodes in np.array_split(np.arange(len(trie.tokens)), -(-len(trie.tokens) // chunk)):
         keys = np.concatenate([cached, nodes])
         read = [node for node in nodes.tolist() if node in wanted_at]
+        visible = np.hstack([np.ones((len(nodes), prefix.length), bool), trie.visible(nodes, keys)])
         # Only the answer positions are projected. The whole vocabulary is needed there: without its
         # sum, neither the probability on valid answers nor an answer of several tokens can be read.
         logits = model(
             input_ids=tensor(trie.tokens[nodes])[None],
             position_ids=prefix.next_position + tensor(trie.depths[nodes]),
-            attention_mask=attention_masks(model, prefix.length, trie.visible(nodes, keys), trie.depths[keys]),
+            attention_mask=attention_masks(model, visible[None]),
             cache=prefix.cache,
             use_cache=True,
             # A list, since a tensor could be on another card than the last layer.
@@ -246,20 +245,18 @@ def _run_trie(
     return distributions
 
 
-def attention_masks(
-    model: Any, prefix_length: int, visible: NDArray[np.bool_], depths: Indices
-) -> torch.Tensor | dict[str, torch.Tensor]:
+def attention_masks(model: Any, visible: NDArray[np.bool_]) -> torch.Tensor | dict[str, torch.Tensor]:
     """Build one additive mask, or one for each kind of layer where the model mixes them.
 
-    `visible` has a row for each new token, and a column for each token after the prefix: the new ones come last.
+    `visible` is by row of the batch, new token, and column of the cache. A token's ancestors are in order there.
     """
     window = getattr(model.config.get_text_config(), "sliding_window", None)
-    visible = np.hstack([np.ones((len(visible), prefix_length), bool), visible])
-    distance = depths[-len(visible) :, None] - np.concatenate([np.arange(-prefix_length, 0), depths])
     masks = {}
     for kind in layer_kinds(model):
-        allowed = visible & (distance < window) if window and kind == "sliding_attention" else visible
+        allowed = visible
+        if window and kind == "sliding_attention":
+            allowed = visible & (visible[..., ::-1].cumsum(-1, dtype=np.int32)[..., ::-1] <= window)
         mask = torch.zeros(allowed.shape, dtype=model.dtype)
-        mask[torch.from_numpy(~allowed)] = torch.finfo(model.dtype).min
-        masks[kind] = mask[None, None].to(model.device)
+        mask.masked_fill_(torch.from_numpy(~allowed), torch.finfo(model.dtype).min)
+        masks[kind] = mask[:, None].to(model.device)
     return masks if len(masks) > 1 else masks.popitem()[1]

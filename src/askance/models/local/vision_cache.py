@@ -50,7 +50,7 @@ class VisionCache:
     def __init__(self, model: Any, encoder: PromptEncoder) -> None:
         self._model, self._encoder = model, encoder
         self._features: LRUCache[bytes, ImageFeatures] = LRUCache(FEATURE_BYTES, lambda image: _bytes(image.features))
-        self._states: LRUCache[tuple[bytes, Tokens], Any] = LRUCache(STATE_BYTES, _cache_bytes)
+        self._states: LRUCache[tuple[bytes, Tokens], Any] = LRUCache(STATE_BYTES, cache_bytes)
 
     def prepare_prefix(self, images: Sequence[Image], prompt: Encoded) -> PreparedPrefix:
         """Put the images into a prompt, encoding only those that are not cached."""
@@ -148,7 +148,8 @@ def _keep(cache: LRUCache[Any, Any], key: object, value: object) -> None:
         cache[key] = value
 
 
-def _cache_bytes(cache: Any) -> int:
+def cache_bytes(cache: Any) -> int:
+    """Give the memory that a model's state takes."""
     return _bytes([vars(layer) for layer in cache.layers])
 
 
