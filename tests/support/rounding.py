@@ -5,7 +5,7 @@ from unittest.mock import patch
 
 import torch
 
-from askance.models.local.accel import fused, kernels, layers
+from askance.models.local.accel import kernels, layers
 
 
 class RoundedLinear(kernels.PackedLinear):
@@ -29,8 +29,6 @@ def rounded_products():
     with (
         patch.object(kernels, "has_instructions", lambda: True),
         patch.object(kernels, "PackedLinear", RoundedLinear),
-        patch.object(kernels, "PackedLinear", RoundedLinear),
         patch.object(layers, "PackedLinear", RoundedLinear),
-        patch.object(fused, "PackedLinear", RoundedLinear),
     ):
         yield

@@ -1,11 +1,11 @@
-"""The fused MLP of a vision tower gives the original's numbers, and replaces only what it knows."""
+"""The fused layer of a vision tower gives the original's numbers, and replaces only what it knows."""
 
 import pytest
 import torch
 import transformers
-from transformers.models.idefics3.modeling_idefics3 import Idefics3VisionMLP
-from transformers.models.siglip.modeling_siglip import SiglipMLP
-from transformers.models.smolvlm.modeling_smolvlm import SmolVLMVisionMLP
+from transformers.models.idefics3.modeling_idefics3 import Idefics3EncoderLayer
+from transformers.models.siglip.modeling_siglip import SiglipEncoderLayer
+from transformers.models.smolvlm.modeling_smolvlm import SmolVLMEncoderLayer
 
 from askance.models.local.accel import kernels
 from askance.models.local.accel.fused import fuse_vision
@@ -20,24 +20,27 @@ class AdaptedLinear(torch.nn.Linear):
 
 def built(kind, activation="gelu_pytorch_tanh"):
     torch.manual_seed(0)
-    return kind(transformers.SiglipVisionConfig(hidden_size=24, intermediate_size=96, hidden_act=activation))
+    sizes = {"hidden_size": 24, "intermediate_size": 96, "num_attention_heads": 3}
+    return kind(transformers.SiglipVisionConfig(**sizes, hidden_act=activation, attn_implementation="sdpa")).eval()
 
 
 @torch.no_grad()
-@pytest.mark.parametrize("kind", [Idefics3VisionMLP, SmolVLMVisionMLP, SiglipMLP])
-def test_a_fused_mlp_gives_the_originals_numbers_and_frees_its_weights(kind):
-    mlp, x = built(kind), 3 * torch.randn(2, 50, 24)
-    expected = mlp(x)
-    fuse_vision(mlp, torch.float32)
-    torch.testing.assert_close(mlp(x), expected)
-    assert mlp.fc1.weight.isnan().all()
+@pytest.mark.parametrize("kind", [Idefics3EncoderLayer, SmolVLMEncoderLayer, SiglipEncoderLayer])
+def test_a_fused_layer_gives_the_originals_numbers_and_frees_its_weights(kind):
+    layer, x = built(kind), 3 * torch.randn(2, 24, 50).transpose(1, 2)
+    masks = [None, (torch.rand(2, 1, 1, 50) > 0.3).expand(2, 1, 50, 50)]
+    expected = [layer(x, mask) for mask in masks]
+    fuse_vision(layer, torch.float32)
+    torch.testing.assert_close([layer(x, mask) for mask in masks], expected)
+    assert layer.mlp.fc1.weight.isnan().all()
 
 
 @torch.no_grad()
-def test_another_activation_or_an_adapter_is_left_as_it_is():
-    other, adapted, x = built(SiglipMLP, "quick_gelu"), built(SiglipMLP), torch.randn(1, 5, 24)
-    adapted.fc2 = AdaptedLinear(96, 24)
-    for mlp in (other, adapted):
-        expected = mlp(x)
-        fuse_vision(mlp, torch.float32)
-        assert torch.equal(mlp(x), expected)
+def test_another_activation_an_adapter_or_another_design_is_left_as_it_is():
+    other, adapted, changed = (built(SiglipEncoderLayer, name) for name in ("quick_gelu", *["gelu_pytorch_tanh"] * 2))
+    adapted.mlp.fc2, x = AdaptedLinear(96, 24), torch.randn(1, 5, 24)
+    changed.mlp.register_forward_hook(lambda _module, _args, out: 2 * out)
+    for layer in (other, adapted, changed):
+        expected = layer(x, None)
+        fuse_vision(layer, torch.float32)
+        assert torch.equal(layer(x, None), expected)

@@ -60,7 +60,7 @@ def read_prompts(
 
 
 def batches(model: Any, starts: Iterable[Start]) -> Iterator[tuple[list[int], Step]]:
-    """Gather prompts into batches that fit in memory. Give each one's numbers, and the function that takes its steps."""
+    """Gather prompts into batches that fit in memory. Give each one's numbers, and what takes its steps."""
     if is_hybrid(model):
         yield from (([start.number], BranchSteps(model, start)) for start in starts)
         return

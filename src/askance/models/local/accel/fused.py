@@ -1,17 +1,17 @@
 """Puts fused layers into a model, where its design is known and they give its numbers."""
 
+from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import torch
 import transformers
 
-from askance.models.local.accel.kernels import PackedLinear, can_speed_up, free_weights
-from askance.models.local.accel.layers import FusedGemma3Layer, FusedGemma4Layer, FusedLayer
+from askance.models.local.accel.kernels import can_speed_up, free_weights
+from askance.models.local.accel.layers import FusedGemma3Layer, FusedGemma4Layer, FusedLayer, FusedVisionLayer
 
-MLPS = ("Idefics3VisionMLP", "SmolVLMVisionMLP", "SiglipMLP")
-"""transformers' classes that apply `fc1`, `activation_fn` and `fc2`, and nothing else."""
+VISION_LAYERS = ("Idefics3EncoderLayer", "SmolVLMEncoderLayer", "SiglipEncoderLayer")
+"""transformers' classes of SigLIP's design."""
 LAYERS: dict[str, type[FusedLayer]] = {
     "LlamaDecoderLayer": FusedLayer,
     "MistralDecoderLayer": FusedLayer,
@@ -24,25 +24,41 @@ LAYERS: dict[str, type[FusedLayer]] = {
 TRIAL_TOKENS = 9
 
 
+@torch.no_grad()
 def fuse_vision(model: Any, products: torch.dtype) -> None:
-    """Apply each known MLP's activation in the pass of its first product, in place, and free the original weights."""
-    for mlp in model.modules():
-        if _is_known_mlp(mlp):
-            first, second = (PackedLinear(part.weight, part.bias, products) for part in (mlp.fc1, mlp.fc2))
-            vars(mlp)["forward"] = partial(_mlp, first, second)
-            free_weights(mlp.fc1)
-            free_weights(mlp.fc2)
+    """Replace each known layer of a vision tower by a fused one, in place, and free the original weights."""
+    layers = [layer for layer in model.modules() if _is_known_vision_layer(layer)]
+    if layers and _vision_agrees(layers[0]):
+        for layer in layers:
+            _replace(layer, FusedVisionLayer(layer, products))
 
 
-def _is_known_mlp(mlp: Any) -> bool:
+def _is_known_vision_layer(layer: Any) -> bool:
     """Tell whether a module has a fused form. One with an adapter or quantised weights has none."""
-    if type(mlp).__name__ not in MLPS or mlp.config.hidden_act != "gelu_pytorch_tanh":
+    if type(layer).__name__ not in VISION_LAYERS or layer.mlp.config.hidden_act != "gelu_pytorch_tanh":
         return False
-    return type(mlp.fc1) is type(mlp.fc2) is torch.nn.Linear
+    parts = [*layer.self_attn.children(), layer.mlp.fc1, layer.mlp.fc2]
+    return layer.mlp.config._attn_implementation == "sdpa" and all(type(part) is torch.nn.Linear for part in parts)
 
 
-def _mlp(first: PackedLinear, second: PackedLinear, x: torch.Tensor) -> torch.Tensor:
-    return second(first(x, "gelu")).float()
+def _vision_agrees(layer: Any) -> bool:
+    """Tell whether a vision layer, fused in float32, gives the original's output on random input."""
+    x = torch.randn(1, TRIAL_TOKENS, layer.mlp.config.hidden_size, generator=torch.Generator().manual_seed(0))
+    try:
+        return _is_close(FusedVisionLayer(layer, torch.float32)(x, None), layer(x, None))
+    except Exception:  # Another version of transformers may differ in any way.
+        return False
+
+
+def _is_close(ours: torch.Tensor, theirs: torch.Tensor) -> bool:
+    return bool((ours - theirs).norm() < 1e-5 * theirs.norm())
+
+
+def _replace(layer: Any, forward: Callable[..., torch.Tensor]) -> None:
+    vars(layer)["forward"] = forward
+    for module in layer.modules():
+        if isinstance(module, torch.nn.Linear):
+            free_weights(module)
 
 
 class _ReachedError(Exception):
@@ -51,7 +67,7 @@ class _ReachedError(Exception):
 
 @torch.no_grad()
 def fuse(model: Any, products: torch.dtype = torch.float32) -> Any:
-    """Replace a model's decoder layers and vision MLPs by fused ones, in place, and free their original weights.
+    """Replace a model's decoder and vision layers by fused ones, in place, and free their original weights.
 
     A model of any other design is left as it is, and so is one whose first layer would give other numbers.
     """
@@ -63,10 +79,7 @@ def fuse(model: Any, products: torch.dtype = torch.float32) -> Any:
         return model
     fuse_vision(model, products)
     for layer in layers:
-        last = vars(layer)["forward"] = LAYERS[type(layer).__name__](layer, products)
-        for module in layer.modules():
-            if isinstance(module, torch.nn.Linear):
-                free_weights(module)
+        _replace(layer, last := LAYERS[type(layer).__name__](layer, products))
 
     def note_rows(_module: Any, _args: Any, kwargs: dict[str, Any]) -> None:
         kept = kwargs.get("logits_to_keep", 0)
@@ -95,7 +108,7 @@ def _agrees(decoder: Any) -> bool:
         caches = [transformers.DynamicCache() for _ in range(2)]
         ours = LAYERS[type(layer).__name__](layer, torch.float32)(x, *args, **kwargs | {"cache": caches[0]})
         theirs = layer(x, *args, **kwargs | {"cache": caches[1]})
-        return bool((ours - theirs).norm() < 1e-5 * theirs.norm() and caches[1].get_seq_length() == TRIAL_TOKENS)
+        return _is_close(ours, theirs) and caches[1].get_seq_length() == TRIAL_TOKENS
     except Exception:  # Another version of transformers may differ in any way.
         return False
 

@@ -1,4 +1,4 @@
-"""Decoder layers in fewer passes over memory, for a float32 model on a CPU.
+"""Decoder and vision layers in fewer passes over memory, for a float32 model on a CPU.
 
 The norms' weights are folded into the products that follow them, and activations and residuals into those before.
 """
@@ -38,6 +38,33 @@ class Norm:
         """Stop applying the weights, and give them to be folded into the products that follow."""
         weights, self._weights = self._weights, None
         return weights
+
+
+def pack(parts: Sequence[torch.nn.Linear], products: torch.dtype, folded: torch.Tensor | None = None) -> PackedLinear:
+    """Pack linear layers that share an input into one, folding in any weights of the norm before them."""
+    weight = torch.cat([part.weight for part in parts])
+    bias = None if parts[0].bias is None else torch.cat([part.bias for part in parts])
+    return PackedLinear(weight if folded is None else weight * folded, bias, products)
+
+
+class FusedVisionLayer:
+    """A replacement for the `forward` of a vision tower's layer of SigLIP's design, with its weights packed."""
+
+    def __init__(self, layer: Any, products: torch.dtype) -> None:
+        attention = layer.self_attn
+        self._size, self._scale = attention.head_dim, attention.scale
+        self._before_attention, self._before_mlp = layer.layer_norm1, layer.layer_norm2
+        self._qkv = pack([attention.q_proj, attention.k_proj, attention.v_proj], products)
+        self._out = pack([attention.out_proj], products)
+        self._up, self._down = pack([layer.mlp.fc1], products), pack([layer.mlp.fc2], products)
+
+    def __call__(self, hidden_states: torch.Tensor, attention_mask: torch.Tensor | None, **_: Any) -> torch.Tensor:
+        x = hidden_states.contiguous()  # The patches come transposed, which would slow every sum after it.
+        projected = self._qkv(self._before_attention(x)).float().view(*x.shape[:2], 3, -1, self._size)
+        queries, keys, values = projected.permute(2, 0, 3, 1, 4)
+        attended = scaled_dot_product_attention(queries, keys, values, attention_mask, scale=self._scale)
+        x = self._out.plus(attended.transpose(1, 2).flatten(2).contiguous(), x)
+        return self._down.plus(self._up(self._before_mlp(x), "gelu"), x)
 
 
 class FusedLayer:
@@ -140,10 +167,7 @@ class FusedLayer:
         return norm.give_up_weights() if self._products == torch.float32 else None
 
     def _pack(self, parts: Sequence[torch.nn.Linear], folded: torch.Tensor | None = None) -> PackedLinear:
-        """Pack linear layers that share an input into one, folding in any weights of the norm before them."""
-        weight = torch.cat([part.weight for part in parts])
-        bias = None if parts[0].bias is None else torch.cat([part.bias for part in parts])
-        return PackedLinear(weight if folded is None else weight * folded, bias, self._products)
+        return pack(parts, self._products, folded)
 
 
 class FusedGemma3Layer(FusedLayer):
