@@ -15,7 +15,7 @@ import torch
 
 OFF_SWITCH = "ASKANCE_NO_ACCEL"
 """Any value in this environment variable leaves models as transformers built them. It is not in the cache key."""
-USUAL_ROWS = 256
+USUAL_ROWS, CACHED_ROWS = 256, 32
 TIMED_SIDE, TIMED_TURNS = 1024, 10
 
 
@@ -35,6 +35,8 @@ class PackedLinear:
 
     def __call__(self, x: torch.Tensor, then: str = "none") -> torch.Tensor:
         """Apply the layer, and `then` an activation, `swish` or `gelu` in its tanh form, in one pass over memory."""
+        if then != "none" and self._products == torch.float32 and not fuses_activations():
+            return _activated(self(x), then)
         form = "tanh" if then == "gelu" else ""
         product: torch.Tensor = torch.ops.mkldnn._linear_pointwise(x.to(self._products), *self._weights, then, [], form)
         return product
@@ -53,6 +55,23 @@ class PackedLinear:
         x = x.to(self._products)
         product: torch.Tensor = torch.ops.mkldnn._linear_pointwise.binary(x, other, *self._weights, operation)
         return product
+
+
+@cache
+def fuses_activations() -> bool:
+    """Tell whether oneDNN applies an activation quickly within a product. Without AVX-512, a second pass is faster."""
+    return torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
+def _activated(x: torch.Tensor, activation: str) -> torch.Tensor:
+    """Apply an activation in place."""
+    if activation == "swish":
+        return torch.nn.functional.silu(x, inplace=True)
+    # As (1 + tanh u) / 2 is the sigmoid of 2u, which torch computes much faster. A few rows stay in the CPU's cache.
+    slope = torch.tensor(math.sqrt(8 / math.pi))
+    for rows in x.view(-1, x.shape[-1]).split(CACHED_ROWS):
+        rows.mul_(torch.addcmul(slope, rows, rows, value=0.044715 * float(slope)).mul_(rows).sigmoid_())
+    return x
 
 
 def can_speed_up(model: Any) -> bool:

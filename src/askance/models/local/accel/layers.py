@@ -8,11 +8,13 @@ from functools import lru_cache, partial
 from typing import Any
 
 import torch
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.functional import pad, scaled_dot_product_attention
 
 from askance.models.local.accel.kernels import PackedLinear
 
-BLOCK = 64
+BLOCK = 32
+VECTOR = 16
+"""Attention is fastest over a multiple of this many keys."""
 Rows = list[int] | slice
 Angles = tuple[torch.Tensor, torch.Tensor]
 """The cosines and sines of each token's position."""
@@ -141,13 +143,18 @@ class FusedLayer:
     ) -> torch.Tensor:
         """Compute attention. Many masked queries go in blocks, each over only the keys that it sees."""
         attend = partial(scaled_dot_product_attention, scale=self._scale, enable_gqa=True)
-        if mask is None or queries.shape[2] < 2 * BLOCK:
-            return attend(queries, keys, values, mask, is_causal=mask is None and queries.shape[2] > 1).transpose(1, 2)
-        parts = []
-        for rows, columns, submask in _blocks(mask):
-            block = attend(queries[:, :, rows], keys.index_select(2, columns), values.index_select(2, columns), submask)
-            parts.append(block.transpose(1, 2))
-        return torch.cat(parts, dim=1)
+        (rows, heads, count, size), groups = queries.shape, keys.shape[1]
+        if mask is None or rows > 1 or count < 4 * BLOCK:
+            return attend(queries, keys, values, mask, is_causal=mask is None and count > 1).transpose(1, 2)
+        # The blocks become the rows of a batch, and the heads that share their keys become one head.
+        columns, masks = _blocks(mask, heads // groups)
+        blocks = len(masks)
+        queries = pad(queries[0], (0, 0, 0, -count % BLOCK)).reshape(groups, -1, blocks, BLOCK, size).movedim(2, 0)
+        keys, values = (
+            part[0].index_select(1, columns).view(groups, blocks, -1, size).transpose(0, 1) for part in (keys, values)
+        )
+        attended = attend(queries.flatten(2, 3), keys, values, masks).unflatten(2, (-1, BLOCK))
+        return attended.movedim(3, 1).reshape(1, -1, heads, size)[:, :count]
 
     def _add_outputs(self, x: torch.Tensor, attended: torch.Tensor, own_input: torch.Tensor | None) -> torch.Tensor:
         """Add the outputs of attention and then of the MLP to the hidden states."""
@@ -219,15 +226,16 @@ class FusedGemma4Layer(FusedGemma3Layer):
 
 
 @lru_cache(maxsize=2)  # A tensor's hash is its identity. All sliding layers share one mask, and all others another.
-def _blocks(mask: torch.Tensor) -> list[tuple[slice, torch.Tensor, torch.Tensor]]:
-    """Split a mask into blocks of rows, each with the columns that it sees and its part of the mask.
+def _blocks(mask: torch.Tensor, heads: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """Split a mask into blocks of rows. Give the columns that each sees, in turn, and its mask for so many heads.
 
     Neighbours in a trie see few tokens between them, so a block of rows needs only a few of the columns.
     """
-    visible = mask if mask.dtype == torch.bool else mask == 0
-    blocks = []
-    for start in range(0, mask.shape[2], BLOCK):
-        rows = slice(start, start + BLOCK)
-        columns = visible[:, :, rows].any(dim=(0, 1, 2)).nonzero()[:, 0]
-        blocks.append((rows, columns, mask[:, :, rows].index_select(3, columns)))
-    return blocks
+    visible = mask[0, 0] if mask.dtype == torch.bool else mask[0, 0] == 0
+    visible = torch.cat([visible, visible[-1:].expand(-len(visible) % BLOCK, -1)]).unflatten(0, (-1, BLOCK))
+    seen = visible.any(dim=1)
+    most = -(-int(seen.sum(dim=1).max()) // VECTOR) * VECTOR
+    # A block that sees fewer is filled up with columns that it does not see.
+    columns = seen.argsort(dim=1, descending=True, stable=True)[:, :most]
+    allowed = visible.gather(2, columns[:, None].expand(-1, BLOCK, -1))
+    return columns.flatten(), torch.where(allowed, 0.0, torch.finfo(torch.float32).min).repeat(1, heads, 1)[:, None]
