@@ -1,21 +1,21 @@
-"""The other ways to get a judge's probabilities, and the arithmetic that none can do without."""
+"""The other ways to do what the local engine does, and the arithmetic that none can do without."""
 
 import base64
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import httpx2
 import torch
 from PIL.Image import Image
-from transformers import AutoModelForImageTextToText, AutoProcessor
+from transformers import AutoModelForImageTextToText, AutoModelForSequenceClassification, AutoProcessor, AutoTokenizer
 
 from askance import Prompt
 from askance.files.images import to_png
 from askance.models.local.accel.kernels import PackedLinear
 from askance.models.local.packed import build_trie
-
-MAX_REPLY_LENGTH = 16
 
 
 class Plain:
@@ -41,10 +41,9 @@ class Plain:
         return [sum(following[ids].item() for ids in map(encode, one) if len(ids) == 1) for one in forms]
 
     @torch.inference_mode()
-    def generate(self, images: Sequence[Image], prompt: Prompt) -> None:
-        """One of the paper's 300 generations."""
+    def generate(self, images: Sequence[Image], prompt: Prompt, **settings: Any) -> list[list[int]]:
         inputs = self.inputs(images, prompt, prefill=False)
-        self.model.generate(**inputs, do_sample=True, temperature=0.2, max_new_tokens=MAX_REPLY_LENGTH)
+        return self.model.generate(**inputs, **settings)[:, inputs["input_ids"].shape[1] :].tolist()
 
     def arithmetic(self, image: Image, prompts: Sequence[Prompt]) -> tuple[float, int, int]:
         """The operations in all matrix products, if the image and every shared token are computed once.
@@ -72,6 +71,14 @@ class Plain:
         return 2 * sum(products), sum(map(len, sequences)), len(trie.tokens)
 
 
+def plain_entailer(name: str) -> Callable[[Sequence[tuple[str, str]]], list[list[float]]]:
+    """Give a function that reads each pair's logits of entailment and contradiction, by a pass of its own."""
+    model = AutoModelForSequenceClassification.from_pretrained(name, dtype=torch.float32).requires_grad_(False)
+    tokenizer, labels = AutoTokenizer.from_pretrained(name), model.config.label2id
+    columns = [labels["entailment"], labels["contradiction"]]
+    return lambda pairs: [model(**tokenizer(*pair, return_tensors="pt")).logits[0, columns].tolist() for pair in pairs]
+
+
 @torch.inference_mode()
 def throughput() -> float:
     """Operations a second in a large float32 product, by the better of torch's two libraries at its best."""
@@ -84,24 +91,40 @@ def throughput() -> float:
 
 
 class Llama:
-    """One slot, with the prompt cache on. Prompts go in sorted order, so that each shares the most with the last."""
+    """llama-server, by its chat interface."""
 
     def __init__(self, url: str) -> None:
         self._client = httpx2.Client(base_url=url, timeout=600, trust_env=False)
-        self.tokens: dict[Prompt, int] = {}
 
     def probabilities(self, image: Image, prompts: Sequence[Prompt]) -> list[list[float]]:
-        picture = {"url": f"data:image/png;base64,{base64.b64encode(to_png(image)).decode()}"}
-        found = {}
+        """Ask with the prompt cache on, in sorted order, so that each prompt shares the most with the last."""
+        picture, found = _picture(image), {}
         for prompt in sorted(prompts, key=lambda one: one.text):
-            content = [{"type": "image_url", "image_url": picture}, {"type": "text", "text": prompt.text}]
-            turns = [{"role": "user", "content": content}, {"role": "assistant", "content": prompt.prefill}]
-            body = {"messages": turns, "max_tokens": 1, "logprobs": True, "top_logprobs": 10, "cache_prompt": True}
-            reply = self._client.post("/chat/completions", json=body).raise_for_status().json()
-            self.tokens[prompt] = reply["usage"]["prompt_tokens"]
+            reply = self._chat(picture, prompt, max_tokens=1, logprobs=True, top_logprobs=10, cache_prompt=True)
             tokens = reply["choices"][0]["logprobs"]["content"][0]["top_logprobs"]
             found[prompt] = [
                 sum(math.exp(one["logprob"]) for one in tokens if one["token"].strip().lower() == label)
                 for label in prompt.labels
             ]
         return [found[prompt] for prompt in prompts]
+
+    def write(self, images: Sequence[Image], prompt: Prompt, tokens: int, slots: int) -> None:
+        """Have so many tokens written about each image, with every slot kept busy."""
+
+        def one(image: Image) -> None:
+            settings = {"max_tokens": tokens, "temperature": 0, "ignore_eos": True, "cache_prompt": False}
+            assert self._chat(_picture(image), prompt, **settings)["usage"]["completion_tokens"] == tokens
+
+        with ThreadPoolExecutor(slots) as pool:
+            list(pool.map(one, images))
+
+    def _chat(self, picture: str, prompt: Prompt, **settings: object) -> Any:
+        content = [{"type": "image_url", "image_url": {"url": picture}}, {"type": "text", "text": prompt.text}]
+        turns: list[object] = [{"role": "user", "content": content}]
+        if prompt.prefill:
+            turns.append({"role": "assistant", "content": prompt.prefill})
+        return self._client.post("/chat/completions", json={"messages": turns, **settings}).raise_for_status().json()
+
+
+def _picture(image: Image) -> str:
+    return f"data:image/png;base64,{base64.b64encode(to_png(image)).decode()}"
