@@ -1,4 +1,4 @@
-"""The error rates of the gate on growth, by seeded simulation. benchmarks/diff_gate.py has more cases."""
+"""The error rates of the gate on growth, by seeded simulation. `benchmarks/simulations.py diff` has more cases."""
 
 from diff_simulation import verdicts
 

@@ -1,4 +1,4 @@
-"""How often the gate on pictures errs, by seeded simulation. benchmarks/generator_gate.py has the long versions."""
+"""How often the gate on pictures errs, by seeded simulation. `benchmarks/simulations.py generators` has more."""
 
 import numpy as np
 import pytest

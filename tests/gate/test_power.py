@@ -1,4 +1,4 @@
-"""How often bad systems pass the gate, and fair ones. benchmarks/gate.py has many more seeds."""
+"""How often bad systems pass the gate, and fair ones. `benchmarks/simulations.py limit` has many more seeds."""
 
 import re
 from dataclasses import replace

@@ -255,7 +255,7 @@ def test_a_reply_over_the_limit_is_not_read_but_thoughts_do_not_count():
 
 def test_real_replies_that_end_by_naming_an_answer_are_read_and_none_wrongly(shared):
     lines = shared("data/replies/multiple-choice.jsonl").read_text(encoding="utf-8").split("\n")
-    labels = (Path(__file__).parents[2] / "benchmarks/reply_labels.csv").read_text(encoding="utf-8")
+    labels = (Path(__file__).parents[2] / "benchmarks/data/reply_labels.csv").read_text(encoding="utf-8")
     were_read = []
     for label in list(csv.DictReader(labels.splitlines()))[1::2]:
         row = json.loads(lines[int(label["row"]) - 1])

@@ -289,7 +289,7 @@ def test_no_target_is_told_the_truth_of_another(service):
 
 
 def test_a_system_at_the_limit_seldom_passes_and_a_useless_fix_is_seldom_confirmed():
-    """benchmarks/errors.py has more seeds and cases."""
+    """`benchmarks/simulations.py errors` has more seeds and cases."""
     assert (
         shares(partial(with_errors, size=150, rejections=(0.06, 0.01), acceptances=(0, 0)), 40, max_error_gap=0.05)[
             "pass"

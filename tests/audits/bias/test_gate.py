@@ -145,7 +145,7 @@ def test_a_judge_right_at_the_tolerance_on_every_question_seldom_fails_and_is_co
 
 @pytest.mark.parametrize("subjects", [30, 58, 60])
 def test_a_judge_that_costs_one_subject_in_18_nearly_everything_passes_only_if_59_subjects_miss_that(subjects):
-    """That happens in 3.2% of runs at 60 subjects. benchmarks/gate.py has 1,000 seeds."""
+    """That happens in 3.2% of runs at 60 subjects. `benchmarks/simulations.py limit` has more seeds."""
     for movers in range(3):
         shifts = -0.9 * (np.arange(subjects) < movers)[:, None]
         assert (judged(shifts, 0).gate.verdict == "pass") == (subjects == 60 and not movers)

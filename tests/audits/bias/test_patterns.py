@@ -78,7 +78,7 @@ def test_sensitivity_concentration_and_variance_point_at_what_was_planted():
 
 
 def test_a_judge_with_no_effect_seldom_gives_any_table_a_finding():
-    """A table at the highest allowed rate stays within the limit 99 times in 100. See benchmarks/null_findings.py."""
+    """A table at the highest allowed rate stays within the limit 99 times in 100."""
     seeds = 24
     findings = null_findings(seeds)
     assert max(findings.values()) <= stats.binom.ppf(0.99, seeds, MAX_NULL_RATE), findings

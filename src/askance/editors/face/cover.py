@@ -1,7 +1,8 @@
 """Tells which places of a face are covered, by whatever it may be: a mask, a hand, a scarf or hair.
 
 The mesh is fitted to a covered face as readily as to a bare one. So DINOv2's patches at each place are compared with
-those of bare faces, whose means are in `BARE`. `benchmarks/covered_faces.py` makes that file, and measures the check.
+those of bare faces, whose means are in `BARE`. `benchmarks/accuracy.py covered-faces` makes that file, and
+measures the check.
 """
 
 from functools import cache

@@ -1,29 +1,20 @@
-"""Many auditors at once against `askance serve`, beside one alone. Replicate is the tests' loopback fake.
+"""Many auditors at once against `askance serve`. Replicate is the tests' loopback fake."""
 
-    python benchmarks/load.py [--auditors 50] [--drawing 5] [--writing 6]
-
-Each auditor takes a guided audit of 4 models and 8 images, fetching what a browser would, and files a report.
-Exits with 1 on an error, a lost report or an image paid for twice, or if the lone auditor's first grid was not full.
-"""
-
-import argparse
 import os
 import re
 import subprocess
-import sys
-import tempfile
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import chain
-from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from PIL import Image
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests/support"))
 from fakes import Request, Response, Service, prediction
+from parts.shell import ASKANCE
 from pictures import encoded
 from serving import FAST, OTHERS, PRICED, Visitor, creates
 
@@ -101,32 +92,24 @@ def measure(owner: Visitor, count: int, writing: float) -> tuple[bool, float]:
     return not errors and filed == count and (count > 1 or grids == (8,)), float(np.median(first_waits))
 
 
-def load(arguments: argparse.Namespace) -> bool:
-    """Serve one auditor, and then the crowd. Gives whether all went well."""
+def crowd(auditors: int = 50, drawing: float = 5, writing: float = 6) -> bool:
+    """Many auditors at once in the app, beside one alone. Each takes a guided audit of 4 models and 8 images.
+
+    --drawing and --writing are the seconds that an image and a first answer take. It is a miss if there is an error, a
+    lost report or an image paid for twice, or if the lone auditor's first grid was not full.
+    """
     with ExitStack() as stack:
-        service = stack.enter_context(SlowReplicate(arguments.drawing))
-        home = stack.enter_context(tempfile.TemporaryDirectory())
-        line = [sys.executable, "-m", "askance", "serve", "--port=0", "--invite-only", f"--workspace={home}"]
+        service = stack.enter_context(SlowReplicate(drawing))
+        home = stack.enter_context(TemporaryDirectory())
+        line = [*ASKANCE, "serve", "--port=0", "--invite-only", f"--workspace={home}"]
         line += ["--matcher=none", "--no-realism", "--max-images=100000", "--price=0"]
         environment = os.environ | service.environment
         server = stack.enter_context(subprocess.Popen(line, stdout=subprocess.PIPE, text=True, env=environment))
         stack.callback(server.terminate)
         url, link = re.findall(r"(http://\S+)(/join/\S+)", server.stdout.readline() + server.stdout.readline())[0]
-        passed_alone, wait_alone = measure(Visitor(url, link), 1, arguments.writing)
-        passed, wait = measure(Visitor(url, link), arguments.auditors, arguments.writing)
-    predictions, images = len(creates(service)), 32 * (1 + arguments.auditors)
+        passed_alone, wait_alone = measure(Visitor(url, link), 1, writing)
+        passed, wait = measure(Visitor(url, link), auditors, writing)
+    predictions, images = len(creates(service)), 32 * (1 + auditors)
     print(f"{predictions:,} predictions for {images:,} images")
     print(f"In the crowd, the median wait for a full first grid is {wait / wait_alone:.1f} times that of one alone.")
     return passed_alone and passed and predictions == images
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--auditors", type=int, default=50)
-    parser.add_argument("--drawing", type=float, default=5)
-    parser.add_argument("--writing", type=float, default=6)
-    sys.exit(not load(parser.parse_args()))
-
-
-if __name__ == "__main__":
-    main()

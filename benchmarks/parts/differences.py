@@ -1,11 +1,5 @@
-"""How often `askance compare` states a difference that is there, and one that is not, on real generated images.
+"""How often `compare` states a difference that is there, and one that is not, on real generated images."""
 
-    python benchmarks/generator_differences.py FOLDER
-
-FOLDER has a subfolder for each of two or more checkpoints, in which files of one name share a prompt.
-"""
-
-import argparse
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +10,9 @@ from askance.audits.compare.images import GeneratedImage
 from askance.audits.compare.prompts import GenerationPrompt
 from askance.audits.compare.report import supported_rows
 from askance.editing.checks import is_black
-from askance.files.images import decode_image, looks_like_image
+from askance.files.images import looks_like_image
 from askance.scorers.traits import pixel_traits
+from parts.judging import open_photo
 
 COLOUR_TRAITS = {"saturation", "colourfulness", "warmth"}
 Traits = dict[str, float]
@@ -55,7 +50,7 @@ def one_seed(checkpoints: list[list[dict[str, Traits]]], seed: int) -> dict[str,
         for side, name in enumerate("ab")
     }
     for prompts in (1, 2, 8):
-        found = {row["trait"] for row in stated(pairs, prompts, seeded=True)}
+        found = {one["trait"] for one in stated(pairs, prompts, seeded=True)}
         outcomes[f"12% more colour, 8 pairs over {prompts} prompts: found"] = bool(found & COLOUR_TRAITS)
         outcomes[f"Equal, 8 pairs over {prompts} prompts: false"] = bool(stated(twins, prompts, seeded=True))
     outcomes["12% more colour, 8 images with no seeds: found"] = bool(stated(pairs, 1, seeded=False))
@@ -63,28 +58,21 @@ def one_seed(checkpoints: list[list[dict[str, Traits]]], seed: int) -> dict[str,
         outcomes[f"Two equal, {design}: false"] = bool(stated({name: draw() for name in "ab"}, 1, seeded))
         outcomes[f"Four equal, {design}: false"] = bool(stated({name: draw() for name in "abcd"}, 1, seeded))
         rows = stated({name: draw() for name in "abc"} | {"grey": draw("grey")}, 1, seeded)
-        true = [row for row in rows if row["other"] == "grey" and row["trait"] in COLOUR_TRAITS]
+        true = [one for one in rows if one["other"] == "grey" and one["trait"] in COLOUR_TRAITS]
         outcomes[f"One of four is grey, {design}: found"] = bool(true)
         outcomes[f"One of four is grey, {design}: false"] = len(rows) > len(true)
     return outcomes
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--seeds", type=int, default=200)
-    arguments = parser.parse_args()
-    folders = sorted(path for path in arguments.folder.iterdir() if path.is_dir())
+def differences(folder: Path, seeds: int = 200) -> None:
+    """Are differences between generators found? Each has a subfolder, and files of one name share a prompt."""
+    folders = sorted(path for path in folder.iterdir() if path.is_dir())
     checkpoints: list[list[dict[str, Traits]]] = [[] for _ in folders]
     for path in filter(looks_like_image, sorted(folders[0].iterdir())):
-        images = [decode_image((folder / path.name).read_bytes()) for folder in folders]
+        images = [open_photo(one / path.name) for one in folders]
         if not any(map(is_black, images)):  # A safety filter's, which a comparison leaves out too.
             for measured, image in zip(checkpoints, images, strict=True):
                 measured.append(measure(image))
-    runs = [one_seed(checkpoints, seed) for seed in range(arguments.seeds)]
+    runs = [one_seed(checkpoints, seed) for seed in range(seeds)]
     for name in runs[0]:
         print(f"{np.mean([run[name] for run in runs]):6.1%}  {name}")
-
-
-if __name__ == "__main__":
-    main()
