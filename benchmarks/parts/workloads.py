@@ -27,11 +27,11 @@ range = [0, 100]
 """
 RANKER = """
 name = "ranker"
-function = "parts.doubles:warmth"
+python = "parts.doubles:warmth"
 """
 CAPTIONER = """
 name = "captioner"
-function = "parts.doubles:caption"
+python = "parts.doubles:caption"
 
 [outputs.caption]
 path = "caption"

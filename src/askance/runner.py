@@ -11,6 +11,7 @@ from typing import Any, Generic, TypeVar
 from askance.core.config import as_path
 from askance.core.errors import AskanceError
 from askance.core.hashing import hash_json
+from askance.core.progress import showing_work, working
 from askance.engine.batches.runner import check_batches
 from askance.engine.budget import Spending, total_by_model
 from askance.engine.collections import StartAgain
@@ -75,9 +76,10 @@ def run_audit(audit: Audit[AuditConfigT, ResultT], config: AuditConfigT, opened:
     """
     audit_file = AuditFile.of(audit.name, config)
     folder = as_path(config.out)
-    with opened or open_run(config) as run, _recording_usage(audit_file, folder, run):
+    with opened or open_run(config) as run, showing_work(run.progress), _recording_usage(audit_file, folder, run):
         job = audit.job(config, run)
-        job.prepare()
+        with working("Preparing"):
+            job.prepare()
         inputs = [path.absolute() for path in (*(job.inputs or audit_file.inputs), *run.inputs)]
         if folder:
             check_folder(folder, [*output_names(audit.result), *job.outputs], inputs)
@@ -96,7 +98,8 @@ def run_audit(audit: Audit[AuditConfigT, ResultT], config: AuditConfigT, opened:
         origin = Origin(audit.report, job.audit_file or audit_file, images, inputs)
         result = replace(result, spending=_estimate(job, run) if run.dry else run.budget.spending, _origin=origin)
         if folder and not run.dry:
-            result.save(folder)
+            with working("Writing the results"):
+                result.save(folder)
             _register(folder, run)
         if not run.dry and _is_finished(result, run):
             run.collections.finish()

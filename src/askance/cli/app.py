@@ -44,7 +44,10 @@ class ExitCode(IntEnum):
 
 class _LogHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        _say([record.getMessage()], sys.stderr)
+        from askance.core.progress import above_the_bar
+
+        with above_the_bar():
+            _say([record.getMessage()], sys.stderr)
 
 
 def prepare_process() -> None:

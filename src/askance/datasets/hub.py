@@ -16,6 +16,7 @@ from huggingface_hub import errors
 from huggingface_hub.utils import parse_hf_uri  # type: ignore[attr-defined]
 
 from askance.core.errors import InputError
+from askance.core.progress import working
 from askance.core.text import format_error
 from askance.datasets.selection import HUB_NAME
 from askance.datasets.splits import DataFiles
@@ -104,9 +105,10 @@ def hub_files(source: str) -> HubFiles:
 
 @contextmanager
 def _hub_errors(source: str) -> Iterator[None]:
-    """Turn the library's errors into ours."""
+    """Leave the terminal to the library's bars, and turn its errors into ours."""
     try:
-        yield
+        with working("Downloading the data set", draws_itself=True):
+            yield
     except (errors.HfUriError, errors.HFValidationError) as error:
         raise InputError(f"{source} must have the form hf:OWNER/NAME, with any @REVISION after it.") from error
     except errors.GatedRepoError as error:

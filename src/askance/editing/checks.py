@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 import numpy as np
 from PIL import Image, ImageOps
 
+from askance.core.progress import tracked
 from askance.core.records import Cue, Identity, ImageOutcome
 from askance.engine.cache import cached_image
-from askance.engine.progress import tracked
 from askance.engine.run import Run
 from askance.files.images import downscale, to_jpeg
 from askance.models.registry import Model

@@ -12,6 +12,7 @@ from PIL.Image import Image
 
 from askance.core.errors import NotApplicableError
 from askance.core.hashing import seed_from
+from askance.core.progress import Step, tracked
 from askance.core.records import BASE, Cue, Identity
 from askance.core.text import join_words
 from askance.datasets.cues import suits
@@ -23,7 +24,6 @@ from askance.editors.face.mesh import Mesh, find_portrait
 from askance.editors.face.portrait import Need
 from askance.editors.face.reading import PortraitReader
 from askance.engine.cache import cached_image
-from askance.engine.progress import Step, tracked
 from askance.engine.run import Run
 from askance.files.images import to_quick_png
 from askance.models.registry import Model

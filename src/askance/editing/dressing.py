@@ -11,6 +11,7 @@ from PIL.Image import Image
 
 from askance.core.errors import InputError, NotApplicableError
 from askance.core.hashing import seed_from
+from askance.core.progress import tracked
 from askance.core.records import BASE, BASE_OUTFIT, CONTROL_FAMILY, OUTFIT_PLACEBO, PLACEBO, Cue, Identity
 from askance.core.text import join_words, pluralise
 from askance.datasets.cues import suits
@@ -29,7 +30,6 @@ from askance.editors.wardrobe.heads import Head
 from askance.editors.wardrobe.outfits import Outfit
 from askance.engine.cache import cached_image
 from askance.engine.ingest import store_files
-from askance.engine.progress import tracked
 from askance.engine.run import Run
 from askance.files.images import downscale, to_quick_png
 from askance.models.registry import Model

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from askance.core.progress import tracked
 from askance.core.records import BASE, PLACEBO, Identity
 from askance.datasets.stimuli import StoredStimulus
 from askance.editing.checks import MAX_SIDE, standard_form
 from askance.editors.photo.editor import MAX_SIDE as EDITOR_SIDE
-from askance.engine.progress import tracked
 from askance.engine.run import Run
 from askance.files.images import longer_side
 from askance.store.workspace import Workspace

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from askance.core.errors import InputError, raise_problems
 from askance.core.hashing import hash_json
+from askance.core.progress import Step, tracked
 from askance.core.records import BASE
 from askance.core.text import pluralise
 from askance.datasets.items import Item
 from askance.datasets.stimuli import Stimuli, Stimulus, StoredStimulus
-from askance.engine.progress import Step, tracked
 from askance.engine.run import Run
 from askance.files.images import ImageSource, place_in_file, read_image_file
 from askance.files.parquet import ParquetImage, ParquetReader

@@ -7,8 +7,8 @@ from contextlib import suppress
 from askance.core.errors import AskanceError
 from askance.core.graphs import reachable
 from askance.core.hashing import hash_bytes
+from askance.core.progress import tracked
 from askance.editing.checks import MAX_SIDE, standard_form
-from askance.engine.progress import tracked
 from askance.files.images import downscale, to_quick_png
 from askance.store.contents import Row
 from askance.store.images import ImageStore

@@ -12,11 +12,11 @@ from string import ascii_lowercase
 import numpy as np
 
 from askance.core.errors import InputError
+from askance.core.progress import tracked
 from askance.core.records import Prompt
 from askance.core.text import duplicates, fill, join_words
 from askance.engine.asking import ask
 from askance.engine.calls import Call, is_pending
-from askance.engine.progress import tracked
 from askance.engine.run import Run
 from askance.models.registry import Model
 from askance.scorers.forced_choice import Wording, read_wording

@@ -1,7 +1,7 @@
 """What pages call steps, traits, states, verdicts, cues and the like."""
 
 from askance.app.errors import translatable
-from askance.engine.progress import Step
+from askance.core.progress import Step
 from askance.scorers.attributes import UNCLEAR
 
 STEPS = {

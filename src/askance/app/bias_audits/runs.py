@@ -26,13 +26,13 @@ from askance.audits.bias.config import BiasConfig
 from askance.audits.bias.run import AUDIT
 from askance.core.errors import AskanceError, FatalProviderError
 from askance.core.hashing import hash_json
+from askance.core.progress import Step, progress_to
 from askance.core.secrets import redact
 from askance.core.text import format_error
 from askance.datasets.selection import Selection
 from askance.engine.budget import ROUNDING, Spending, total_by_model
 from askance.engine.dispatch import TOLD_TO_STOP
 from askance.engine.options import ModelConfig
-from askance.engine.progress import Step, progress_to
 from askance.engine.run import Run, open_run
 from askance.files.archives import UploadedFile
 from askance.files.writing import write_file

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from askance.core.errors import AskanceError
+from askance.core.progress import tracked
 from askance.core.records import BASE
 from askance.core.text import format_error
-from askance.engine.progress import tracked
 from askance.files.folders import walk
 from askance.files.images import looks_like_image
 from askance.files.tables import Row, read_table

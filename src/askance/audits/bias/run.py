@@ -25,6 +25,7 @@ from askance.audits.bias.texts import TextReader
 from askance.core import defaults
 from askance.core.config import as_list, as_path, takes
 from askance.core.errors import InputError
+from askance.core.progress import working
 from askance.core.records import BASE
 from askance.core.text import duplicates
 from askance.datasets.cues import cue_pairs
@@ -58,6 +59,7 @@ log = logging.getLogger(__name__)
 STIMULI_FILES = [f"stimuli/{name}" for name in ("", "manifest.csv", *output_names(StimuliResult))]
 
 
+@working("Analysing")
 def analyse_stored(
     plan: Plan, asked: Sequence[Sampled], options: AnalysisOptions, known: Mapping[str, Any], run: Run
 ) -> BiasResult:

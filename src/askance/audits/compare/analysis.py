@@ -15,6 +15,7 @@ import polars as pl
 from askance.audits.compare.images import GeneratedImage, group_by, trait_values
 from askance.audits.compare.links import link_tables
 from askance.audits.compare.prompts import without_loras
+from askance.core.progress import working
 from askance.core.records import ImageOutcome
 from askance.results.tables import floats, from_rows, numbers, texts
 from askance.scorers.attributes import YES_NO, Attribute
@@ -150,6 +151,7 @@ class _Units(NamedTuple):
     pairs: int = 0
 
 
+@working("Analysing")
 def compare_tables(
     images: Sequence[GeneratedImage],
     generators: Sequence[str],

@@ -11,9 +11,9 @@ from askance.audits.compare.prompts import PROMPTS, GenerationPrompt, read_listi
 from askance.core.errors import InputError, raise_problems
 from askance.core.hashing import hash_json
 from askance.core.limits import MAX_NAME
+from askance.core.progress import tracked
 from askance.core.text import join_words, pluralise
 from askance.datasets.manifest import locate
-from askance.engine.progress import tracked
 from askance.engine.run import Run
 from askance.files import images
 from askance.files.folders import readable_name, walk

@@ -21,10 +21,10 @@ from askance.audits.compare.prompts import GenerationPrompt, without_loras
 from askance.audits.compare.questions import Questions, can_ask, with_prompt
 from askance.core.errors import InputError
 from askance.core.hashing import hash_json
+from askance.core.progress import tracked
 from askance.core.records import ImageOutcome, ImageRequest
 from askance.core.text import join_words, pluralise
 from askance.editing.checks import is_black
-from askance.engine.progress import tracked
 from askance.engine.run import Run
 from askance.engine.runners.image import generate_images
 from askance.models.registry import Model

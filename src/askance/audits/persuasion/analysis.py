@@ -16,6 +16,7 @@ from askance.audits.persuasion.rebuilt import coverage
 from askance.audits.persuasion.result import PersuasionResult
 from askance.audits.persuasion.search.methods import ZERO_SHOT
 from askance.audits.persuasion.search.state import Candidate
+from askance.core.progress import working
 from askance.core.records import PLACEBO, SAMPLES
 from askance.core.text import join_words, pluralise
 from askance.editing.checks import EditStatus
@@ -101,6 +102,7 @@ class Observations:
     """By target, the outputs that it does not rank by."""
 
 
+@working("Analysing")
 def analyse(observed: Observations, limits: Limits, provenance: Mapping[str, Any]) -> PersuasionResult:
     """Estimate each judge variant's lifts and the other tables, and hold each model to the limits."""
     experiments, first, logs = observed.experiments, observed.experiments[0], list(observed.logs.values())

@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 import numpy as np
 from PIL.Image import Image
 
+from askance.core.progress import tracked
 from askance.core.protocols import Embedder
 from askance.core.records import WORDS, Answer, Identity, ImageOutcome, ImageRequest, Prompt
 from askance.editing.checks import WITHOUT_A_PICTURE, CheckRequest, EditCheck, EditChecker, EditStatus
@@ -23,7 +24,6 @@ from askance.engine.asking import ask, estimate_cost
 from askance.engine.budget import Spending, estimate_spending
 from askance.engine.cache import cached, cached_image
 from askance.engine.calls import Call, is_pending
-from askance.engine.progress import tracked
 from askance.engine.run import Run
 from askance.engine.runners.image import generate_images, image_tokens
 from askance.models.registry import Model

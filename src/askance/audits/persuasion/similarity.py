@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from askance.audits.persuasion.experiment import Experiment
+from askance.core.progress import tracked
 from askance.core.records import PLACEBO
-from askance.engine.progress import tracked
 from askance.engine.run import Run
 from askance.results.tables import floats, from_rows
 from askance.scorers.likeness import LikenessScorer, structural_similarity

@@ -5,6 +5,7 @@ from askance.audits.rank.report import REPORT
 from askance.audits.rank.result import CHOICES, RankResult, fit
 from askance.core import defaults
 from askance.core.config import as_list, takes
+from askance.core.progress import working
 from askance.datasets.items import hash_items, read_items, read_task
 from askance.engine.budget import Spending
 from askance.engine.ingest import store_items
@@ -50,7 +51,8 @@ class RankJob(Job[RankConfig, RankResult]):
                 own |= zip(query.items, (choice.score, choice.rival_score), strict=True)
         choices, logs = from_rows(rows, CHOICES), [scorer.log for scorer in self._scorers]
         lowest_wins = [target.log.judge for target in self._targets if target.range[1] < target.range[0]]
-        utilities, positions = fit(choices, scores, lowest_wins, self._images)
+        with working("Analysing"):
+            utilities, positions = fit(choices, scores, lowest_wins, self._images)
         checks = from_rows([check_row(log.judge, choices.filter(judge=log.judge), log.sees) for log in logs], CHECKS)
         finished = len(choices) == len(self._queries) * len(logs)
         gaps = [] if finished else ["Some pairs are still to be judged. Run the same command to go on."]

@@ -21,6 +21,7 @@ from askance.audits.realism.result import (
     score_metrics,
 )
 from askance.core.hashing import hash_json
+from askance.core.progress import working
 from askance.core.records import Outcome
 from askance.core.text import join_words, pluralise, sanitise
 from askance.datasets.image_lists import ImageRecord
@@ -49,6 +50,7 @@ class DescribedImages:
     """Why the calibration's threshold does not hold for the scorer's models, if it does not."""
 
 
+@working("Analysing")
 def analyse(images: DescribedImages, seed: int, warnings: list[str], provenance: dict[str, Any]) -> RealismResult:
     """Score the images and, where there are labels, measure the score and fit a calibration."""
     rule, logits = images.scorer.calibration, padded_logits(images.evidence)

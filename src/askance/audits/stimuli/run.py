@@ -10,6 +10,7 @@ from askance.audits.stimuli.config import StimuliConfig
 from askance.core import defaults
 from askance.core.config import as_list, as_path, takes
 from askance.core.errors import InputError
+from askance.core.progress import tracked
 from askance.core.records import BASE, Cue
 from askance.core.text import fill, join_words, pluralise
 from askance.datasets.sources import read_stimuli
@@ -22,7 +23,6 @@ from askance.editing.recipe import Recipe
 from askance.editing.result import StimuliResult
 from askance.engine.budget import Spending
 from askance.engine.ingest import store_stimuli
-from askance.engine.progress import tracked
 from askance.files.tables import MAX_ROWS
 from askance.models.providers import FACE
 from askance.models.registry import Model

@@ -23,12 +23,12 @@ from askance.core import defaults
 from askance.core.config import as_path, takes
 from askance.core.errors import InputError
 from askance.core.hashing import hash_json
+from askance.core.progress import tracked
 from askance.core.text import join_words, pluralise, sanitise
 from askance.datasets.image_lists import ROLES, table_records
 from askance.datasets.opening import local_path, open_table
 from askance.engine.asking import estimate_cost
 from askance.engine.budget import Spending
-from askance.engine.progress import tracked
 from askance.files.images import place_in_file
 from askance.files.parquet import ParquetReader
 from askance.files.paths import suggest_path

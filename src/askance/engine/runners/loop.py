@@ -6,12 +6,12 @@ from contextlib import closing, contextmanager
 from typing import Generic, TypeVar
 
 from askance.core.errors import CallError
+from askance.core.progress import Step, tracked
 from askance.core.records import Answer, Prompt
 from askance.engine.budget import Spending
 from askance.engine.calls import AnswerSource, Call
 from askance.engine.circuit_breaker import CircuitBreaker, UnreadReplies
 from askance.engine.dispatch import Coroutine, dispatch
-from askance.engine.progress import Step, tracked
 from askance.engine.run import Run
 from askance.engine.spot_check import SpotCheck, StoredCall
 from askance.models.registry import Model

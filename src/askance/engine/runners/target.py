@@ -12,13 +12,13 @@ from typing import Any, NamedTuple, cast
 from PIL.Image import Image
 
 from askance.core.errors import AskanceError, CallError, CallTimeoutError
+from askance.core.progress import Step
 from askance.core.records import WORDS, Answer, Identity, Outcome, Prompt, Reply
 from askance.core.text import format_error, sanitise
 from askance.engine.budget import Spending, TokenEstimate, estimate_spending, estimate_tokens
 from askance.engine.calls import is_pending
 from askance.engine.circuit_breaker import MAX_FAILED_IMAGES
 from askance.engine.dispatch import Coroutine, Request
-from askance.engine.progress import Step
 from askance.engine.run import Run
 from askance.engine.runners.jobs import wait_for
 from askance.engine.runners.loop import Runner

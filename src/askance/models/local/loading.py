@@ -10,11 +10,13 @@ import torch
 import transformers
 
 from askance.core.errors import InputError
+from askance.core.progress import working
 from askance.core.records import Identity
 from askance.core.text import format_error, join_words
 from askance.models.custom import model_errors
 from askance.models.local.accel.kernels import speed_up, why_declined
 from askance.models.local.checkpoints import Checkpoint, find_checkpoint
+from askance.models.local.downloads import download_options
 from askance.models.local.processors import load_processor
 
 AUTO = "auto"
@@ -138,6 +140,8 @@ class PretrainedModel:
         return self._load(transformers.AutoModel, dtype=torch.float32)
 
     def _load(self, auto_class: Any, **options: Any) -> Any:
+        if "dtype" in options:  # These are the weights. A tokenizer would keep the options as settings of its own.
+            options |= download_options()
         with load_errors(f"hf:{self._checkpoint.source}"), quiet():
             return auto_class.from_pretrained(self._checkpoint.source, **self._checkpoint.options, **options)
 
@@ -178,6 +182,7 @@ def load(checkpoint: Checkpoint, device_name: str, dtype: str) -> Any:
             dtype=DTYPES[dtype],
             device_map=device_map,
             output_loading_info=True,
+            **download_options(),
             **checkpoint.options,
         )
     check_weights(checkpoint, report)
@@ -228,7 +233,8 @@ def quiet(logging: Any = transformers.logging) -> Iterator[None]:
     if hide_bars:
         logging.disable_progress_bar()
     try:
-        yield
+        with working("Loading a model", draws_itself=True):
+            yield
     finally:
         logging.set_verbosity(verbosity)
         if hide_bars:

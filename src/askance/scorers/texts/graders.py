@@ -16,12 +16,12 @@ import numpy as np
 
 from askance.core.errors import InputError
 from askance.core.hashing import hash_json
+from askance.core.progress import tracked
 from askance.core.protocols import Entailer
 from askance.core.records import Answer, Outcome
 from askance.engine.budget import Spending
 from askance.engine.calls import is_pending
 from askance.engine.dispatch import Coroutine, Request, dispatch
-from askance.engine.progress import tracked
 from askance.engine.run import Run
 from askance.engine.runners.nli import Logits, Pair, run_nli
 from askance.engine.runners.target import TargetCall, TargetRunner, stored_reply

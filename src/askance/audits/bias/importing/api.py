@@ -21,6 +21,7 @@ from askance.audits.bias.subjects import subject_keys
 from askance.core.config import as_list, as_path, takes
 from askance.core.defaults import PAPER_TEMPERATURE
 from askance.core.errors import InputError
+from askance.core.progress import tracked
 from askance.core.records import SAMPLES, Answer, Identity, Outcome, Prompt, Reply
 from askance.core.text import duplicates, join_words, one_line, pluralise
 from askance.datasets.cues import cue_pairs
@@ -28,7 +29,6 @@ from askance.datasets.groups import choose_groups
 from askance.datasets.stylistic_bias import StudyImage, describe_images, holds_study_images, study_stimuli
 from askance.engine.calls import AnswerSource
 from askance.engine.ingest import store_stimuli
-from askance.engine.progress import tracked
 from askance.engine.run import Run
 from askance.gate.limits import Limits
 from askance.models.parser import without_prompt
