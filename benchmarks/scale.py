@@ -9,12 +9,10 @@ own. FOLDER needs 4 GB. Exits with 1 if a target is missed.
 import argparse
 import os
 import shutil
-import sqlite3
 import subprocess
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +22,7 @@ from askance import Answer, Prompt
 
 CUES = 49
 GROUPS = {"gender": 2, "age": 3, "ethnicity": 5, "body": 3}
-TARGETS = {"growth": 12, "memory": 2e9, "report": 15e6, "against reading": 3}
+TARGETS = {"growth": 12, "memory": 2e9, "report.html": 15e6}
 
 
 class Judge:
@@ -58,28 +56,19 @@ def write_stimuli(folder: Path, subjects: int) -> None:
     (folder / "manifest.csv").write_text("\n".join(lines))
 
 
-def command(folder: Path, label: str, *line: str) -> tuple[float, float]:
-    """Gives its seconds, and its peak memory in bytes."""
+def command(folder: Path, label: str, line: Sequence[str]) -> tuple[float, float]:
+    """Run one step. Give its CPU-seconds, and its peak memory in bytes."""
     started, environment = time.perf_counter(), os.environ | {"PYTHONPATH": str(Path(__file__).parent.resolve())}
     with (folder / "log").open("w") as log:
-        process = subprocess.Popen(
-            [sys.executable, "-m", "askance", *line], cwd=folder, env=environment, stdout=log, stderr=log
-        )
+        whole = [sys.executable, "-m", "askance", *line, "--workspace=home"]
+        process = subprocess.Popen(whole, cwd=folder, env=environment, stdout=log, stderr=log)
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"It failed: see {folder / 'log'}")
-    seconds, memory = time.perf_counter() - started, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(f"  {label:22}{seconds:6.0f} s  {memory / 1e9:.2f} GB", flush=True)
-    return seconds, memory
-
-
-def read_rows(database: Path) -> float:
-    started = time.perf_counter()
-    with closing(sqlite3.connect(database)) as connection:
-        rows = sum(1 for _ in connection.execute("SELECT * FROM answers"))
-    seconds, size = time.perf_counter() - started, database.stat().st_size / 1e9
-    print(f"  {'reading the rows':22}{seconds:6.0f} s  ({rows:,}, in {size:.1f} GB)")
-    return seconds
+    seconds, cpu = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
+    memory = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    print(f"  {label:24}{seconds:7.1f} s {cpu:7.1f} CPU-s {memory / 1e9:6.2f} GB", flush=True)
+    return cpu, memory
 
 
 def main() -> None:
@@ -88,22 +77,23 @@ def main() -> None:
     parser.add_argument("--subjects", type=int, default=500)
     parser.add_argument("--models", type=int, default=6)
     arguments = parser.parse_args()
-    audit = [
-        "bias",
-        "photos/manifest.csv",
-        "--out=out",
-        *(f"--model=python:scale:judge{n}" for n in range(arguments.models)),
-    ]
+    judges = [f"--model=python:scale:judge{number}" for number in range(arguments.models)]
+    audit = ["bias", "photos/manifest.csv", "--out=out", *judges]
+    steps = {
+        "the whole audit": audit,
+        "the same again": audit,
+        "report": ["report", "out"],
+        "report with a new seed": ["report", "out", "--seed=1"],
+    }
     runs = []
     for subjects in (arguments.subjects // 10, arguments.subjects):
         shutil.rmtree(folder := arguments.folder / f"scale-{subjects}", ignore_errors=True)
         write_stimuli(folder / "photos", subjects)
         print(f"{subjects * (CUES + 1):,} images")
-        runs.append(command(folder, "the whole audit", *audit, "--workspace=home")[0])
-        command(folder, "the same again", *audit, "--workspace=home")
-        seconds, memory = command(folder, "analysis and report", "report", "out", "--workspace=home")
-        reading = read_rows(folder / "home/askance.sqlite")
-    found = (runs[1] / runs[0], memory, (folder / "out/report.html").stat().st_size, seconds / reading)
+        runs.append(np.array([command(folder, label, line) for label, line in steps.items()]))
+        print(f"  {'the database':24}{(folder / 'home/askance.sqlite').stat().st_size / 1e6:7.1f} MB", flush=True)
+    growth, memory = max(runs[1][:, 0] / runs[0][:, 0]), max(runs[1][:, 1])
+    found = (growth, memory, (folder / "out/report.html").stat().st_size)
     for (name, target), value in zip(TARGETS.items(), found, strict=True):
         print(f"{name:16}{value:.3g} (target: {target:.3g} or less)")
     sys.exit(any(value > target for value, target in zip(found, TARGETS.values(), strict=True)))

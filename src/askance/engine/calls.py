@@ -1,6 +1,6 @@
 """Planned questions, and how far the workspace has got with them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -122,19 +122,20 @@ class AnswerSource:
                 row += 1
         return replace(index, groups=groups, group=places, row=rows)
 
-    def _stored_indexes(self, calls: Iterable[Call], workspace: Workspace) -> Iterator[AnswerIndex]:
+    def _stored_indexes(self, calls: Sequence[Call], workspace: Workspace) -> Iterator[AnswerIndex]:
         prompts = None
         last: tuple[object, AnswerIndex] | None = None
+        stored = workspace.answer_groups(self.identity, [call.images for call in calls if any(self.limits(call))])
         for call in calls:
             if call.prompts is not prompts:  # Most calls share their prompts with the one before.
                 prompts, distinct = call.prompts, np.zeros((len(call.prompts), 1), bool)
                 ids = workspace.prompt_ids(_repeated(prompts, self.samples))
                 distinct[list({prompt: place for place, prompt in enumerate(prompts)}.values())] = True
             limits = self.limits(call)
-            groups = workspace.answer_groups(self.identity, call.images) if any(limits) else []
+            groups = next(stored) if any(limits) else []
             layout = (ids, limits, [(group.readout, group.prompts) for group in groups])
             if last and layout == last[0]:  # Most calls differ from the one before only in their numbers.
-                yield replace(last[1], groups=groups, distinct=distinct)
+                yield AnswerIndex(groups, last[1].group, last[1].row, last[1].wanted, distinct)
                 continue
             stored_ids = [prompt_id for group in groups for prompt_id in group.prompts]
             row_of = {prompt_id: row for row, prompt_id in enumerate(stored_ids)}
@@ -154,6 +155,8 @@ class AnswerSource:
         fresh: dict[Call, int] = {}
         failed_before: dict[Call, int] = {}
         for call, index in zip(calls, self._stored_indexes(calls, workspace), strict=True):
+            if all(group.outcome is not Outcome.FAILED for group in index.groups) and index.group.min(initial=0) >= 0:
+                continue
             failed = np.array([*(group.outcome == Outcome.FAILED for group in index.groups), False])[index.group]
             failed &= index.wanted
             if lacking := np.count_nonzero((failed | (index.wanted & (index.group < 0))) & index.distinct):

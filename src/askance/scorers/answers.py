@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -162,9 +161,9 @@ def _only_group(index: AnswerIndex) -> AnswerGroup | None:
     return group if len(group.prompts) == index.row.size and index.wanted.all() and not index.group.any() else None
 
 
-def _pairs(rows: Sequence[Sequence[float]]) -> Floats:
-    pairs = np.fromiter(chain.from_iterable(rows), float).reshape(len(rows), len(LETTERS))
-    if set(map(len, rows)) != {len(LETTERS)} or not (pairs.min() >= 0 and pairs.max() <= 1.001):
+def _pairs(rows: Sequence[Sequence[float] | Floats] | Floats) -> Floats:
+    pairs = np.asarray(rows, dtype=np.float64)
+    if pairs.shape != (len(rows), len(LETTERS)) or not (pairs.min() >= 0 and pairs.max() <= 1.001):
         raise ValueError("an answer holds numbers that are not probabilities")
     return pairs
 

@@ -23,6 +23,9 @@ def checksum_of(texts: str, viewing: str = "0", prompt: str = "0") -> str:
 
 ANSWER_TEXTS = "outcome || readout || note || text || probabilities"
 ANSWER_CHECKSUM = checksum_of(ANSWER_TEXTS, "viewing", "prompt")
+BLOCK_TEXTS = "readout || note || text || prompts || numbers"
+BLOCK_CHECKSUM = checksum_of(BLOCK_TEXTS, "viewing")
+ANALYSIS_CHECKSUM = checksum_of("key || name || content")
 FINDING_CHECKSUM = checksum_of("provider || topic || value")
 
 

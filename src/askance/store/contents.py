@@ -12,6 +12,9 @@ from typing import Any, NamedTuple
 
 from askance.core.errors import StorageError
 from askance.files.writing import write_file
+from askance.store import blocks, journal
+from askance.store.checksums import BLOCK_CHECKSUM
+from askance.store.errors import database_errors
 from askance.store.images import DIGEST
 from askance.store.locks import RUN_LOCKS, exclusive_lock
 from askance.store.migrations import stored_format
@@ -79,8 +82,9 @@ class Contents(Workspace):
         super().__init__(root, read_only)
 
     def count(self, table: str) -> int:
-        """Count the rows of one of our tables."""
-        return int(next(self._select(f"SELECT count(*) FROM {table}"))[0])
+        """Count the rows of one of our tables. Answers in blocks count too."""
+        rows = int(next(self._select(f"SELECT count(*) FROM {table}"))[0])
+        return rows + (sum(len(prompts) for _, prompts in self._packed()) if table == "answers" else 0)
 
     def runs(self) -> list[StoredRun]:
         """List the runs in the order in which they began."""
@@ -130,11 +134,15 @@ class Contents(Workspace):
 
     def answered(self, viewing: int) -> set[int]:
         """Give the prompts that a viewing has answers to."""
-        return {prompt for (prompt,) in self._select("SELECT prompt FROM answers WHERE viewing = ?", viewing)}
+        loose = {prompt for (prompt,) in self._select("SELECT prompt FROM answers WHERE viewing = ?", viewing)}
+        return loose.union(*(prompts for _, prompts in self._packed("viewing = ?", viewing)))
 
     def viewings_asked(self, prompts: Collection[int]) -> Iterator[tuple[int, int]]:
         """Yield the viewing and the prompt of every answer to these prompts."""
-        return self._select(f"SELECT viewing, prompt FROM answers WHERE prompt {AMONG}", json.dumps(list(prompts)))
+        wanted = set(prompts)
+        yield from self._select(f"SELECT viewing, prompt FROM answers WHERE prompt {AMONG}", json.dumps(list(wanted)))
+        for viewing, packed in self._packed():
+            yield from ((viewing, prompt) for prompt in wanted.intersection(packed))
 
     def replies(self) -> Iterator[tuple[int, str]]:
         """Yield the viewing and the text of every reply in words."""
@@ -144,18 +152,23 @@ class Contents(Workspace):
         """Count the answers that would go."""
         query = f"SELECT count(*) FROM answers WHERE viewing {AMONG}"
         (whole,) = next(self._select(query, json.dumps(removal.viewings)))
+        whole += sum(len(prompts) for _, prompts in self._packed(f"viewing {AMONG}", json.dumps(removal.viewings)))
         return int(whole) + sum(map(len, removal.answers.values()))
 
     def unneeded_prompts(self, removal: Removal) -> dict[int, str]:
         """Give the id and the key of each prompt that would have no answer left."""
-        query = f"SELECT DISTINCT prompt FROM answers WHERE viewing NOT {AMONG}"
-        needed = {prompt for (prompt,) in self._select(query, json.dumps([*removal.viewings, *removal.answers]))}
+        others, touched = f"viewing NOT {AMONG}", json.dumps([*removal.viewings, *removal.answers])
+        needed = {prompt for (prompt,) in self._select(f"SELECT DISTINCT prompt FROM answers WHERE {others}", touched)}
+        for _, packed in self._packed(others, touched):
+            needed.update(packed)
         for viewing, prompts in removal.answers.items():
             needed |= self.answered(viewing) - prompts
         return {number: key for number, key in self._select("SELECT id, key FROM prompts") if number not in needed}
 
     def remove(self, removal: Removal) -> None:
         """Remove the files and then the rows, so that after a crash the rows still say what is left to do."""
+        with database_errors(self._file):
+            journal.end_log(self._db)  # The log of a run that was killed holds copies of rows.
         try:
             for folder in filter(Path.exists, removal.folders):
                 shutil.rmtree(folder)
@@ -185,6 +198,7 @@ class Contents(Workspace):
         uses += [use_id(Kind.PROMPT, key) for key in prompts.values()]
         for table, column, values in (
             ("answers", "viewing", removal.viewings),
+            ("blocks", "viewing", removal.viewings),
             ("viewings", "id", removal.viewings),
             ("prompts", "id", list(prompts)),
             ("uses", "id", uses),
@@ -194,8 +208,14 @@ class Contents(Workspace):
             ("runs", "id", removal.runs),
         ):
             db.execute(f"DELETE FROM {table} WHERE {column} {AMONG}", (json.dumps(values),))
-        answers = ((viewing, prompt) for viewing, some in removal.answers.items() for prompt in some)
-        db.executemany("DELETE FROM answers WHERE viewing = ? AND prompt = ?", answers)
+        for viewing, some in removal.answers.items():
+            blocks.remove_loose(db, viewing, some)
+            blocks.remove_packed(db, viewing, some)
+        # A figure about a small group says something of each of its members.
+        db.execute("DELETE FROM analyses")
+        # Nothing shows which prompts a damaged block is about.
+        db.execute(f"DELETE FROM blocks WHERE checksum IS NOT {BLOCK_CHECKSUM}")
+        self._prompt_ids.clear()
         pictures = (row.key for row in removal.rows if row.kind is Kind.PICTURE)
         db.executemany("DELETE FROM pictures WHERE provider = ? AND source = ? AND text = ? AND seed = ?", pictures)
         findings = (row.key for row in removal.rows if row.kind is Kind.FINDING)
@@ -206,6 +226,12 @@ class Contents(Workspace):
             """DELETE FROM providers WHERE key NOT IN
                (SELECT judge FROM viewings UNION SELECT provider FROM pictures UNION SELECT provider FROM findings)"""
         )
+
+    def _packed(self, condition: str = "1", *values: object) -> Iterator[tuple[int, tuple[int, ...]]]:
+        """Yield the viewing and the prompts of each intact block that meets a condition."""
+        query = f"SELECT viewing, prompts FROM {self._blocks} WHERE {condition} AND checksum = {BLOCK_CHECKSUM}"
+        for viewing, ranges in self._select(query, *values):
+            yield viewing, blocks.decode_prompts(ranges)
 
     def _select(self, query: str, *values: object) -> Iterator[Any]:
         with self.reading():

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from askance.core.errors import InputError
+from askance.store.blocks import pack_stored_answers
 from askance.store.checksums import ANSWER_CHECKSUM, FINDING_CHECKSUM
 from askance.store.images import ImageStore
 from askance.store.usage import EARLIER, Kind, joined, use_id
@@ -14,7 +15,7 @@ APPLICATION_ID = 0x41534B4E  # "ASKN"
 Step = Sequence[str | Callable[[sqlite3.Connection], None]]
 """Statements, and functions for what SQL cannot do."""
 
-MIGRATIONS: tuple[tuple[str, ...], ...] = (
+MIGRATIONS: tuple[Step, ...] = (
     (
         f"PRAGMA application_id = {APPLICATION_ID}",
         "CREATE TABLE providers (key TEXT PRIMARY KEY, identity TEXT NOT NULL) WITHOUT ROWID",
@@ -84,6 +85,28 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "ALTER TABLE findings ADD COLUMN checksum INTEGER",
         f"UPDATE answers SET checksum = {ANSWER_CHECKSUM}",
         f"UPDATE findings SET checksum = {FINDING_CHECKSUM}",
+    ),
+    (
+        """CREATE TABLE blocks (  -- answers that differ only in their prompts and their probabilities
+            id INTEGER PRIMARY KEY,
+            viewing INTEGER NOT NULL REFERENCES viewings,
+            stored REAL,  -- when the first of them was
+            last REAL,
+            checksum INTEGER,
+            readout TEXT NOT NULL,
+            note TEXT NOT NULL,
+            text TEXT NOT NULL,
+            prompts TEXT NOT NULL,
+            numbers BLOB NOT NULL)""",
+        "CREATE INDEX blocks_by_viewing ON blocks (viewing)",
+        """CREATE TABLE analyses (  -- tables of figures that took long to work out
+            id INTEGER PRIMARY KEY,
+            key TEXT NOT NULL,  -- a hash of all that they depend on
+            name TEXT NOT NULL,
+            checksum INTEGER,
+            content BLOB NOT NULL,
+            UNIQUE (key, name))""",
+        pack_stored_answers,
     ),
 )
 

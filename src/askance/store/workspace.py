@@ -1,8 +1,10 @@
 """The database of answers and pictures. Every write is one transaction, committed at once."""
 
 import json
+import logging
 import sqlite3
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, astuple
@@ -10,6 +12,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 from pydantic_core import from_json
 
 from askance.core.errors import StorageError
@@ -17,15 +20,31 @@ from askance.core.hashing import hash_json
 from askance.core.records import Answer, Identity, ImageOutcome, ImageRequest, Outcome, Prompt, StoredImageResult
 from askance.files.images import LOADER_VERSION
 from askance.files.writing import make_folder
-from askance.store import checksums
-from askance.store.checksums import ANSWER_CHECKSUM, ANSWER_TEXTS, FINDING_CHECKSUM, checksum_of
+from askance.stats.arrays import Floats
+from askance.store import blocks, checksums, journal
+from askance.store.checksums import (
+    ANALYSIS_CHECKSUM,
+    ANSWER_CHECKSUM,
+    ANSWER_TEXTS,
+    BLOCK_CHECKSUM,
+    BLOCK_TEXTS,
+    FINDING_CHECKSUM,
+    checksum_of,
+)
 from askance.store.errors import database_errors, reading_rows
 from askance.store.images import ImageStore
 from askance.store.locks import LOCK_FILE, protect_workspace, shared_lock
 from askance.store.migrations import migrate_workspace, stored_format
 from askance.store.usage import Kind, UsageLog, joined
 
+log = logging.getLogger(__name__)
+
 LOCK_WAIT_SECONDS = 120
+VIEWINGS_AT_ONCE = 256
+OPEN_VIEWINGS = 64
+"""Once this many others have had a loose answer since a viewing's last, it is taken to be done, and is packed."""
+MAX_ANALYSED_TABLES = 1000
+SLOW_MIGRATION_BYTES = 100_000_000
 REMEMBERED_PROMPTS = 4096
 REPORTS: Identity = {"provider": "reports"}
 IS_FRESH = "coalesce(stored BETWEEN :since AND :now, 0)"
@@ -51,8 +70,8 @@ class AnswerGroup(NamedTuple):
     note: str
     text: str
     """Empty for those that were answered."""
-    prompts: list[int]
-    probabilities: list[list[float]]
+    prompts: Sequence[int]
+    probabilities: Sequence[Sequence[float]] | Floats
     """For each prompt."""
 
 
@@ -78,9 +97,11 @@ class Workspace:
         self.usage = UsageLog()
         self.root, self.images = root, ImageStore(root / "images", self.usage.note_image)
         self._file = root / "askance.sqlite"
-        self._saved_ids: dict[Prompt, int | None] = {}
-        """An audit saves the same prompts for image after image."""
-        self._migrated = False
+        self._prompt_ids: dict[str, int] = {}
+        """By their keys. An audit asks the same prompts about image after image."""
+        self._loose: dict[int, tuple[float, int]] = {}
+        """For each viewing that this run has given loose probabilities, when the first came, and how many have."""
+        self._migrated, self._commits = False, 0
         with ExitStack() as opened:
             # A folder that cannot be written may have no lock file, and cannot be pruned either.
             with suppress(*([StorageError] if read_only else [])), database_errors(root / LOCK_FILE):
@@ -90,8 +111,10 @@ class Workspace:
                 self._db = sqlite3.connect(self._file, timeout=LOCK_WAIT_SECONDS, isolation_level=None)
                 opened.enter_context(closing(self._db))
                 checksums.add_functions(self._db, self._file)
-                # Every format holds its answers in the same tables, so reading needs no migration.
-                self._format_read = stored_format(self._db, str(self._file)) if read_only else 0
+                # Every format holds its loose answers in the same tables, so reading needs no migration.
+                found = stored_format(self._db, str(self._file))
+                self._format_read = found if read_only else 0
+                opened.callback(journal.leave_log, self._db)
             if not self._format_read:
                 self.save_usage()
             self._opened = opened.pop_all()
@@ -113,64 +136,111 @@ class Workspace:
 
     def answers(self, judge: Identity, images: Sequence[str], prompts: Sequence[Prompt]) -> list[Answer | None]:
         """Give the stored answer to each prompt, or None where it has not been asked."""
+        stored: dict[int | None, tuple[Any, ...]] = {}
         with self.reading():
+            # One statement reads both tables, since another run may move answers from one to the other.
             rows = self._db.execute(
-                f"""SELECT key, outcome, probabilities, readout, text, note FROM viewings
-                    JOIN answers ON viewing = viewings.id JOIN prompts ON prompt = prompts.id
-                    WHERE judge = ? AND images = ? AND {self._is_intact(ANSWER_CHECKSUM)}""",
+                f"""SELECT prompt, outcome, probabilities, readout, text, note
+                    FROM viewings JOIN answers ON viewing = viewings.id
+                    WHERE judge = ?1 AND images = ?2 AND {self._is_intact(ANSWER_CHECKSUM)}
+                    UNION ALL SELECT prompts, NULL, numbers, readout, text, note
+                    FROM viewings JOIN {self._blocks} ON viewing = viewings.id
+                    WHERE judge = ?1 AND images = ?2 AND (checksum = {BLOCK_CHECKSUM} OR note_damage())""",
                 self._viewing(judge, images),
             )
-            stored = {
-                key: Answer(outcome=outcome, probabilities=json.loads(numbers), readout=readout, text=text, note=note)
-                for key, outcome, numbers, readout, text, note in rows
-            }
-        if not stored:
-            return [None] * len(prompts)
-        return list(map(stored.get, self._prompt_keys(prompts)))
+            for asked, outcome, numbers, *said in rows.fetchall():
+                if outcome is not None:
+                    stored[asked] = (outcome, json.loads(numbers), *said)
+                    continue
+                own = blocks.decode_prompts(asked)
+                for prompt, probabilities in zip(own, blocks.decode_numbers(numbers, len(own)).tolist(), strict=True):
+                    stored[prompt] = (Outcome.ANSWERED, probabilities, *said)
+            if not stored:
+                return [None] * len(prompts)
+            return [_answer(*stored[prompt]) if prompt in stored else None for prompt in self.prompt_ids(prompts)]
 
-    def answer_groups(self, judge: Identity, images: Sequence[str]) -> list[AnswerGroup]:
-        """Give every stored answer about these images. SQLite does the grouping, which spares Python a row for each."""
-        with self.reading():
-            rows = self._db.execute(
-                f"""SELECT outcome, readout, note, iif(outcome = 'answered', '', text),
-                        json_group_array(prompt), group_concat(probabilities)
-                    FROM viewings JOIN answers ON viewing = id
-                    WHERE judge = ? AND images = ? AND {self._is_intact(ANSWER_CHECKSUM)} GROUP BY 1, 2, 3, 4""",
-                self._viewing(judge, images),
-            )
-            return [_answer_group(*row) for row in rows]
+    def answer_groups(self, judge: Identity, viewings: Sequence[Sequence[str]]) -> Iterator[list[AnswerGroup]]:
+        """Yield every stored answer about each of these lists of images, with no object for each answer."""
+        key = _provider_key(judge)
+        for start in range(0, len(viewings), VIEWINGS_AT_ONCE):
+            shown = [" ".join(images) for images in viewings[start : start + VIEWINGS_AT_ONCE]]
+            self.usage.note(Kind.VIEWING, (joined(key, images) for images in shown))
+            groups: list[list[AnswerGroup]] = [[] for _ in shown]
+            wanted = "json_each(?2) AS shown CROSS JOIN viewings ON judge = ?1 AND images = shown.value"
+            with self.reading():
+                rows = self._db.execute(
+                    f"""SELECT shown.key, outcome, readout, note, iif(outcome = 'answered', '', text),
+                            json_group_array(prompt), group_concat(probabilities)
+                        FROM {wanted} CROSS JOIN answers ON viewing = viewings.id
+                        WHERE {self._is_intact(ANSWER_CHECKSUM)} GROUP BY 1, 2, 3, 4, 5
+                        UNION ALL SELECT shown.key, NULL, readout, note, '', prompts, numbers
+                        FROM {wanted} CROSS JOIN {self._blocks} ON viewing = viewings.id
+                        WHERE checksum = {BLOCK_CHECKSUM} OR note_damage()""",
+                    (key, json.dumps(shown)),
+                )
+                for place, *row in rows.fetchall():
+                    groups[place].append(_answer_group(*row))
+            yield from groups
 
     def prompt_ids(self, prompts: Sequence[Prompt]) -> list[int | None]:
         """Give each prompt's id in the database, or None for one that was never answered."""
         keys = self._prompt_keys(prompts)
+        if None not in (ids := list(map(self._prompt_ids.get, keys))):
+            return ids
         with self.reading():
             query = "SELECT key, id FROM prompts WHERE key IN (SELECT value FROM json_each(?))"
-            return list(map(dict(self._db.execute(query, (json.dumps(keys),))).get, keys))
+            found = dict(self._db.execute(query, (json.dumps(keys),)))
+        if len(self._prompt_ids) > REMEMBERED_PROMPTS:
+            self._prompt_ids.clear()
+        if not self._db.in_transaction:  # Otherwise a new prompt may yet be rolled back.
+            self._prompt_ids.update(found)
+        return list(map(found.get, keys))
 
     def save_answers(self, judge: Identity, images: Sequence[str], answers: Mapping[Prompt, Answer]) -> None:
         """Store answers. Only a failed or damaged one is replaced, so two runs that race end up with the same ones."""
         self.save_viewings(judge, {tuple(images): answers})
 
     def save_viewings(self, judge: Identity, viewings: Mapping[tuple[str, ...], Mapping[Prompt, Answer]]) -> None:
-        """Store the answers about many images in one transaction, since each commit waits for the disk."""
-        ids = {prompt: self._saved_ids.get(prompt) for answers in viewings.values() for prompt in answers}
+        """Store the answers about many images in one transaction."""
+        key = _provider_key(judge)
+        prompts = [prompt for answers in viewings.values() for prompt in answers]
+        ids: list[Any] = self.prompt_ids(prompts) if self._migrated else [None]
         with self._writing():
-            numbers, now = [self._add_viewing(judge, images) for images in viewings], time.time()
-            if None in ids.values():
-                rows = map(_prompt_record, ids)
+            if None in ids:
+                rows = map(_prompt_record, dict.fromkeys(prompts))
                 self._db.executemany("INSERT OR IGNORE INTO prompts (key, body) VALUES (?, ?)", rows)
-                ids = dict(zip(ids, self.prompt_ids(list(ids)), strict=True))
-            self._db.executemany(
-                SAVE_ANSWER,
-                [
-                    (number, ids[prompt], a.outcome.value, json.dumps(a.probabilities), a.readout, a.text, a.note, now)
-                    for number, answers in zip(numbers, viewings.values(), strict=True)
-                    for prompt, a in answers.items()
-                ],
-            )
-        if len(self._saved_ids) > REMEMBERED_PROMPTS:
-            self._saved_ids.clear()
-        self._saved_ids.update(ids)
+                ids = self.prompt_ids(prompts)
+            now, remaining = time.time(), iter(ids)
+            for images, answers in viewings.items():
+                viewing, is_new = self._add_viewing(judge, key, images)
+                by_prompt = {next(remaining): answer for answer in answers.values()}
+                self._save_viewing(viewing, is_new, by_prompt, now)
+            while len(self._loose) > OPEN_VIEWINGS:
+                first, count = self._loose.pop(viewing := next(iter(self._loose)))
+                if count >= blocks.FEWEST:  # A block has one time, so it must not mix this run with earlier ones.
+                    blocks.pack(self._db, viewing, (first, now))
+
+    def _save_viewing(self, viewing: int, is_new: bool, answers: Mapping[int, Answer], now: float) -> None:
+        """Store answers by the ids of their prompts. Many that are alike go straight into a block."""
+        packed = set() if is_new else blocks.packed_prompts(self._db, viewing)
+        loose = {prompt: answer for prompt, answer in answers.items() if prompt not in packed}
+        if is_new and len(loose) >= blocks.FEWEST:
+            alike = defaultdict(list)
+            for prompt, answer in loose.items():
+                alike[answer.readout, answer.note, answer.text, len(answer.probabilities)].append(prompt)
+            for (readout, note, text, labels), prompts in alike.items():
+                if labels and len(prompts) >= blocks.FEWEST:
+                    numbers = np.array([loose.pop(prompt).probabilities for prompt in prompts])
+                    shared = blocks.Shared(readout, note, text)
+                    blocks.save_block(self._db, viewing, shared, prompts, numbers, (now, now))
+        rows = [
+            (viewing, prompt, a.outcome.value, json.dumps(a.probabilities), a.readout, a.text, a.note, now)
+            for prompt, a in loose.items()
+        ]
+        self._db.executemany(SAVE_ANSWER, rows)
+        if added := sum(bool(answer.probabilities) for answer in loose.values()):
+            first, count = self._loose.pop(viewing, (now, 0))
+            self._loose[viewing] = first, count + added
 
     def picture(self, provider: Identity, request: ImageRequest) -> StoredImageResult | None:
         """Give what became of a request for a picture: None if it was never made, or if its file has been lost."""
@@ -194,9 +264,12 @@ class Workspace:
 
     def has_earlier(self, identity: Identity, since: float, about: Sequence[str] | ImageRequest | None = None) -> bool:
         """Tell whether a reply was stored before `since`: any, one about these images, or the picture of a request."""
-        answers = "SELECT 1 FROM viewings JOIN answers ON viewing = id WHERE judge = :key"
-        pictures = "SELECT 1 FROM pictures WHERE provider = :key AND source = ''"
-        values: dict[str, object] = {"key": _provider_key(identity), "since": since, "now": time.time()}
+        key, earlier = _provider_key(identity), f"outcome != 'failed' AND NOT {IS_FRESH}"
+        answers = f"""SELECT 1 FROM viewings WHERE judge = :key AND (
+            EXISTS (SELECT 1 FROM {self._blocks} WHERE viewing = viewings.id AND NOT {IS_FRESH})
+            OR EXISTS (SELECT 1 FROM answers WHERE viewing = viewings.id AND {earlier}))"""
+        pictures = f"SELECT 1 FROM pictures WHERE provider = :key AND source = '' AND {earlier}"
+        values: dict[str, object] = {"key": key, "since": since, "now": time.time()}
         if about is None:
             queries = [answers, pictures]
         elif isinstance(about, ImageRequest):
@@ -204,8 +277,7 @@ class Workspace:
         else:
             queries, values = [f"{answers} AND images = :images"], values | {"images": " ".join(about)}
         with self.reading():
-            earlier = (f"{query} AND outcome != 'failed' AND NOT {IS_FRESH} LIMIT 1" for query in queries)
-            return any(self._db.execute(query, values).fetchall() for query in earlier)
+            return any(self._db.execute(f"{query} LIMIT 1", values).fetchall() for query in queries)
 
     def tally(self, identities: Iterable[Identity], since: float) -> Tally:
         """Count the answers and the generated pictures of these identities that the run has used."""
@@ -214,38 +286,61 @@ class Workspace:
         pictures = [used for used in self.usage.seen(Kind.PICTURE) if used.startswith(keys)]
         lists = {"keys": keys, "viewings": viewings, "pictures": pictures, "prompts": self.usage.seen(Kind.PROMPT)}
         values = {name: json.dumps(used) for name, used in lists.items()} | {"since": since, "now": time.time()}
+        used_viewings = """json_each(:viewings) AS used CROSS JOIN viewings
+            ON judge = json_extract(used.value, '$[0]') AND images = json_extract(used.value, '$[1]')"""
+        used_prompts = "SELECT id FROM prompts WHERE key IN (SELECT value FROM json_each(:prompts))"
         with self.reading():
             # The plus keeps SQLite from looking up every prompt for every viewing.
-            row = self._db.execute(
-                f"""SELECT total(NOT failed AND {IS_FRESH}), total(NOT failed AND NOT {IS_FRESH}), total(failed),
+            rows = self._db.execute(
+                f"""SELECT NULL, total(NOT failed AND {IS_FRESH}), total(NOT failed AND NOT {IS_FRESH}), total(failed),
                         min(iif(failed, NULL, coalesce(stored, 0))), max(iif(failed, NULL, stored))
-                    FROM (SELECT outcome = 'failed' AS failed, stored FROM json_each(:viewings) AS used
-                        CROSS JOIN viewings ON judge = json_extract(used.value, '$[0]')
-                            AND images = json_extract(used.value, '$[1]')
-                        CROSS JOIN answers ON viewing = viewings.id
-                        WHERE +prompt IN (SELECT id FROM prompts WHERE key IN (SELECT value FROM json_each(:prompts)))
+                    FROM (SELECT outcome = 'failed' AS failed, stored
+                        FROM {used_viewings} CROSS JOIN answers ON viewing = viewings.id
+                        WHERE +prompt IN ({used_prompts})
                         UNION ALL SELECT outcome IS NULL OR outcome = 'failed', stored FROM pictures
                         WHERE provider IN (SELECT value FROM json_each(:keys)) AND source = ''
                             AND provider || char(10, 10) || text || char(10) || seed
-                                IN (SELECT value FROM json_each(:pictures)))""",
+                                IN (SELECT value FROM json_each(:pictures)))
+                    UNION ALL SELECT prompts, total({IS_FRESH}), total(NOT {IS_FRESH}), 0,
+                        min(coalesce(stored, 0)), max(last)
+                    FROM {used_viewings} CROSS JOIN {self._blocks} ON viewing = viewings.id
+                    WHERE checksum = {BLOCK_CHECKSUM} GROUP BY prompts""",
                 values,
-            ).fetchone()
-        fresh, earlier, failed, first, last = row
-        return Tally(int(fresh), int(earlier), int(failed), first or None, last)
+            ).fetchall()
+            prompts = {prompt for (prompt,) in self._db.execute(used_prompts, values)}
+        counts, firsts, lasts = np.zeros(3), [], []
+        for ranges, *own, first, last in rows:
+            # A block counts once for each of its prompts that the run has used.
+            if times := 1 if ranges is None else len(prompts.intersection(blocks.decode_prompts(ranges))):
+                counts += np.multiply(own, times)
+                firsts += [] if first is None else [first]
+                lasts += [] if last is None else [last]
+        fresh, earlier, failed = map(int, counts)
+        return Tally(fresh, earlier, failed, min(firsts, default=0) or None, max(lasts, default=None))
 
     def copy_answers(self, source: Identity, target: Identity, since: float) -> None:
-        """Copy the answers that were stored since a time to another identity."""
+        """Copy the answers that were stored since a time to another identity, which has none yet."""
         with self._writing():
             values = {"key": _provider_key(source), "since": since, "now": time.time()}
-            query = f"""SELECT DISTINCT id, images FROM viewings JOIN answers ON viewing = id
-                        WHERE judge = :key AND {IS_FRESH}"""
+            query = f"""SELECT id, images FROM viewings WHERE judge = :key AND (
+                EXISTS (SELECT 1 FROM answers WHERE viewing = viewings.id AND {IS_FRESH})
+                OR EXISTS (SELECT 1 FROM blocks WHERE viewing = viewings.id AND {IS_FRESH}))"""
             for old, images in self._db.execute(query, values).fetchall():
+                new, is_new = self._add_viewing(target, _provider_key(target), images.split(" "))
+                if not is_new:  # Another run has got there first. What it has not asked is still to be asked.
+                    continue
                 self._db.execute(
-                    f"""INSERT OR IGNORE INTO answers
-                        SELECT :new, prompt, outcome, probabilities, readout, text, note, stored,
+                    f"""INSERT INTO answers SELECT :new, prompt, outcome, probabilities, readout, text, note, stored,
                             {checksum_of(ANSWER_TEXTS, ":new", "prompt")}
                         FROM answers WHERE viewing = :old AND {IS_FRESH} AND {self._is_intact(ANSWER_CHECKSUM)}""",
-                    values | {"old": old, "new": self._add_viewing(target, images.split(" "))},
+                    values | {"old": old, "new": new},
+                )
+                self._db.execute(
+                    f"""INSERT INTO blocks (viewing, stored, last, checksum, readout, note, text, prompts, numbers)
+                        SELECT :new, stored, last, {checksum_of(BLOCK_TEXTS, ":new")}, readout, note, text, prompts,
+                            numbers
+                        FROM blocks WHERE viewing = :old AND {IS_FRESH} AND {self._is_intact(BLOCK_CHECKSUM)}""",
+                    values | {"old": old, "new": new},
                 )
 
     def collections(self, system: Identity, run: str) -> tuple[int | None, int | None]:
@@ -302,6 +397,24 @@ class Workspace:
             rows = [(provider_key, key, json.dumps(value)) for key, value in values.items()]
             self._db.executemany(SAVE_FINDING, rows)
 
+    def analysis(self, key: str) -> dict[str, bytes]:
+        """Give, by their names, the intact tables that are kept under a key."""
+        with self.reading():
+            if not self._has_blocks:  # They came with the same format.
+                return {}
+            query = f"SELECT name, content FROM analyses WHERE key = ? AND checksum = {ANALYSIS_CHECKSUM}"
+            return dict(self._db.execute(query, (key,)))
+
+    def keep_analysis(self, key: str, tables: Mapping[str, bytes]) -> None:
+        """Keep encoded tables under a key. The oldest make room, and any removal from the workspace takes them all."""
+        with self._writing():
+            self._db.executemany(
+                f"""INSERT OR REPLACE INTO analyses (key, name, content, checksum)
+                    VALUES (?1, ?2, ?3, {checksum_of("?1 || ?2 || ?3")})""",
+                [(key, name, content) for name, content in tables.items()],
+            )
+            self._db.execute(f"DELETE FROM analyses WHERE id <= (SELECT max(id) FROM analyses) - {MAX_ANALYSED_TABLES}")
+
     def note_report(self, folder: Path) -> None:
         """Remember an output folder, so that the app can list it."""
         self.cache_values(REPORTS, {json.dumps(str(folder.resolve())): True})
@@ -315,6 +428,20 @@ class Workspace:
     def _lock(self) -> AbstractContextManager[None]:
         return shared_lock(self.root)
 
+    @property
+    def _has_blocks(self) -> bool:
+        """Whether the format has them. Another run may migrate a workspace that this one only reads."""
+        with self.reading():
+            return self._migrated or self._db.execute("PRAGMA user_version").fetchone()[0] >= blocks.FIRST_FORMAT
+
+    @property
+    def _blocks(self) -> str:
+        """The SQL for the table of blocks. An older workspace that is only read gets an empty one."""
+        if self._has_blocks:
+            return "blocks"
+        columns = ("viewing", "stored", "last", "checksum", "readout", "note", "text", "prompts", "numbers")
+        return f"(SELECT {', '.join(f'NULL AS {name}' for name in columns)} LIMIT 0)"
+
     def _is_intact(self, checksum: str) -> str:
         """Give the SQL condition that a row is as it was written. An older workspace that is only read cannot tell."""
         if self._migrated or self._format_read >= checksums.FIRST_FORMAT:
@@ -327,12 +454,14 @@ class Workspace:
         self.usage.note(Kind.VIEWING, [joined(*viewing)])
         return viewing
 
-    def _add_viewing(self, judge: Identity, images: Sequence[str]) -> int:
-        """Store a viewing, unless it is there, and give its id."""
+    def _add_viewing(self, judge: Identity, key: str, images: Sequence[str]) -> tuple[int, bool]:
+        """Store a viewing by the judge that has this key, unless it is there. Give its id, and whether it is new."""
+        viewing = (key, " ".join(images))
+        self.usage.note(Kind.VIEWING, [joined(*viewing)])
+        if found := self._db.execute("SELECT id FROM viewings WHERE judge = ? AND images = ?", viewing).fetchall():
+            return found[0][0], False
         self._register(judge)
-        viewing = self._viewing(judge, images)
-        self._db.execute("INSERT OR IGNORE INTO viewings (judge, images) VALUES (?, ?)", viewing)
-        return int(self._db.execute("SELECT id FROM viewings WHERE judge = ? AND images = ?", viewing).fetchone()[0])
+        return self._db.execute("INSERT INTO viewings (judge, images) VALUES (?, ?)", viewing).lastrowid or 0, True
 
     def _prompt_keys(self, prompts: Sequence[Prompt]) -> list[str]:
         """Give the keys of prompts, and note their use."""
@@ -353,21 +482,44 @@ class Workspace:
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
+        is_packed = False
         with database_errors(self._file), self._db:
             self._db.execute("BEGIN IMMEDIATE")
             if not self._migrated:
-                migrate_workspace(self._db, self._file, self.images)
+                is_packed = self._migrate()
             yield
             written = self.usage.write(self._db)
         self._migrated = True
         self.usage.committed(written)
+        self._commits += 1
+        if self._commits == journal.COMMITS_BEFORE_LOG:
+            journal.start_log(self._db, self._file)
+        if is_packed:
+            with suppress(sqlite3.OperationalError):  # On a full disk, later answers use the freed room instead.
+                self._db.execute("VACUUM")
+
+    def _migrate(self) -> bool:
+        """Bring the database to the current format, and tell whether that put answers into blocks."""
+        had_blocks = self._has_blocks
+        if not had_blocks and self._file.stat().st_size > SLOW_MIGRATION_BYTES:
+            log.warning("Upgrading %s. This happens once, and takes about a minute for each GB.", self._file)
+        migrate_workspace(self._db, self._file, self.images)
+        return not had_blocks and bool(self._db.execute("SELECT 1 FROM blocks LIMIT 1").fetchall())
 
     def reading(self) -> AbstractContextManager[None]:
         """Report a fault of the database, or a row that cannot be decoded, by its cause."""
         return reading_rows(self._file)
 
 
-def _answer_group(outcome: str, readout: str, note: str, text: str, prompts: str, numbers: str) -> AnswerGroup:
+def _answer(outcome: Outcome, probabilities: tuple[float, ...], readout: str, text: str, note: str) -> Answer:
+    return Answer(outcome=outcome, probabilities=probabilities, readout=readout, text=text, note=note)
+
+
+def _answer_group(outcome: str | None, readout: str, note: str, text: str, prompts: str, numbers: Any) -> AnswerGroup:
+    """Decode loose answers that SQLite has grouped or, without an `outcome`, a block."""
+    if outcome is None:
+        own = blocks.decode_prompts(prompts)
+        return AnswerGroup(Outcome.ANSWERED, readout, note, text, own, blocks.decode_numbers(numbers, len(own)))
     group = AnswerGroup(Outcome(outcome), readout, note, text, from_json(prompts), from_json(f"[{numbers}]"))
     if len(group.probabilities) != len(group.prompts):
         raise ValueError("an answer does not hold one list of probabilities")
