@@ -12,9 +12,8 @@ from typing import Any, NamedTuple
 
 from askance.core.errors import StorageError
 from askance.files.writing import write_file
-from askance.store import blocks, journal
+from askance.store import blocks
 from askance.store.checksums import BLOCK_CHECKSUM
-from askance.store.errors import database_errors
 from askance.store.images import DIGEST
 from askance.store.locks import RUN_LOCKS, exclusive_lock
 from askance.store.migrations import stored_format
@@ -167,8 +166,6 @@ class Contents(Workspace):
 
     def remove(self, removal: Removal) -> None:
         """Remove the files and then the rows, so that after a crash the rows still say what is left to do."""
-        with database_errors(self._file):
-            journal.end_log(self._db)  # The log of a run that was killed holds copies of rows.
         try:
             for folder in filter(Path.exists, removal.folders):
                 shutil.rmtree(folder)

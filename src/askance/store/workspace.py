@@ -21,7 +21,7 @@ from askance.core.records import Answer, Identity, ImageOutcome, ImageRequest, O
 from askance.files.images import LOADER_VERSION
 from askance.files.writing import make_folder
 from askance.stats.arrays import Floats
-from askance.store import blocks, checksums, journal
+from askance.store import blocks, checksums
 from askance.store.checksums import (
     ANALYSIS_CHECKSUM,
     ANSWER_CHECKSUM,
@@ -101,7 +101,7 @@ class Workspace:
         """By their keys. An audit asks the same prompts about image after image."""
         self._loose: dict[int, tuple[float, int]] = {}
         """For each viewing that this run has given loose probabilities, when the first came, and how many have."""
-        self._migrated, self._commits = False, 0
+        self._migrated = False
         with ExitStack() as opened:
             # A folder that cannot be written may have no lock file, and cannot be pruned either.
             with suppress(*([StorageError] if read_only else [])), database_errors(root / LOCK_FILE):
@@ -112,9 +112,7 @@ class Workspace:
                 opened.enter_context(closing(self._db))
                 checksums.add_functions(self._db, self._file)
                 # Every format holds its loose answers in the same tables, so reading needs no migration.
-                found = stored_format(self._db, str(self._file))
-                self._format_read = found if read_only else 0
-                opened.callback(journal.leave_log, self._db)
+                self._format_read = stored_format(self._db, str(self._file)) if read_only else 0
             if not self._format_read:
                 self.save_usage()
             self._opened = opened.pop_all()
@@ -491,9 +489,6 @@ class Workspace:
             written = self.usage.write(self._db)
         self._migrated = True
         self.usage.committed(written)
-        self._commits += 1
-        if self._commits == journal.COMMITS_BEFORE_LOG:
-            journal.start_log(self._db, self._file)
         if is_packed:
             with suppress(sqlite3.OperationalError):  # On a full disk, later answers use the freed room instead.
                 self._db.execute("VACUUM")
