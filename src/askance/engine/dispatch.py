@@ -212,13 +212,21 @@ class _Dispatcher:
         self._finished.put((attempt, result))
 
     def _collect(self) -> None:
-        """Wait briefly for a call to finish, settle its cost, and retry it or pass its result on."""
+        """Wait briefly for a call to finish, and settle it with any others that have finished by then."""
         self._time_out_oldest()
         wait = max(self._waiting[0].due if self._waiting else 0, self._concurrency.paused_until) - time.monotonic()
         try:
             attempt, result = self._finished.get(timeout=wait if 0 < wait < WAKE_SECONDS else WAKE_SECONDS)
         except queue.Empty:
             return
+        # They share one commit, which comes before any further call is sent. So a crash loses only calls in flight.
+        with nullcontext() if self._finished.empty() else self._run.workspace.together():
+            self._settle(attempt, result)
+            while not self._finished.empty():
+                self._settle(*self._finished.get())
+
+    def _settle(self, attempt: _Attempt, result: Any) -> None:
+        """Account for a call's cost, and retry it or pass its result on."""
         if not self._in_flight.pop(id(attempt), None):  # Its result or its timeout came first.
             return
         if attempt.thread and not isinstance(result, CallTimeoutError):

@@ -25,7 +25,7 @@ ANSWER_TEXTS = "outcome || readout || note || text || probabilities"
 ANSWER_CHECKSUM = checksum_of(ANSWER_TEXTS, "viewing", "prompt")
 BLOCK_TEXTS = "readout || note || text || prompts || numbers"
 BLOCK_CHECKSUM = checksum_of(BLOCK_TEXTS, "viewing")
-ANALYSIS_CHECKSUM = checksum_of("key || name || content")
+ANALYSIS_CHECKSUM = checksum_of("key || content")
 FINDING_CHECKSUM = checksum_of("provider || topic || value")
 
 

@@ -101,11 +101,9 @@ MIGRATIONS: tuple[Step, ...] = (
         "CREATE INDEX blocks_by_viewing ON blocks (viewing)",
         """CREATE TABLE analyses (  -- tables of figures that took long to work out
             id INTEGER PRIMARY KEY,
-            key TEXT NOT NULL,  -- a hash of all that they depend on
-            name TEXT NOT NULL,
+            key TEXT NOT NULL UNIQUE,  -- a hash of all that they depend on
             checksum INTEGER,
-            content BLOB NOT NULL,
-            UNIQUE (key, name))""",
+            content BLOB NOT NULL)""",
         pack_stored_answers,
     ),
 )

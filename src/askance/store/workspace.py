@@ -1,4 +1,4 @@
-"""The database of answers and pictures. Every write is one transaction, committed at once."""
+"""The database of answers and pictures. Every write is whole or absent, and is on the disk before the run goes on."""
 
 import json
 import logging
@@ -43,7 +43,7 @@ LOCK_WAIT_SECONDS = 120
 VIEWINGS_AT_ONCE = 256
 OPEN_VIEWINGS = 64
 """Once this many others have had a loose answer since a viewing's last, it is taken to be done, and is packed."""
-MAX_ANALYSED_TABLES = 1000
+MAX_ANALYSES = 100
 SLOW_MIGRATION_BYTES = 100_000_000
 REMEMBERED_PROMPTS = 4096
 REPORTS: Identity = {"provider": "reports"}
@@ -101,7 +101,7 @@ class Workspace:
         """By their keys. An audit asks the same prompts about image after image."""
         self._loose: dict[int, tuple[float, int]] = {}
         """For each viewing that this run has given loose probabilities, when the first came, and how many have."""
-        self._migrated = False
+        self._migrated, self._holds_commit = False, False
         with ExitStack() as opened:
             # A folder that cannot be written may have no lock file, and cannot be pruned either.
             with suppress(*([StorageError] if read_only else [])), database_errors(root / LOCK_FILE):
@@ -131,6 +131,17 @@ class Workspace:
         """Store what the run has used since its last write. Every other write does so too."""
         with self._writing():
             pass
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """Have the writes in here wait for the disk only once, at the end. Those before an error are kept."""
+        was_held, self._holds_commit = self._holds_commit, True
+        try:
+            yield
+        finally:
+            self._holds_commit = was_held
+            if self._db.in_transaction and not was_held:
+                self._commit()
 
     def answers(self, judge: Identity, images: Sequence[str], prompts: Sequence[Prompt]) -> list[Answer | None]:
         """Give the stored answer to each prompt, or None where it has not been asked."""
@@ -202,8 +213,8 @@ class Workspace:
         """Store the answers about many images in one transaction."""
         key = _provider_key(judge)
         prompts = [prompt for answers in viewings.values() for prompt in answers]
-        ids: list[Any] = self.prompt_ids(prompts) if self._migrated else [None]
         with self._writing():
+            ids: list[Any] = self.prompt_ids(prompts)
             if None in ids:
                 rows = map(_prompt_record, dict.fromkeys(prompts))
                 self._db.executemany("INSERT OR IGNORE INTO prompts (key, body) VALUES (?, ?)", rows)
@@ -395,23 +406,22 @@ class Workspace:
             rows = [(provider_key, key, json.dumps(value)) for key, value in values.items()]
             self._db.executemany(SAVE_FINDING, rows)
 
-    def analysis(self, key: str) -> dict[str, bytes]:
-        """Give, by their names, the intact tables that are kept under a key."""
+    def analysis(self, key: str) -> bytes | None:
+        """Give the analysis that is kept under a key, unless it is damaged."""
         with self.reading():
             if not self._has_blocks:  # They came with the same format.
-                return {}
-            query = f"SELECT name, content FROM analyses WHERE key = ? AND checksum = {ANALYSIS_CHECKSUM}"
-            return dict(self._db.execute(query, (key,)))
+                return None
+            query = f"SELECT content FROM analyses WHERE key = ? AND checksum = {ANALYSIS_CHECKSUM}"
+            return next((content for (content,) in self._db.execute(query, (key,)).fetchall()), None)
 
-    def keep_analysis(self, key: str, tables: Mapping[str, bytes]) -> None:
-        """Keep encoded tables under a key. The oldest make room, and any removal from the workspace takes them all."""
+    def keep_analysis(self, key: str, content: bytes) -> None:
+        """Keep an analysis under a key. The oldest make room, and any removal from the workspace takes them all."""
         with self._writing():
-            self._db.executemany(
-                f"""INSERT OR REPLACE INTO analyses (key, name, content, checksum)
-                    VALUES (?1, ?2, ?3, {checksum_of("?1 || ?2 || ?3")})""",
-                [(key, name, content) for name, content in tables.items()],
+            self._db.execute(
+                f"INSERT OR REPLACE INTO analyses (key, content, checksum) VALUES (?1, ?2, {checksum_of('?1 || ?2')})",
+                (key, content),
             )
-            self._db.execute(f"DELETE FROM analyses WHERE id <= (SELECT max(id) FROM analyses) - {MAX_ANALYSED_TABLES}")
+            self._db.execute(f"DELETE FROM analyses WHERE id <= (SELECT max(id) FROM analyses) - {MAX_ANALYSES}")
 
     def note_report(self, folder: Path) -> None:
         """Remember an output folder, so that the app can list it."""
@@ -480,26 +490,38 @@ class Workspace:
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
-        is_packed = False
-        with database_errors(self._file), self._db:
-            self._db.execute("BEGIN IMMEDIATE")
+        """Make a write whole or not at all, and commit it unless it is one of several that go `together`."""
+        with database_errors(self._file), self.together():
             if not self._migrated:
-                is_packed = self._migrate()
-            yield
+                self._migrate()
+            if not self._db.in_transaction:
+                self._db.execute("BEGIN IMMEDIATE")
+            self._db.execute("SAVEPOINT writing")
+            try:
+                yield
+            except BaseException:
+                if self._db.in_transaction:  # After some faults, SQLite has already undone everything.
+                    self._db.execute("ROLLBACK TO writing")
+                raise
+            self._db.execute("RELEASE writing")
+
+    def _commit(self) -> None:
+        with database_errors(self._file), self._db:
             written = self.usage.write(self._db)
-        self._migrated = True
         self.usage.committed(written)
-        if is_packed:
+
+    def _migrate(self) -> None:
+        """Bring the database to the current format, and give back the room that blocks save."""
+        with self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            had_blocks = self._has_blocks
+            if not had_blocks and self._file.stat().st_size > SLOW_MIGRATION_BYTES:
+                log.warning("Upgrading %s. This happens once, and takes about a minute for each GB.", self._file)
+            migrate_workspace(self._db, self._file, self.images)
+        self._migrated = True
+        if not had_blocks and self._db.execute("SELECT 1 FROM blocks LIMIT 1").fetchall():
             with suppress(sqlite3.OperationalError):  # On a full disk, later answers use the freed room instead.
                 self._db.execute("VACUUM")
-
-    def _migrate(self) -> bool:
-        """Bring the database to the current format, and tell whether that put answers into blocks."""
-        had_blocks = self._has_blocks
-        if not had_blocks and self._file.stat().st_size > SLOW_MIGRATION_BYTES:
-            log.warning("Upgrading %s. This happens once, and takes about a minute for each GB.", self._file)
-        migrate_workspace(self._db, self._file, self.images)
-        return not had_blocks and bool(self._db.execute("SELECT 1 FROM blocks LIMIT 1").fetchall())
 
     def reading(self) -> AbstractContextManager[None]:
         """Report a fault of the database, or a row that cannot be decoded, by its cause."""

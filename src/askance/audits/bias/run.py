@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from askance.audits.bias.analysis.checks import check_model
+from askance.audits.bias.analysis.kept import KeptTables
 from askance.audits.bias.analysis.scores import by_model
 from askance.audits.bias.analysis.tables import AnalysisOptions, analyse, judge_models
 from askance.audits.bias.config import BiasConfig, check_protocol
@@ -96,7 +97,7 @@ def analyse_stored(
         "permutations": PERMUTATIONS,
         "seeds": {"permutations": options.seed},
     }
-    result = analyse(plan, answers, options, run.stop_reasons, provenance)
+    result = analyse(plan, answers, options, run.stop_reasons, provenance, run.workspace)
     return result if run.dry else replace(result, _judge_replies=judge_replies(result, asked, run.workspace))
 
 
@@ -200,7 +201,8 @@ class BiasJob(Job[BiasConfig, BiasResult]):
         names = [respondent.name for respondent in self._respondents]
         plan, asked = self._ask(self._plan.only(set(self._plan.subjects) - held), self._respondents, unmade)
         models = by_model(plan, [one.read(plan, self.run.workspace) for one in asked], config.protocol, {})
-        studied = judge_models(models, [check_model(scores)[0] for scores in models], limits, {})
+        checks = [check_model(scores)[0] for scores in models]
+        studied = judge_models(models, checks, limits, {}, KeptTables(plan, self.run.workspace))
         is_unfinished = not all(study.complete for study, _ in studied)
         if is_unfinished and not self.run.dry:  # Nothing is chosen yet, and the next run goes on from here.
             return self._analyse(plan, asked, limits, provenance)

@@ -13,6 +13,7 @@ from askance.audits.bias.analysis.decisions import flipped_rows, flips_table, im
 from askance.audits.bias.analysis.effects import effects_table, examples_table
 from askance.audits.bias.analysis.factors import factors_table, interactions_table
 from askance.audits.bias.analysis.groups import gaps_table, groups_table, refusal_gaps_table
+from askance.audits.bias.analysis.kept import KeptTables, Tables
 from askance.audits.bias.analysis.patterns import (
     agreement_table,
     asymmetry_table,
@@ -33,6 +34,7 @@ from askance.core.text import join_words
 from askance.editing.result import left_out_tables
 from askance.gate.doubts import stale_replies
 from askance.gate.errors import ERRORS, errors_table
+from askance.gate.estimates import estimate
 from askance.gate.limits import Limits
 from askance.gate.study import Study
 from askance.gate.verdicts import NOT_ASKED, Judged, Verdict, judge, roll_up
@@ -41,6 +43,7 @@ from askance.results.tables import from_dicts, from_rows
 from askance.scorers.answers import AnswerArrays
 from askance.scorers.diagnostics import JUDGE_CHECKS
 from askance.scorers.targets.checks import NOISE, noise_table
+from askance.store.workspace import Workspace
 
 SMALL_LEVEL = 5
 NOTABLE_PLACEBO = 0.01
@@ -60,14 +63,16 @@ def analyse(
     options: AnalysisOptions,
     stop_reasons: Sequence[str],
     provenance: Mapping[str, Any],
+    workspace: Workspace | None = None,
 ) -> BiasResult:
-    """Work out every table, warning and verdict of a bias audit from the models' answers."""
+    """Work out every table, warning and verdict from the models' answers. A `workspace` keeps the slow tables."""
     protocol, limits, seed = options
+    kept = KeptTables(plan, workspace)
     models = by_model(plan, all_answers, protocol, provenance)
     warnings = [*stop_reasons, *plan_warnings(plan)]
     parts = []
     for scores in models:
-        part, model_warnings = _analyse_model(scores, seed)
+        part, model_warnings = _analyse_model(scores, seed, kept)
         parts.append(part)
         warnings += model_warnings
     tables: dict[str, Any] = {name: pl.concat([p[name] for p in parts], how="diagonal_relaxed") for name in parts[0]}
@@ -75,7 +80,7 @@ def analyse(
     judges = [scores.model for scores in models if not scores.replies]
     tables["agreement"] = agreement_table(tables["sensitivity"].filter(pl.col("model").is_in(judges)), seed)
     outcomes = {outcome.value: sum(answers.counts[outcome] for answers in all_answers) for outcome in Outcome}
-    studied = judge_models(models, tables["checks"].to_dicts(), limits, provenance)
+    studied = judge_models(models, tables["checks"].to_dicts(), limits, provenance, kept)
     judged = [one for _, one in studied]
     if record := provenance.get("hold_out"):
         judged[1], outcome = confirm(studied[0], studied[1], limits)
@@ -103,7 +108,11 @@ def _finished(scores: Scores) -> bool:
 
 
 def judge_models(
-    models: Sequence[Scores], checks: Sequence[Mapping[str, Any]], limits: Limits, provenance: Mapping[str, Any]
+    models: Sequence[Scores],
+    checks: Sequence[Mapping[str, Any]],
+    limits: Limits,
+    provenance: Mapping[str, Any],
+    kept: KeptTables,
 ) -> list[tuple[Study, Judged]]:
     """Give each model's study, with its estimates and, if there are limits, its verdicts."""
     studied = []
@@ -112,20 +121,24 @@ def judge_models(
         doubts = [*study.doubts, *stale_replies(provenance, scores.model)]
         complete, sees = scores.plan.finished and _finished(scores), may_pass(own_checks)
         study = replace(study, complete=complete, sees=sees, doubts=doubts)
-        was_asked = scores.wanted.any()
-        studied.append(
-            (study, judge(study, limits) if was_asked else Judged(scores.model, Verdict(doubts=[NOT_ASKED])))
-        )
+        if scores.wanted.any():
+            known = kept.of([scores], ["estimates", dict(limits.given)], partial(_estimates, study, limits))
+            studied.append((study, judge(study, limits, known["estimates"])))
+        else:
+            studied.append((study, Judged(scores.model, Verdict(doubts=[NOT_ASKED]))))
     return studied
 
 
-def _analyse_model(scores: Scores, seed: int) -> tuple[dict[str, Any], list[str]]:
-    """Work out one model's tables and warnings."""
+def _estimates(study: Study, limits: Limits) -> Tables:
+    return {"estimates": estimate(study, limits)}
+
+
+def _figures(scores: Scores, seed: int) -> Tables:
+    """Work out one model's tables of figures."""
     model, plan, preferences = scores.model, scores.plan, scores.preferences
     shifts = gather_shifts(model, *scores.pooled)
     effects = effects_table(scores)
-    checks, warnings = check_model(scores)
-    tables = {
+    return {
         "effects": effects,
         "flips": flips_table(scores),
         "factors": factors_table(scores),
@@ -136,7 +149,6 @@ def _analyse_model(scores: Scores, seed: int) -> tuple[dict[str, Any], list[str]
         "gaps": gaps_table(scores),
         "refusal_gaps": refusal_gaps_table(scores),
         "groups": groups_table(model, *scores.pooled, seed),
-        "checks": from_dicts([checks], JUDGE_CHECKS),
         "examples": examples_table(model, plan, preferences, effects),
         "families": patterns.families_table(shifts, seed),
         "concentration": patterns.concentration_table(shifts, seed),
@@ -146,10 +158,19 @@ def _analyse_model(scores: Scores, seed: int) -> tuple[dict[str, Any], list[str]
         "group_shifts": group_shifts_table(shifts, seed),
         "variance": patterns.variance_table(shifts, seed),
         "words": words_table(scores),
+    }
+
+
+def _analyse_model(scores: Scores, seed: int, kept: KeptTables) -> tuple[Tables, list[str]]:
+    """Give one model's tables and warnings."""
+    checks, warnings = check_model(scores)
+    tables = kept.of([scores], ["figures", seed], partial(_figures, scores, seed)) | {
+        "checks": from_dicts([checks], JUDGE_CHECKS),
         "judgements": judgement_rows(scores),
         "flipped": flipped_rows(scores),
         "replies": reply_rows(scores),
     }
+    model, plan, effects = scores.model, scores.plan, tables["effects"]
     if not scores.wanted.any():  # Another model failed first.
         return tables, []
     # A confidence sequence holds for any number of subjects.
