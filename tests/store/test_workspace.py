@@ -207,6 +207,7 @@ def test_a_workspace_without_checksums_is_read_as_it_is_and_gets_them_on_its_fir
     with Workspace(Path("old")) as workspace:
         workspace.save_answers({}, ["x"], {PROMPT: said})
         workspace.cache_values({}, {"key": 1})
+    change("DROP TABLE blocks; DROP TABLE analyses")
     change("ALTER TABLE answers DROP checksum; ALTER TABLE findings DROP checksum; PRAGMA user_version = 3")
     assert read(True) == read(False) == read(True) == ([said], 1)
     change("UPDATE answers SET text = 'né' || char(0) || 'x'; UPDATE findings SET value = '2'")

@@ -68,8 +68,14 @@ class KeptTables:
 
 
 def _is_worth_keeping(scores: Scores) -> bool:
-    """A target's tables also rest on its raw replies, which are not in the hash."""
-    return not scores.replies and sum(answers.outcomes.size for answers in scores.answers) >= FEWEST_ANSWERS
+    """Tell whether a model is a judge with many answers, and lacks none.
+
+    A target's tables also rest on its raw replies, which are not in the hash. Answers may be lacking because their
+    subject was erased, and then nothing about that subject may be stored again.
+    """
+    if scores.replies or any(answers.unasked for answers in scores.answers):
+        return False
+    return sum(answers.outcomes.size for answers in scores.answers) >= FEWEST_ANSWERS
 
 
 def _encode(tables: Tables) -> bytes:
