@@ -127,7 +127,7 @@ def test_after_a_full_disk_the_same_command_resumes(command):
     write_questions(Path(), *(f"word{number}" for number in range(25)))
     command(*AUDIT, "--workspace", "unbroken", "--out", "reference")
     Path("calls.log").unlink()
-    limit = Path("unbroken/askance.sqlite").stat().st_size * 3 // 4
+    limit = Path("unbroken/askance.sqlite").stat().st_size - 1  # Its last page of answers will not fit.
     run = command(*AUDIT, before=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))
     assert run.returncode == 3
     assert "full disk" in run.stderr

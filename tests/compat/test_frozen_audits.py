@@ -2,9 +2,7 @@
 
 import json
 import re
-import sqlite3
 import zipfile
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +13,7 @@ import askance
 import frozen
 from askance.audits.persuasion.experiment import Experiment
 from askance.models.hosted import endpoints
+from askance.store.contents import Contents
 from lookups import contents, differences, is_new_trait, newly_asked
 
 
@@ -26,9 +25,8 @@ def _unpacked(service, provider, monkeypatch):
 
 
 def stored_rows():
-    with closing(sqlite3.connect("workspace/askance.sqlite")) as database:
-        tables = ("answers", "pictures", "findings WHERE value != 'true'")
-        return [database.execute(f"SELECT count(*) FROM {table}").fetchone() for table in tables]
+    with Contents(Path("workspace"), read_only=True) as stored:
+        return [stored.count(table) for table in ("answers", "pictures", "findings WHERE value != 'true'")]
 
 
 def without_guesses(results):

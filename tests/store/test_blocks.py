@@ -86,7 +86,7 @@ def test_writes_that_go_together_are_kept_after_an_interrupt_but_for_the_one_tha
         raise KeyboardInterrupt
 
     monkeypatch.setattr(blocks, "save_block", interrupt)
-    with pytest.raises(KeyboardInterrupt), store.together():  # noqa: PT012
+    with pytest.raises(KeyboardInterrupt), store.together():
         store.save_answers({}, ["x"], {PROMPTS[0]: REFUSAL})
         assert rows_and_blocks() == (0, 0)
         store.save_answers({}, ["y"], dict(zip(PROMPTS, varied(0), strict=True)))
