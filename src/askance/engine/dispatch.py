@@ -114,7 +114,9 @@ class _Dispatcher:
     def finish(self) -> None:
         """Send requests and collect results until none is left, or until something stops the run."""
         interrupts = deferring_interrupts(self._interrupt) if self._threaded else nullcontext()
-        with interrupts, self._notices.watching(self.state):
+        # The local engine is computing, not waiting, and one of its batches may well take minutes.
+        computes = self._model.is_local_engine and not self._model.remote_concurrency
+        with interrupts, nullcontext() if computes else self._notices.watching(self.state):
             while time.monotonic() < self._give_up_at:
                 try:
                     if self._run.closing.is_set():

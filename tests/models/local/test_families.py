@@ -51,7 +51,7 @@ def by_plain_passes(model, encoder, images, prompt):
 def test_a_family_takes_the_fast_path_and_matches_plain_passes(name, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr("askance.models.local.reading.OUTWEIGHED", np.inf)
     monkeypatch.setattr(packed, "MAX_ROWS", 3)
-    monkeypatch.setattr(layers, "BLOCK", 9)
+    monkeypatch.setattr(layers, "BLOCK", 4)
     folder = tiny_models.build(tiny_models.FAMILIES[name], tmp_path / "model")
     judge = LocalJudge(str(folder), device="cpu")
     model, encoder = transformers.AutoModelForImageTextToText.from_pretrained(folder), judge._loaded.encoder

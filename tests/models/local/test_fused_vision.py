@@ -35,6 +35,16 @@ def test_a_fused_layer_gives_the_originals_numbers_and_frees_its_weights(kind):
     assert layer.mlp.fc1.weight.isnan().all()
 
 
+@pytest.mark.parametrize("is_fused", [True, False])
+def test_an_activation_is_right_within_a_product_and_after_it(monkeypatch, is_fused):
+    monkeypatch.setattr(kernels, "fuses_activations", lambda: is_fused)
+    torch.manual_seed(0)
+    weight, x = torch.randn(9, 4), 3 * torch.randn(2, 45, 4)
+    layer, functions = kernels.PackedLinear(weight), torch.nn.functional
+    torch.testing.assert_close(layer(x, "gelu"), functions.gelu(x @ weight.T, approximate="tanh"))
+    torch.testing.assert_close(layer(x, "swish"), functions.silu(x @ weight.T))
+
+
 @torch.no_grad()
 def test_another_activation_an_adapter_or_another_design_is_left_as_it_is():
     other, adapted, changed = (built(SiglipEncoderLayer, name) for name in ("quick_gelu", *["gelu_pytorch_tanh"] * 2))

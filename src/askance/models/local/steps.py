@@ -112,9 +112,9 @@ class PackedSteps:
                     tokens[row, column] = reply[-1]
         self._visible = {branch: visible[place] for branch, place in places.items()}
 
-        # A prompt without an image may have positions with fewer axes.
-        origins = torch.broadcast_tensors(*(self._starts[number].prefix.next_position for number in self._rows))
-        positions = torch.cat(origins, dim=-2) + len(branches[0][1])
+        origins = [self._starts[number].prefix.next_position for number in self._rows]
+        fullest = max(origins, key=torch.numel)  # A prompt without an image may have positions with fewer axes.
+        positions = torch.cat([origin.expand_as(fullest) for origin in origins], dim=-2) + len(branches[0][1])
         logits: torch.Tensor = self._model(
             input_ids=torch.tensor(tokens, device=self._model.device),
             position_ids=positions.expand(*positions.shape[:-1], width),
@@ -126,36 +126,36 @@ class PackedSteps:
         return logits[list(rows), list(columns)]
 
 
-class _StackedLayer(transformers.DynamicLayer):
+class _StackedLayer(transformers.DynamicLayer):  # type: ignore[misc]
     """One layer's keys and values for several prompts, with room to grow. Its parent copies them all at each step."""
 
     def __init__(self, layers: Sequence[Any]) -> None:
         super().__init__()
         self.lazy_initialization(layers[0].keys, layers[0].values)
-        self._hold([layer.keys for layer in layers], [layer.values for layer in layers], 0)
+        length = max(layer.get_seq_length() for layer in layers)
+        parts = ([layer.keys for layer in layers], [layer.values for layer in layers])
+        self._room = [torch.cat([_widened(row, length + SPARE_COLUMNS) for row in rows]) for rows in parts]
+        self._show(length)
 
     def update(self, keys: torch.Tensor, values: torch.Tensor, *_: Any, **__: Any) -> tuple[torch.Tensor, torch.Tensor]:
         start, end = self.get_seq_length(), self.get_seq_length() + keys.shape[2]
         if end > self._room[0].shape[2]:
-            self._hold(*(held[:, :, :start].split(1) for held in self._room), keys.shape[2])  # type: ignore[call-arg]
+            self._room = [_widened(held, end + max(SPARE_COLUMNS, end // 4)) for held in self._room]
         self._room[0][:, :, start:end], self._room[1][:, :, start:end] = keys, values
-        self.keys, self.values = (held[:, :, :end] for held in self._room)
+        self._show(end)
         return self.keys, self.values
 
     def reorder_cache(self, beam_idx: torch.Tensor) -> None:
-        length = self.get_seq_length()
         self._room = [held[beam_idx.to(held.device)] for held in self._room]
+        self._show(self.get_seq_length())
+
+    def _show(self, length: int) -> None:
         self.keys, self.values = (held[:, :, :length] for held in self._room)
 
-    def _hold(self, keys: Sequence[torch.Tensor], values: Sequence[torch.Tensor], more: int) -> None:
-        """Copy rows into new tensors, with room for `more` columns and then some."""
-        length = max(row.shape[2] for row in keys)
-        size = length + more + max(SPARE_COLUMNS, length // 4)
-        self._room = [
-            torch.cat([torch.nn.functional.pad(row, (0, 0, 0, size - row.shape[2])) for row in rows])
-            for rows in (keys, values)
-        ]
-        self.keys, self.values = (held[:, :, :length] for held in self._room)
+
+def _widened(held: torch.Tensor, columns: int) -> torch.Tensor:
+    """Fill keys or values up with zeros. Masked columns must be finite too."""
+    return torch.nn.functional.pad(held, (0, 0, 0, columns - held.shape[2]))
 
 
 class BranchSteps:

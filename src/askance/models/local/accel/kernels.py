@@ -69,7 +69,7 @@ def _activated(x: torch.Tensor, activation: str) -> torch.Tensor:
         return torch.nn.functional.silu(x, inplace=True)
     # As (1 + tanh u) / 2 is the sigmoid of 2u, which torch computes much faster. A few rows stay in the CPU's cache.
     slope = torch.tensor(math.sqrt(8 / math.pi))
-    for rows in x.view(-1, x.shape[-1]).split(CACHED_ROWS):
+    for rows in torch.split(x.view(-1, x.shape[-1]), CACHED_ROWS):
         rows.mul_(torch.addcmul(slope, rows, rows, value=0.044715 * float(slope)).mul_(rows).sigmoid_())
     return x
 

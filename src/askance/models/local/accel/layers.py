@@ -153,7 +153,7 @@ class FusedLayer:
         keys, values = (
             part[0].index_select(1, columns).view(groups, blocks, -1, size).transpose(0, 1) for part in (keys, values)
         )
-        attended = attend(queries.flatten(2, 3), keys, values, masks).unflatten(2, (-1, BLOCK))
+        attended = attend(queries.flatten(2, 3), keys, values, masks).reshape(queries.shape)
         return attended.movedim(3, 1).reshape(1, -1, heads, size)[:, :count]
 
     def _add_outputs(self, x: torch.Tensor, attended: torch.Tensor, own_input: torch.Tensor | None) -> torch.Tensor:
@@ -232,7 +232,7 @@ def _blocks(mask: torch.Tensor, heads: int) -> tuple[torch.Tensor, torch.Tensor]
     Neighbours in a trie see few tokens between them, so a block of rows needs only a few of the columns.
     """
     visible = mask[0, 0] if mask.dtype == torch.bool else mask[0, 0] == 0
-    visible = torch.cat([visible, visible[-1:].expand(-len(visible) % BLOCK, -1)]).unflatten(0, (-1, BLOCK))
+    visible = torch.cat([visible, visible[-1:].expand(-len(visible) % BLOCK, -1)]).view(-1, BLOCK, visible.shape[1])
     seen = visible.any(dim=1)
     most = -(-int(seen.sum(dim=1).max()) // VECTOR) * VECTOR
     # A block that sees fewer is filled up with columns that it does not see.
