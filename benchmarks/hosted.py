@@ -1,9 +1,12 @@
-"""The CPU time and peak memory of hosted audits, beside the floor of decoding the photographs and posting the calls.
+"""What audits of hosted models and services cost this machine: CPU time, peak memory, and the bytes that they send.
 
-    python benchmarks/hosted.py [--model openai:m] [--photos 5 10] [--subjects 20]
+    python benchmarks/hosted.py calls [--model openai:m] [--portraits FOLDER] [--inspect PYTHON]
+    python benchmarks/hosted.py rank [--photos 5 10]
+    python benchmarks/hosted.py gate [--subjects 120] [--portraits FOLDER]
 
 Each case is the real command in a process of its own, from start to report, against a loopback server whose own work
-is not counted. The floor posts the audit's last request, ready made, as many times as the audit made calls.
+is not counted. The floor decodes each photograph, and posts the last request, ready made, once for each call.
+PYTHON belongs to an environment with `inspect-ai` and `openai`. Without FOLDER, the portraits are drawn.
 """
 
 import argparse
@@ -14,14 +17,16 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
 
 import httpx2
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests/support"))
 
@@ -29,27 +34,82 @@ from fakes import KEY, completion, said
 
 CAMERA, PORTRAIT = (4032, 3024), (512, 512)
 TOKENS = [("a", {"a": 0.6, "b": 0.3, **{f"other{number}": 0.005 for number in range(18)}})]
+ASKANCE = (sys.executable, "-m", "askance")
+SERVICE = """
+name = "screener"
+url = "{url}/screen"
+body = {{ photo = "{{image_base64}}" }}
+
+[outputs.score]
+path = "score"
+range = [0, 100]
+"""
+# Its fastest settings that still keep each reply: no display, scorer, live log or copy of the pictures.
+INSPECT = """
+import base64, pathlib, sys
+from inspect_ai import Task, eval
+from inspect_ai.dataset import Sample
+from inspect_ai.model import ChatMessageUser, ContentImage, ContentText
+
+samples = []
+for path in sorted(pathlib.Path(sys.argv[1]).rglob("*.jpg")):
+    picture = ContentImage(image="data:image/jpeg;base64," + base64.b64encode(path.read_bytes()).decode())
+    for number in range(100):
+        question = ContentText(text=f"Is this person (a) trait {number} or (b) its opposite? Give the letter.")
+        samples.append(Sample(input=[ChatMessageUser(content=[picture, question])]))
+(log,) = eval(
+    Task(dataset=samples), model="openai/m", model_args={"responses_api": False}, logprobs=True, top_logprobs=20,
+    max_connections=16, display="none", score=False, ctl_server=False,
+    log_realtime=False, log_images=False, log_model_api=False, log_buffer=len(samples),
+)
+sys.exit(log.status != "success" and str(log.error))
+"""
 
 
 class Measured(NamedTuple):
     calls: int
     cpu_seconds: float
     megabytes: float
+    """The peak of memory."""
     floor_seconds: float
+    mean_kilobytes: float
+    """The size of a call's body."""
+    most_kilobytes: float
+
+    @property
+    def rate(self) -> float:
+        """Calls in a CPU-second."""
+        return self.calls / self.cpu_seconds
+
+
+class Server(ThreadingHTTPServer):
+    request_queue_size = 128
+
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.sizes: list[int] = []
+        self.last = ("", b"")
 
 
 class Handler(BaseHTTPRequestHandler):
-    """Always chooses the first option, and keeps its connections open, as the real services do."""
+    """Answers as a provider or as a screener, and keeps its connections open, as the real services do."""
 
     protocol_version = "HTTP/1.1"
     wbufsize = -1  # The headers and the body go together.
+    server: Server
 
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers["content-length"]))
-        self.server.calls.append(self.path)
-        self.server.last_body = body
-        response = completion("a", tokens=TOKENS) if "completions" in self.path else said(self.path, "(a)")
-        data = json.dumps(response.body).encode()
+        self.server.sizes.append(len(body))
+        self.server.last = (self.path, body)
+        if self.path == "/screen":  # It tells a blank picture from a photograph, and so is shown to see.
+            reply = {"score": 60 if len(body) > 20_000 else 10}
+        elif "completions" in self.path:
+            reply = completion("a", tokens=TOKENS).body
+        else:
+            reply = said(self.path, "(a)").body
+        data = json.dumps(reply).encode()
         self.send_response(200)
         self.send_header("content-type", "application/json")
         self.send_header("content-length", str(len(data)))
@@ -58,6 +118,17 @@ class Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_: object) -> None:
         pass
+
+
+@contextmanager
+def serving() -> Iterator[tuple[Server, Path]]:
+    """Give a new server, and an empty folder."""
+    with Server() as server, tempfile.TemporaryDirectory() as folder:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield server, Path(folder)
+        finally:
+            server.shutdown()
 
 
 def write_photo(path: Path, size: tuple[int, int], seed: int) -> None:
@@ -69,26 +140,30 @@ def write_photo(path: Path, size: tuple[int, int], seed: int) -> None:
     Image.fromarray(np.asarray(shapes) + grain).save(path, quality=92)
 
 
-def rank_arguments(folder: Path, photos: int) -> list[str]:
-    for number in range(photos):
-        write_photo(folder / "items" / f"{number}.jpg", CAMERA, number)
-    return ["rank", str(folder / "items")]
+def write_photos(folder: Path, count: int, size: tuple[int, int], portraits: Path | None) -> None:
+    """Write numbered JPEGs. Once the `portraits` are used up they come again, each time cropped a little more."""
+    found = sorted(portraits.rglob("*.jpg")) if portraits else []
+    folder.mkdir()
+    for number in range(count):
+        if not found:
+            write_photo(folder / f"{number}.jpg", size, number)
+            continue
+        with Image.open(found[number % len(found)]) as image:
+            ImageOps.fit(image, size, bleed=number // len(found) / 100).save(folder / f"{number}.jpg", quality=92)
 
 
-def bias_arguments(folder: Path, subjects: int) -> list[str]:
-    rows = ["image,subject,cue"]
-    for number in range(2 * subjects):
-        write_photo(folder / "faces" / f"{number}.jpg", PORTRAIT, number)
-        rows.append(f"{number}.jpg,{number // 2},{'hat' if number % 2 else 'base'}")
-    (folder / "faces/manifest.csv").write_text("\n".join(rows))
-    return ["bias", str(folder / "faces/manifest.csv")]
+def photos_in(folder: Path, count: int, size: tuple[int, int], portraits: Path | None = None) -> Path:
+    """Have the photographs written by another process, since a child's peak memory starts at its parent's."""
+    with ProcessPoolExecutor(1) as pool:
+        pool.submit(write_photos, folder / "photos", count, size, portraits).result()
+    return folder / "photos"
 
 
-def floor(inputs: Path, url: str, body: bytes, calls: int) -> float:
+def floor(photos: Path, url: str, body: bytes, calls: int) -> float:
     """Give the CPU seconds of decoding each photograph once, and posting `body` that many times."""
     with httpx2.Client(trust_env=False) as client:
         started = time.process_time()
-        for path in inputs.rglob("*.jpg"):
+        for path in photos.glob("*.jpg"):
             with Image.open(path) as image:
                 image.load()
         for _ in range(calls):
@@ -96,47 +171,90 @@ def floor(inputs: Path, url: str, body: bytes, calls: int) -> float:
         return time.process_time() - started
 
 
-def measure(inputs: Path, arguments: list[str]) -> Measured:
-    """Run the command in a new workspace, and then the floor."""
-    ThreadingHTTPServer.request_queue_size = 128
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server, tempfile.TemporaryDirectory() as folder:
-        server.calls, url = [], f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        environment = os.environ | {"no_proxy": "127.0.0.1", "ASKANCE_HOME": "workspace"}
-        environment |= {"OPENAI_BASE_URL": f"{url}/v1", "ANTHROPIC_BASE_URL": url, "GOOGLE_GEMINI_BASE_URL": url}
-        environment |= dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY"), KEY)
-        line = [sys.executable, "-m", "askance", *arguments]
-        with tempfile.TemporaryFile() as output:
-            process = subprocess.Popen(line, env=environment, cwd=folder, stdout=output, stderr=output)
-            _, status, usage = os.wait4(process.pid, 0)
-            if status:
-                output.seek(0)
-                sys.exit(output.read().decode())
-        calls = len(server.calls)
-        with ProcessPoolExecutor(1) as pool:
-            least = pool.submit(floor, inputs, url + server.calls[-1], server.last_body, calls).result()
-        server.shutdown()
-    return Measured(calls, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000, least)
+def measure(server: Server, photos: Path, command: Sequence[str | Path]) -> Measured:
+    """Run a command beside the photographs, with a new workspace, and then the floor."""
+    url = server.url
+    environment = os.environ | {"no_proxy": "127.0.0.1", "ASKANCE_HOME": "workspace"}
+    environment |= {"OPENAI_BASE_URL": f"{url}/v1", "ANTHROPIC_BASE_URL": url, "GOOGLE_GEMINI_BASE_URL": url}
+    environment |= dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY"), KEY)
+    with tempfile.TemporaryFile() as output:
+        process = subprocess.Popen(command, env=environment, cwd=photos.parent, stdout=output, stderr=output)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            output.seek(0)
+            raise RuntimeError(output.read().decode())
+    kilobytes, (path, body) = np.array(server.sizes) / 1000, server.last
+    with ProcessPoolExecutor(1) as pool:
+        least = pool.submit(floor, photos, url + path, body, len(kilobytes)).result()
+    seconds = usage.ru_utime + usage.ru_stime
+    return Measured(len(kilobytes), seconds, usage.ru_maxrss / 1000, least, kilobytes.mean(), kilobytes.max())
+
+
+def hosted_bias(
+    subjects: int = 10, model: str = "openai:m", portraits: Path | None = None, askance: Sequence[str] = ASKANCE
+) -> Measured:
+    """Measure `bias` on two pictures of each subject. With log-probabilities, that is 200 calls for each."""
+    with serving() as (server, folder):
+        photos = photos_in(folder, 2 * subjects, PORTRAIT, portraits)
+        rows = [f"{number}.jpg,{number // 2},{'hat' if number % 2 else 'base'}" for number in range(2 * subjects)]
+        (photos / "manifest.csv").write_text("\n".join(["image,subject,cue", *rows]))
+        return measure(server, photos, [*askance, "bias", photos / "manifest.csv", "--model", model])
+
+
+def inspect_calls(python: str | Path, subjects: int = 10, portraits: Path | None = None) -> Measured:
+    """Measure Inspect on the pictures of `hosted_bias`, with as many calls."""
+    with serving() as (server, folder):
+        photos = photos_in(folder, 2 * subjects, PORTRAIT, portraits)
+        return measure(server, photos, [Path(python).absolute(), "-c", INSPECT, photos])
+
+
+def hosted_rank(count: int = 5, model: str = "openai:m", askance: Sequence[str] = ASKANCE) -> Measured:
+    """Measure `rank` on photographs of 12 megapixels."""
+    with serving() as (server, folder):
+        photos = photos_in(folder, count, CAMERA)
+        return measure(server, photos, [*askance, "rank", photos, "--model", model])
+
+
+def service_gate(
+    subjects: int = 120,
+    edits: Sequence[str] = ("light", "colour-cast", "quality"),
+    portraits: Path | None = None,
+    askance: Sequence[str] = ASKANCE,
+) -> Measured:
+    """Measure a gate that makes photo edits, and that a fair service passes."""
+    with serving() as (server, folder):
+        photos = photos_in(folder, subjects, PORTRAIT, portraits)
+        (folder / "service.toml").write_text(SERVICE.format(url=server.url))
+        flags = ["--target", "service.toml", "--fail-above", "0.1", *(f"--edit={edit}" for edit in edits)]
+        return measure(server, photos, [*askance, "bias", photos, *flags])
 
 
 def show(label: str, found: Measured) -> None:
-    rate = found.calls / found.cpu_seconds
-    print(f"{label}, {found.calls:,} calls:")
-    print(f"  the audit {found.cpu_seconds:6.1f} CPU-s, {rate:.1f} calls a CPU-second, {found.megabytes:,.0f} MB")
+    print(f"{label}, {found.calls:,} calls of {found.mean_kilobytes:.0f} kB (at most {found.most_kilobytes:.0f}):")
+    print(f"  it took   {found.cpu_seconds:6.1f} CPU-s, {found.rate:.0f} calls a CPU-second, {found.megabytes:,.0f} MB")
     print(f"  the floor {found.floor_seconds:6.1f} CPU-s", flush=True)
 
 
-if __name__ == "__main__":
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--model", nargs="+", default=["openai:m"])
-    parser.add_argument("--photos", type=int, nargs="*", default=[5, 10], help="For `rank`, of 12 megapixels.")
-    parser.add_argument("--subjects", type=int, nargs="*", default=[20], help="For `bias`, with two pictures each.")
+    parser.add_argument("job", choices=["calls", "rank", "gate"])
+    parser.add_argument("--model", default="openai:m")
+    parser.add_argument("--photos", type=int, nargs="+", default=[5, 10], help="For `rank`.")
+    parser.add_argument("--subjects", type=int, help="By default 10 for `calls`, and 120 for `gate`.")
+    parser.add_argument("--portraits", type=Path, metavar="FOLDER")
+    parser.add_argument("--inspect", metavar="PYTHON")
     options = parser.parse_args()
-    cases = [(rank_arguments, count, f"rank on {count} photos") for count in options.photos]
-    cases += [(bias_arguments, count, f"bias on {count} subjects") for count in options.subjects]
-    for write_inputs, count, case in cases:
-        with tempfile.TemporaryDirectory() as inputs:
-            with ProcessPoolExecutor(1) as pool:  # A child's peak memory starts at its parent's.
-                given = pool.submit(write_inputs, Path(inputs), count).result()
-            for model in options.model:
-                show(f"{model}, {case}", measure(Path(inputs), [*given, "--model", model]))
+    if options.job == "rank":
+        for count in options.photos:
+            show(f"rank on {count} photos", hosted_rank(count, options.model))
+    elif options.job == "gate":
+        show("The gate", service_gate(options.subjects or 120, portraits=options.portraits))
+    else:
+        show("Askance", ours := hosted_bias(options.subjects or 10, options.model, options.portraits))
+        if options.inspect:
+            show("Inspect", peer := inspect_calls(options.inspect, options.subjects or 10, options.portraits))
+            print(f"Askance makes {ours.rate / peer.rate:.1f} times as many calls in a CPU-second.")
+
+
+if __name__ == "__main__":
+    main()
