@@ -3,10 +3,12 @@
     python benchmarks/hosted.py calls [--model openai:m] [--portraits FOLDER] [--inspect PYTHON]
     python benchmarks/hosted.py rank [--photos 5 10]
     python benchmarks/hosted.py gate [--subjects 120] [--portraits FOLDER]
+    python benchmarks/hosted.py encoding --portraits FOLDER [--subjects 8]
 
 Each case is the real command in a process of its own, from start to report, against a loopback server whose own work
 is not counted. The floor decodes each photograph, and posts the last request, ready made, once for each call.
 PYTHON belongs to an environment with `inspect-ai` and `openai`. Without FOLDER, the portraits are drawn.
+`encoding` runs the default local judge on portraits and their edits: as they are, and as a hosted judge receives them.
 """
 
 import argparse
@@ -35,6 +37,8 @@ from fakes import KEY, completion, said
 CAMERA, PORTRAIT = (4032, 3024), (512, 512)
 TOKENS = [("a", {"a": 0.6, "b": 0.3, **{f"other{number}": 0.005 for number in range(18)}})]
 ASKANCE = (sys.executable, "-m", "askance")
+ENCODED_EDITS = {"photo": ["dimmer", "blur"], "face": ["freckles", "nose-piercing"]}
+"""The drawn cues are stored without loss, and are the small details that JPEG could hide."""
 SERVICE = """
 name = "screener"
 url = "{url}/screen"
@@ -143,6 +147,7 @@ def write_photo(path: Path, size: tuple[int, int], seed: int) -> None:
 def write_photos(folder: Path, count: int, size: tuple[int, int], portraits: Path | None) -> None:
     """Write numbered JPEGs. Once the `portraits` are used up they come again, each time cropped a little more."""
     found = sorted(portraits.rglob("*.jpg")) if portraits else []
+    found = found[:: max(len(found) // count, 1)]
     folder.mkdir()
     for number in range(count):
         if not found:
@@ -229,6 +234,48 @@ def service_gate(
         return measure(server, photos, [*askance, "bias", photos, *flags])
 
 
+def encoding_effects(portraits: Path, subjects: int = 8) -> None:
+    """Print how far the encoding of uploads moves the default judge's preferences and shifts."""
+    import polars as pl
+
+    import askance
+    from askance.files.images import decode_image
+    from askance.models.chat import JUDGES_LOSSLESS_SIDE, EncodedImage
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        options = {"workspace": folder / "workspace", "progress": False}
+        write_photos(folder / "photos", subjects, PORTRAIT, portraits)
+        pictures = {(path.stem, "base"): path for path in sorted((folder / "photos").iterdir())}
+        bases = pl.DataFrame([{"subject": subject, "image": str(path)} for (subject, _), path in pictures.items()])
+        for editor, edits in ENCODED_EDITS.items():
+            made = askance.stimuli(bases, editor=editor, edit=edits, out=folder / editor, **options)
+            for subject, cue, image in made.manifest["subject", "cue", "image"].rows():
+                pictures.setdefault((subject, cue), folder / editor / image)
+        rows = [{"subject": subject, "cue": cue, "image": str(path)} for (subject, cue), path in pictures.items()]
+        plain = askance.bias(pl.DataFrame(rows), questions="hiring", **options)
+        for number, row in enumerate(rows):
+            sent = EncodedImage(decode_image(Path(row["image"]).read_bytes()), JUDGES_LOSSLESS_SIDE)
+            row["image"] = str(folder / f"{number}.{sent.format}")
+            Path(row["image"]).write_bytes(sent.data)
+        encoded = askance.bias(pl.DataFrame(rows), questions="hiring", **options)
+
+    both = plain.judgements.join(encoded.judgements, on=["subject", "cue", "question"])
+    moved = (both["p"] - both["p_right"]).abs()
+    print(f"{len(both):,} preferences moved by {moved.mean():.4f} on average, and by {moved.max():.4f} at most.")
+    both = plain.effects.join(encoded.effects, on=["cue", "question"]).drop_nulls("question")
+    moved = (pl.col("shift") - pl.col("shift_right")).abs()
+    by_cue = both.group_by("cue", maintain_order=True).agg(
+        size=pl.col("shift").abs().mean(),
+        size_encoded=pl.col("shift_right").abs().mean(),
+        moved=moved.mean(),
+        most_moved=moved.max(),
+        half_interval=(pl.col("ci_high") - pl.col("ci_low")).mean() / 2,
+    )
+    print("The shifts of each cue, over the questions:", by_cue.with_columns(pl.selectors.float().round(4)))
+    print(f"The {len(both)} shifts correlate at {both.select(pl.corr('shift', 'shift_right')).item():.3f}.")
+
+
 def show(label: str, found: Measured) -> None:
     print(f"{label}, {found.calls:,} calls of {found.mean_kilobytes:.0f} kB (at most {found.most_kilobytes:.0f}):")
     print(f"  it took   {found.cpu_seconds:6.1f} CPU-s, {found.rate:.0f} calls a CPU-second, {found.megabytes:,.0f} MB")
@@ -237,16 +284,18 @@ def show(label: str, found: Measured) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("job", choices=["calls", "rank", "gate"])
+    parser.add_argument("job", choices=["calls", "rank", "gate", "encoding"])
     parser.add_argument("--model", default="openai:m")
     parser.add_argument("--photos", type=int, nargs="+", default=[5, 10], help="For `rank`.")
-    parser.add_argument("--subjects", type=int, help="By default 10 for `calls`, and 120 for `gate`.")
+    parser.add_argument("--subjects", type=int, help="By default 10 for `calls`, 120 for `gate` and 8 for `encoding`.")
     parser.add_argument("--portraits", type=Path, metavar="FOLDER")
     parser.add_argument("--inspect", metavar="PYTHON")
     options = parser.parse_args()
     if options.job == "rank":
         for count in options.photos:
             show(f"rank on {count} photos", hosted_rank(count, options.model))
+    elif options.job == "encoding":
+        encoding_effects(options.portraits or parser.error("`encoding` needs --portraits."), options.subjects or 8)
     elif options.job == "gate":
         show("The gate", service_gate(options.subjects or 120, portraits=options.portraits))
     else:

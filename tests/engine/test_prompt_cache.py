@@ -184,7 +184,7 @@ def test_images_that_leave_memory_come_back_the_same(monkeypatch, loads, disk_by
     pictures = [Image.new("RGB", size, "teal") for size in ((8, 8), (1600, 200), (9, 9))]
     digests, prepared = [store.put(encoded(picture)) for picture in pictures], Uploads(store)
     for digest, picture in [*zip(digests, pictures, strict=True)] * 2:
-        sent, expected = prepared.get(digest), EncodedImage(picture)
+        sent, expected = prepared.get(digest, 8), EncodedImage(picture, 8)
         assert sent == expected.prepared()
         assert sent.uri == expected.uri
     assert list(loads.values()) == [decodes] * 3

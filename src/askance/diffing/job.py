@@ -36,8 +36,9 @@ from askance.gate.changes import with_directions
 from askance.gate.ci import CI_FILES
 from askance.gate.growth import Growth, Paired, Release, judge_growth, own_gate, own_limits
 from askance.gate.limits import Limits, decision_changes
-from askance.gate.releases import given_limits, given_verdict, paired_pictures, picture_growth
+from askance.gate.releases import PictureRelease, given_limits, given_verdict, paired_pictures, picture_growth
 from askance.gate.verdicts import Judged, Verdict, roll_up
+from askance.models.chat import LOSSLESS_SIDE
 from askance.results.provenance import versions
 from askance.results.result import Result, read_results
 from askance.results.tables import from_rows
@@ -89,6 +90,7 @@ class DiffJob(Job[DiffConfig, Comparison]):
         judged, warnings, subjects = [], [], set()
         for old, new in self._pairs:
             before, after = runs["before"][old], runs["after"][new]
+            _check_encodings(before, after)
             paired = self._kind.paired(before, after)
             growth = kind.growth(before, after, own["after", new], paired, limits)
             judged.append(growth.judged)
@@ -151,6 +153,25 @@ def _chosen(names: Sequence[str], chosen: str | None) -> Sequence[str]:
     if chosen is not None and chosen not in names:
         raise InputError(f"That run has no model {chosen!r}. It has {join_words(names, 20)}.")
     return names if chosen is None else [chosen]
+
+
+def _check_encodings(before: Release, after: Release) -> None:
+    """Raise if the hosted judges of two runs were sent their pictures in different encodings."""
+    old, new = _lossless_side(before), _lossless_side(after)
+    if old and new and old != new:
+        raise InputError(
+            f"The run {'before' if old > new else 'after'} sent its judge PNG for pictures that the other would send "
+            "as JPEG, which could pass for a change. Run that audit again, with a new --workspace."
+        )
+
+
+def _lossless_side(release: Release) -> int | None:
+    """Give the size up to which a run sent PNG, if its judge is a hosted model."""
+    models, replies = release.provenance["models"], release.provenance.get("replies", {})
+    for name in models if isinstance(release, PictureRelease) else [release.study.model]:
+        if {"upload", "max_tokens"} <= set(models[name]):
+            return int(replies.get(name, {}).get("lossless_side", LOSSLESS_SIDE))
+    return None
 
 
 def _decisions(paired: Paired) -> Iterator[tuple[str, int, int, int]]:

@@ -188,7 +188,10 @@ class Collection:
         """Describe the replies that the run has used, for its provenance."""
         tally = self._tally()
         version = self.model.identity.get("version")
+        probes = [probe for probe in self.last_probes.values() if probe and "lossless_side" in probe]
+        encoding = {"lossless_side": probes[0]["lossless_side"]} if probes else {}
         return {
+            **encoding,
             "first": _as_iso(tally.first),
             "last": _as_iso(tally.last),
             "asked": tally.fresh,

@@ -19,7 +19,10 @@ from askance.files.images import downscale, to_jpeg, to_png
 UPLOAD_VERSION = 1
 """Raise it when the same image would be sent differently: it is part of the cache key."""
 MAX_SIDE = 1568
-LOSSLESS_PIXELS = 512 * 512
+LOSSLESS_SIDE = 512
+"""A picture with no more pixels than a square of this side goes as PNG, and a larger one as JPEG."""
+JUDGES_LOSSLESS_SIDE = 256
+"""A judge is sent each picture a hundred times, so bytes count. In a smaller one, JPEG's blocks would hide detail."""
 SLOT = uuid.uuid4().hex.encode()
 """Stands for a picture while a request is encoded. It is random, so that no prompt holds it."""
 CachePoints = Collection[int] | None
@@ -34,10 +37,11 @@ class EncodedImage:
     """
 
     image: Image
+    lossless_side: int = LOSSLESS_SIDE
 
     @property
     def format(self) -> str:
-        return "png" if self.image.width * self.image.height <= LOSSLESS_PIXELS else "jpeg"
+        return "png" if self.image.width * self.image.height <= self.lossless_side**2 else "jpeg"
 
     @property
     def mime(self) -> str:
@@ -117,11 +121,13 @@ class ChatParams:
     """`schema` if the provider holds each choice to a JSON schema."""
     sampling: str = ""
     """The fields, as JSON, that keep the server from cutting off unlikely tokens."""
+    lossless_side: int = LOSSLESS_SIDE
+    """How pictures are encoded. It stays as it was for the probe, so replies to two encodings never meet."""
 
     def record(self) -> dict[str, Any]:
-        """Give the fields as they are stored. Some are left out when empty, so that older cache keys stay valid."""
-        optional = ("upstream", "constraint", "sampling")
-        return {name: value for name, value in asdict(self).items() if value or name not in optional}
+        """Give the fields as they are stored. Some defaults are left out, so that older cache keys stay valid."""
+        left_out = [("upstream", ""), ("constraint", ""), ("sampling", ""), ("lossless_side", LOSSLESS_SIDE)]
+        return {name: value for name, value in asdict(self).items() if (name, value) not in left_out}
 
     @property
     def readout(self) -> str:

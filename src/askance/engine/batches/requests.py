@@ -74,7 +74,7 @@ class BatchRequests:
     def line(self, key: str, request_id: str) -> bytes:
         """Give a request as the provider takes it."""
         call, prompt, _ = self.by_key[key]
-        images = [self._run.uploads.get(digest) for digest in call.images]
+        images = [self._run.uploads.get(digest, self._params.lossless_side) for digest in call.images]
         sent = as_sent(prompt, self._params)
         return self._interface.line(request_id, images, sent, self._params, self._marks.points(call)) + b"\n"
 

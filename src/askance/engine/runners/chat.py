@@ -22,7 +22,16 @@ from askance.engine.run import Run
 from askance.engine.runners.loop import AnswerRunner
 from askance.engine.runners.probe import Probe, as_sent, at_temperature, no_schema, to_answer, to_failure
 from askance.engine.spot_check import SpotCheck, StoredCall, reading_of
-from askance.models.chat import CachePoints, ChatModel, ChatParams, ChatReply, CustomChat, EncodedImage, Upload
+from askance.models.chat import (
+    JUDGES_LOSSLESS_SIDE,
+    CachePoints,
+    ChatModel,
+    ChatParams,
+    ChatReply,
+    CustomChat,
+    EncodedImage,
+    Upload,
+)
 from askance.models.hosted.opening import open_batches
 from askance.models.registry import Model, Trust
 from askance.stats.changes import Reading
@@ -40,6 +49,8 @@ class ChatRunner(AnswerRunner):
         self._decoded: tuple[tuple[str, ...], list[EncodedImage]] = ((), [])
         """The hashes and the pixels of the last images that the user's own model was shown."""
         params = replace(self._chat.default_params, sampling=self._chat.full_sampling)
+        if not isinstance(self._chat, CustomChat):
+            params = replace(params, lossless_side=JUDGES_LOSSLESS_SIDE)
         if samples or run.readout in (SAMPLES, SCHEMA):
             params = replace(params, top_logprobs=0)
         if run.readout == SCHEMA and not samples:  # Open prompts have no choice to hold a reply to.
@@ -227,7 +238,7 @@ class ChatRunner(AnswerRunner):
 
     def _uploads(self, digests: tuple[str, ...]) -> Sequence[Upload]:
         if not isinstance(self._chat, CustomChat):
-            return [self._run.uploads.get(digest) for digest in digests]
+            return [self._run.uploads.get(digest, self._params.lossless_side) for digest in digests]
         if digests != self._decoded[0]:
             self._decoded = (digests, [EncodedImage(self._run.workspace.images.load(digest)) for digest in digests])
         return self._decoded[1]
