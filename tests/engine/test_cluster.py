@@ -1,7 +1,10 @@
 """Audits on Dask, with real worker processes on loopback."""
 
 import os
+import signal
 import socket
+import subprocess
+import sys
 import threading
 from collections import Counter
 from pathlib import Path
@@ -15,6 +18,8 @@ from describers import Describer, FirstWords
 from judges import Planted, write_questions, write_stimuli
 from lookups import figures, warned
 from shoppers import Shopper, write_items
+
+ON_LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
 
 
 def test_two_workers_equal_one_process_even_when_one_is_killed_half_way(command, tmp_path):
@@ -39,12 +44,7 @@ def scheduler(tmp_path_factory):
     """Its workers are in another folder, so they cannot open a test's files by their relative paths."""
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("far"))
-        options = {
-            "host": "127.0.0.1",
-            "dashboard_address": None,
-            "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
-        }
-        started = LocalCluster(n_workers=2, threads_per_worker=1, processes=True, memory_limit=0, **options)
+        started = LocalCluster(n_workers=2, threads_per_worker=1, processes=True, memory_limit=0, **ON_LOOPBACK)
     with started:
         yield started.scheduler_address
 
@@ -94,6 +94,29 @@ def test_a_models_error_is_a_failed_call_and_unlike_workers_are_not_mixed(schedu
     locked.lock = threading.Lock()
     with pytest.raises(askance.InputError, match="cannot be sent to the workers"):
         audit(locked, scheduler=scheduler)
+
+
+def test_a_run_whose_last_worker_is_lost_stops_and_keeps_its_answers(audit, monkeypatch):
+    def leave_at_the_last_subject(subject, cue, word):
+        if subject == 3:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return 0.5
+
+    monkeypatch.setattr(cluster, "CHECK_SECONDS", 0.2)
+    with LocalCluster(n_workers=0, **ON_LOOPBACK) as started:
+        address = started.scheduler_address
+        flags = ["--no-nanny", "--no-dashboard", "--nthreads=1", "--host=127.0.0.1"]
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+        with subprocess.Popen([sys.executable, "-m", "dask", "worker", address, *flags], env=environment) as worker:
+            try:
+                started.wait_for_workers(1, timeout=120)
+                monkeypatch.setattr(cluster, "WORKER_SECONDS", 0.2)
+                result = audit(Planted(leave_at_the_last_subject), scheduler=address)
+            finally:
+                worker.kill()
+    assert not result.complete
+    assert warned(result, "No worker joined")
+    assert result.outcomes["answered"] > 0
 
 
 def test_a_scheduler_that_is_not_there_is_bad_input(audit, monkeypatch):

@@ -27,6 +27,8 @@ HIDDEN_PATH = "/hidden-path-"
 
 def redact(text: str) -> str:
     """Replace each known key by its name."""
+    if len(text) < MIN_KEY_LENGTH:  # Most replies are one letter, and reading the environment is slow.
+        return text
     names = [name for name in os.environ if name.endswith(SUFFIXES) or name in KEY_VARIABLES]
     return hide(text, WRITTEN_KEYS | {os.environ[name].strip(): name for name in reversed(names)})
 

@@ -37,6 +37,8 @@ _models: dict[tuple[str, str], Any] = {}
 _lock = threading.Lock()
 """No model is taken to be safe in threads."""
 CONNECT_SECONDS, WORKER_SECONDS = 20, 600
+CHECK_SECONDS = 60
+"""How often a task that has not ended checks that a worker is left."""
 RESUME = "Run the same command to resume."
 # Ctrl-C reaches every process of a terminal, and the calls in flight should finish.
 IGNORE_SIGINT = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
@@ -205,7 +207,7 @@ class Cluster:
         try:
             # Bound in a partial, the arguments are not searched for Dask's own kinds of value.
             task = partial(work, context, arguments, options)
-            result = self._client.submit(task, factory, pure=False).result() if self._client.scheduler else None
+            result = self._result(self._client.submit(task, factory, pure=False)) if self._client.scheduler else None
         except KilledWorker as error:
             raise CallError("it killed several workers, which may be short of memory", retry=False) from error
         except (CancelledError, OSError, RuntimeError) as error:
@@ -215,6 +217,22 @@ class Cluster:
         if result.error:
             raise result.error
         return result.value
+
+    def _result(self, future: Any) -> Any:
+        """Wait for a task's result. With no worker left, Dask itself would wait for ever."""
+        while True:
+            with suppress(TimeoutError):
+                return future.result(timeout=CHECK_SECONDS)
+            _wait_for_workers(self._client, 1)
+
+
+def _wait_for_workers(client: Any, count: int) -> None:
+    if not client.nthreads():
+        log.info("Waiting for a worker to join the scheduler")
+    try:
+        client.wait_for_workers(count, timeout=WORKER_SECONDS)
+    except TimeoutError as error:
+        raise FatalProviderError(f"No worker joined in {WORKER_SECONDS // 60} minutes. {RESUME}") from error
 
 
 @contextmanager
@@ -229,12 +247,7 @@ def open_cluster(count: int | None, address: str | None, device: str = defaults.
             client = stack.enter_context(Client(target, timeout=CONNECT_SECONDS, set_as_default=False))
         except (OSError, ValueError) as error:
             raise InputError(f"No Dask scheduler answers at {address}. {format_error(error)}") from error
-        if not client.nthreads():
-            log.info("Waiting for the scheduler's first worker")
-        try:
-            client.wait_for_workers(count or 1, timeout=WORKER_SECONDS)
-        except TimeoutError as error:
-            raise AskanceError(f"No worker joined in {WORKER_SECONDS // 60} minutes.") from error
+        _wait_for_workers(client, count or 1)
         stack.callback((cluster := Cluster(client)).release)
         yield cluster
 

@@ -176,12 +176,13 @@ class Service:
         self.identity = self.endpoint.identity(connection.provider, model, **settings)
         self._connection, self._timeout = connection, timeout
         self._client: Any = None
+        self._http_client: Any = None
 
     def client(self) -> Any:
         """Give the SDK's client, with credentials that are still valid. It never retries: that is the engine's job."""
         self.endpoint.key()  # A token is renewed here, where a failure gets our advice, and not inside the SDK.
         if self._client is None:
-            http_client = self._connection.make_http_client(**client_options(self.endpoint.url))
+            self._http_client = http_client = self._connection.make_http_client(**client_options(self.endpoint.url))
             self._client = self._connection.make_client(timeout=self._timeout, max_retries=0, http_client=http_client)
         return self._client
 

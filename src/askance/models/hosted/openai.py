@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -43,6 +43,9 @@ BREAKPOINTS_SINCE = (5, 6)
 """From this version on, a request may say what to cache. Earlier models reject that."""
 OPTIONS = {"security": {"bearer_auth": True}}
 """As the SDK's own methods have it, so that no admin key in the environment is ever sent."""
+ROUTE = "/chat/completions"
+NOT_REPEATED = re.compile(rb"content-length|x-stainless-", re.IGNORECASE)
+"""The headers of one request that the next does not take. The second are the SDK's statistics."""
 
 
 class BlockedError(Exception):
@@ -151,6 +154,9 @@ class OpenAIChat(OpenAIService, ChatModel):
     def __init__(self, connection: Connection, model: str, timeout: float, max_tokens: int) -> None:
         super().__init__(connection, model, timeout, max_tokens=max_tokens)
         self._max_tokens = max_tokens
+        self._accepted: httpx2.Request | None = None
+        """A request that the SDK made, and the server took."""
+        self._shown_name = lru_cache(maxsize=8)(one_line)  # Each reply names its model, and a search for keys is slow.
         # OpenAI's newer models reject `max_tokens`, also through a gateway. Ollama silently ignores the other name.
         is_openais = self._is_openai or connection.provider != "openai" or f"openai:{model}" in built_in()
         field = "max_completion_tokens" if is_openais else "max_tokens"
@@ -192,18 +198,35 @@ class OpenAIChat(OpenAIService, ChatModel):
         self, images: Sequence[Upload], prompt: Prompt, params: ChatParams, cache: CachePoints = None
     ) -> ChatReply:
         build = partial(self.body, prompt=prompt, params=params, cache=cache)
-        payload: dict[str, Any]
-        if self.identity["provider"] == "openai":
-            payload = {"content": json_with(images, build)}
-        else:  # A cloud's client reads the model from the body.
-            payload = {"body": build([image.prepared() for image in images])}
         try:
-            with self.calling() as client:
-                # The SDK's `create` would check and encode the whole request, which costs more than sending it.
-                response = client.post("/chat/completions", cast_to=httpx2.Response, options=OPTIONS, **payload)
+            if self.identity["provider"] != "openai":  # A cloud's client reads the body, and signs each request.
+                response = self._post(body=build([image.prepared() for image in images]))
+            elif self._accepted is None:
+                response = self._post(content=json_with(images, build))
+                self._accepted = (response.history or [response])[0].request
+            else:
+                response = self._post_like(self._accepted, json_with(images, build))
             return self._read(self._body_of(response))
         except BlockedError as block:
             return ChatReply(text=str(block), finish_reason=Outcome.FILTERED)
+
+    def _post(self, **payload: Any) -> httpx2.Response:
+        """Post through the SDK. Its `create` would check and encode the request, which costs more than sending it."""
+        with self.calling() as client:
+            response: httpx2.Response = client.post(ROUTE, cast_to=httpx2.Response, options=OPTIONS, **payload)
+        return response
+
+    def _post_like(self, earlier: httpx2.Request, content: bytes) -> httpx2.Response:
+        """Post with the address, the headers and the timeouts of an earlier request, in half the SDK's CPU time."""
+        headers = [(name, value) for name, value in earlier.headers.raw if not NOT_REPEATED.match(name)]
+        request = httpx2.Request("POST", earlier.url, headers=headers, content=content, extensions=earlier.extensions)
+        try:
+            response: httpx2.Response = self._http_client.send(request)
+        except httpx2.RequestError as error:
+            raise unreachable(self.endpoint, error) from error
+        if not response.is_success:
+            raise self._problem(response.status_code, _details(response.text.strip()), response.headers)
+        return response
 
     def body(
         self, images: Sequence[PreparedImage], prompt: Prompt, params: ChatParams, cache: CachePoints
@@ -245,7 +268,7 @@ class OpenAIChat(OpenAIService, ChatModel):
             finish_reason=Outcome.REFUSED if refusal else FINISH_REASONS.get(choice.get("finish_reason")),
             tokens=tuple(map(_token, (choice.get("logprobs") or {}).get("content") or ())),
             usage=plausible(usage, text),
-            served_model=one_line(body.get("model") or ""),
+            served_model=self._shown_name(body.get("model") or ""),
             upstream=one_line(str(body.get("provider") or "")) if self._is_router else "",
             reasoned=_reasoned(message, body.get("usage")),
         )
