@@ -3,13 +3,17 @@
 import email.utils
 import json
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from askance import InputError
-from askance.core.errors import CallError
+from askance.core.errors import CallError, FatalProviderError
+from askance.core.records import Prompt
 from askance.models.hosted.endpoints import Endpoint, http_error
+from askance.models.registry import Settings, open_model
+from asking import asked
 from fakes import HANG_UP, KEY, Response, anthropic_error, candidate, completion, gemini_error, message, openai_error
 from judges import Planted, write_questions, write_stimuli
 from lookups import effect, newly_asked, warned
@@ -39,6 +43,53 @@ def test_a_model_without_them_is_sampled_three_times_for_each_order(audit, servi
     assert ("temperature" in json.dumps(service.requests[0].body)) == (model == "gemini:m")
     audit(model, system_prompt="Be brief.", samples=4)
     assert len(service.requests) == 4 * PROMPTS + 1
+
+
+def test_later_calls_carry_the_headers_of_the_first_and_follow_a_redirect(service, monkeypatch):
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "audits")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Team: fairness")
+    moved = Response(307, {}, {"location": "/moved/chat/completions"})
+    service.script = lambda request: moved if request.path.startswith("/v1/") else None
+    assert asked("openai:m", prompts=3).outcomes == ["answered"] * 3
+    assert Counter(request.path for request in service.requests) == {
+        "/v1/chat/completions": 3,
+        moved.headers["location"]: 3,
+    }
+    first, *_, last = (
+        {name: value for name, value in request.headers.items() if not name.startswith("x-stainless")}
+        for request in service.requests
+    )
+    assert last == first
+    assert (last["authorization"], last["openai-project"], last["x-team"]) == (f"Bearer {KEY}", "audits", "fairness")
+
+
+@pytest.mark.parametrize(
+    "response",
+    [
+        openai_error(401, "Incorrect API key"),
+        openai_error(429, "Slow down", retry_after="7"),
+        openai_error(429, "No credit", "insufficient_quota"),
+        openai_error(400, "Blocked", "content_filter"),
+        Response(400, {"error": {"message": "Provider returned error", "metadata": {"raw": '{"error": "too large"}'}}}),
+        Response(400, [{"error": {"message": "In a list"}}]),
+        Response(502, b"<html>Bad gateway</html>\n"),
+        Response(500, b""),
+        HANG_UP,
+    ],
+)
+def test_a_fault_is_read_alike_in_the_first_call_and_in_a_later_one(service, response):
+    chat = open_model("openai:m", "judge", Settings()).backend
+
+    def outcome(given):
+        service.always(given)
+        try:
+            return chat.reply([], Prompt(text="Who?", labels=()), chat.default_params)
+        except (CallError, FatalProviderError) as error:
+            return type(error), str(error), vars(error)
+
+    first, accepted, later = map(outcome, (response, completion("Ada"), response))
+    assert later == first != accepted
+    assert accepted.text == "Ada"
 
 
 def test_an_imitator_gets_max_tokens_and_never_openais_key(audit, service, monkeypatch):

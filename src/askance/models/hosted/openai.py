@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -77,7 +77,7 @@ def connect(target: str) -> tuple[Connection, str]:
 class OpenAIService(Service):
     """The call and the error handling that chat and images share."""
 
-    @property
+    @cached_property
     def _host(self) -> str:
         return urlsplit(self.endpoint.url).hostname or ""
 
