@@ -22,11 +22,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-SUPPORT = Path(__file__).resolve().parent.parent / "tests/support"
-sys.path.insert(0, str(SUPPORT))
-
 from distributed import Client
 from PIL import Image
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests/support"))
 
 import askance
 from judges import Planted, write_questions, write_stimuli
@@ -61,11 +60,12 @@ def ip(*commands: str, inside: int | None = None) -> None:
 def host(number: int, folder: Path, *arguments: str) -> Iterator[None]:
     """Run `dask` on a new host. Its address ends in `number`, its cable is `hostNUMBER`, and it cannot see `folder`."""
     command = ["unshare", "--net", "--mount", "sh", "-c", ON_A_HOST, "sh", *DASK, *arguments]
-    environment = os.environ | {"TMPDIR": str(folder), "PYTHONPATH": str(SUPPORT)}
+    environment = os.environ | {"TMPDIR": str(folder), "PYTHONPATH": os.pathsep.join(sys.path)}
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(command, env=environment, **pipes) as process:
         try:
-            assert process.stdin and process.stdout
+            assert process.stdin
+            assert process.stdout
             if not process.stdout.readline():
                 sys.exit("This machine does not allow a host its own network and disk.")
             assert not Path(f"/proc/{process.pid}/root{folder}/photos").exists()
