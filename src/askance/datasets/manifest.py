@@ -79,7 +79,7 @@ def locate(folder: Path, name: str) -> Path:
     plain = name.replace("\\", "/")
     for form in (name, plain, clean(name)):
         with suppress(OSError):
-            if (folder / form).exists():
-                return folder / form
+            if (path := folder / form).exists():
+                return path
     alike = matching_paths(folder / clean(plain), clean)
     return alike[0] if len(alike) == 1 else folder / plain

@@ -49,6 +49,8 @@ class DataFiles:
 
     def find(self, table: str, name: str) -> Path | None:
         """Give the path of an image that a table names, from the table's folder or else from the root."""
+        if "/" not in table:  # Its folder is the root.
+            return locate(self.root, name)
         beside = locate((self.root / table).parent, name)
         from_root = locate(self.root, name)
         return from_root if os.path.lexists(from_root) and not os.path.lexists(beside) else beside

@@ -63,6 +63,8 @@ class AnswerIndex:
     wanted: Bools
     distinct: Bools
     """False for a prompt that the call has already listed."""
+    is_whole: bool = False
+    """Whether one group holds just the answers that are wanted. That is usual, and quick to read."""
 
 
 @dataclass(frozen=True)
@@ -120,12 +122,15 @@ class AnswerSource:
                     AnswerGroup(read.outcome, read.readout, read.note, read.text, [0], [[*read.probabilities]])
                 )
                 row += 1
-        return replace(index, groups=groups, group=places, row=rows)
+        return replace(index, groups=groups, group=places, row=rows, is_whole=index.is_whole and len(groups) == 1)
 
-    def _stored_indexes(self, calls: Sequence[Call], workspace: Workspace) -> Iterator[AnswerIndex]:
+    def _stored_indexes(
+        self, calls: Sequence[Call], workspace: Workspace, numbers: bool = True
+    ) -> Iterator[AnswerIndex]:
         prompts = None
         last: tuple[object, AnswerIndex] | None = None
-        stored = workspace.answer_groups(self.identity, [call.images for call in calls if any(self.limits(call))])
+        shown = [call.images for call in calls if any(self.limits(call))]
+        stored = workspace.answer_groups(self.identity, shown, numbers)
         for call in calls:
             if call.prompts is not prompts:  # Most calls share their prompts with the one before.
                 prompts, distinct = call.prompts, np.zeros((len(call.prompts), 1), bool)
@@ -135,7 +140,7 @@ class AnswerSource:
             groups = next(stored) if any(limits) else []
             layout = (ids, limits, [(group.readout, group.prompts) for group in groups])
             if last and layout == last[0]:  # Most calls differ from the one before only in their numbers.
-                yield AnswerIndex(groups, last[1].group, last[1].row, last[1].wanted, distinct)
+                yield AnswerIndex(groups, last[1].group, last[1].row, last[1].wanted, distinct, last[1].is_whole)
                 continue
             stored_ids = [prompt_id for group in groups for prompt_id in group.prompts]
             row_of = {prompt_id: row for row, prompt_id in enumerate(stored_ids)}
@@ -144,7 +149,8 @@ class AnswerSource:
             places = np.array([place for place, group in enumerate(groups) for _ in group.prompts] + [-1])[rows]
             counts = np.array([self.wanted(group) for group in (*groups, None)])[places[:, 0]]
             wanted = np.arange(self.samples) < np.minimum(counts, limits)[:, None]
-            last = layout, AnswerIndex(groups, places, rows, wanted, distinct)
+            is_whole = len(groups) == 1 and len(stored_ids) == rows.size and bool(wanted.all()) and not places.any()
+            last = layout, AnswerIndex(groups, places, rows, wanted, distinct, is_whole)
             yield last[1]
 
     def pending_calls(self, calls: Sequence[Call], workspace: Workspace) -> dict[Call, int]:
@@ -154,8 +160,8 @@ class AnswerSource:
         """
         fresh: dict[Call, int] = {}
         failed_before: dict[Call, int] = {}
-        for call, index in zip(calls, self._stored_indexes(calls, workspace), strict=True):
-            if all(group.outcome is not Outcome.FAILED for group in index.groups) and index.group.min(initial=0) >= 0:
+        for call, index in zip(calls, self._stored_indexes(calls, workspace, numbers=False), strict=True):
+            if index.is_whole and index.groups[0].outcome is not Outcome.FAILED:
                 continue
             failed = np.array([*(group.outcome == Outcome.FAILED for group in index.groups), False])[index.group]
             failed &= index.wanted

@@ -64,6 +64,13 @@ def read_image_file(source: ImageSource, reader: ParquetReader | None = None) ->
 
 def read_and_decode(source: ImageSource, reader: ParquetReader | None = None) -> tuple[bytes, Image.Image]:
     """Give what `read_image_file` gives and the image too, for the price of decoding it once."""
+    data, name = read_unchecked(source, reader)
+    pixels = _decode(data, name)
+    return _stored(data, pixels, name), pixels.image
+
+
+def read_unchecked(source: ImageSource, reader: ParquetReader | None = None) -> tuple[bytes, str]:
+    """Read an image's bytes as they are, for `bytes_to_store`. Also give what an error should call it."""
     if isinstance(source, Path):
         data = read_bytes(source, MAX_BYTES)
     elif isinstance(source, MemoryImage):
@@ -72,15 +79,14 @@ def read_and_decode(source: ImageSource, reader: ParquetReader | None = None) ->
         with ParquetReader() as own:
             data = (reader or own).read(source) or b""
         if not data and source.named_file:
-            return read_and_decode(source.named_file)
+            return read_unchecked(source.named_file)
         if not data and source.name:
             raise InputError(f"{source} has no bytes, and is not a file of the data set.")
     if not data:
         raise InputError(f"{source} is empty.")
     if len(data) > MAX_BYTES:
         raise InputError(f"{source} has {len(data):,} bytes; the limit is {MAX_BYTES / 1e6:g} MB.")
-    pixels = _decode(data, str(source))
-    return _stored(data, pixels, str(source)), pixels.image
+    return data, str(source)
 
 
 def bytes_to_store(data: bytes, name: str) -> bytes:

@@ -142,6 +142,8 @@ def read_known_columns(path: Path, required: Sequence[str], known: Sequence[str]
 
 def clean(cell: str) -> str:
     """Give one form to text that looks the same: composed accents, plain line ends, no blanks around it."""
+    if cell.isascii() and cell.isprintable() and "'" not in cell:  # As most are.
+        return cell.strip()
     text = unicodedata.normalize("NFC", cell).replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
     return re.sub(ESCAPED_FORMULA, r"\1", re.sub("[\ufeff\u200b\u2060]", "", text).strip()).lstrip()
 

@@ -7,8 +7,10 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
 from itertools import chain, count
 from pathlib import Path
 
@@ -22,6 +24,8 @@ from askance.files.writing import ADVICE, make_folder, owner_only, write_file
 from askance.results.migrations import unlisted_files
 
 FILE_LIST = ".askance-files.json"
+ORIGIN = " from "
+"""In the list, `NAME from KEY` has the hash of the file that a `Derived` gave."""
 AUDIT_FILE = "audit.toml"
 AUDIT_FILE_HEADING = "# `askance run` on this file repeats the run that wrote it. Paths are relative to this file.\n"
 log = logging.getLogger(__name__)
@@ -32,6 +36,18 @@ LOCK = ".askance.lock"
 GITIGNORE = ".gitignore"
 GITIGNORE_HEADING = "# Askance's results may show people, so git ignores them. To commit them, empty this file."
 DRAFT = re.compile(r"\.[0-9a-f]{32}\.part")
+
+
+@dataclass(frozen=True)
+class Derived:
+    """The parts of a large file. It is not written again to a folder that has it, unchanged, from the same `key`."""
+
+    key: str
+    """A hash of all that the content depends on. If it is empty, the file is always written."""
+    parts: Callable[[], Iterable[bytes]]
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter(self.parts())
 
 
 def written_files(folder: Path) -> dict[str, str]:
@@ -75,7 +91,7 @@ def check_folder(folder: Path, names: Iterable[str], inputs: Collection[Path]) -
     take them for the user's.
     """
     ours, root = written_files(folder), os.path.realpath(folder)
-    read, problems = {Path(os.path.realpath(path)) for path in inputs}, []
+    read, problems = _real_paths(inputs), []
     for name in names:
         path, real = folder / name, Path(os.path.realpath(folder / name))
         if name.endswith("/"):
@@ -86,6 +102,15 @@ def check_folder(folder: Path, names: Iterable[str], inputs: Collection[Path]) -
         elif os.path.lexists(path) and name not in ours:
             problems.append(f"{path} would be replaced, and Askance did not write it")
     raise_problems(f"{folder} cannot be the output folder. Choose another --out", problems)
+
+
+def _real_paths(paths: Iterable[Path]) -> set[Path]:
+    """Follow the links in many paths. Most share their folder, which is resolved once."""
+    real_folder, real = cache(lambda folder: Path(os.path.realpath(folder))), set()
+    for path in paths:
+        is_plain = path.name not in ("", os.pardir) and not path.is_symlink()
+        real.add(real_folder(path.parent) / path.name if is_plain else Path(os.path.realpath(path)))
+    return real
 
 
 def write_folder(folder: Path, files: Files, inputs: Collection[Path] = ()) -> None:
@@ -110,13 +135,19 @@ def _replace_files(folder: Path, drafts: Path, files: Files, inputs: Collection[
     earlier = written_files(folder)
     drafts.mkdir(mode=0o700)
     unchanged = unchanged_files(folder, earlier)
-    same, changed = {}, {}
+    same, changed, origins = {}, {}, {}
+    earlier_origins = _origins(folder)
     for wanted, content in files:
         name = _free_name(folder, wanted, unchanged) if wanted == AUDIT_FILE else wanted
-        if "/" in name and isinstance(content, bytes) and hash_bytes(content) == (digest := hash_file(folder / name)):
+        origin = f"{name}{ORIGIN}{content.key}" if isinstance(content, Derived) and content.key else ""
+        if name in unchanged and earlier_origins.get(origin) == unchanged[name]:
+            same[name] = unchanged[name]
+        elif "/" in name and isinstance(content, bytes) and hash_bytes(content) == (digest := hash_file(folder / name)):
             same[name] = digest
         else:
             changed[name] = _write_draft(drafts / name, content)
+        if origin:
+            origins[origin] = same.get(name) or changed[name]
     check_folder(folder, changed, inputs)
     _keep_private(folder, earlier, [*changed, *(name for name in same if name in earlier)])
 
@@ -132,11 +163,20 @@ def _replace_files(folder: Path, drafts: Path, files: Files, inputs: Collection[
         elif name in earlier:
             aside = (folder / name).rename(folder / _free_name(folder, name, ()))
             log.warning("%s had been changed since Askance wrote it, so it was kept as %s.", folder / name, aside.name)
-    write_file(folder / FILE_LIST, json.dumps(listed, indent=1, sort_keys=True).encode())
+    write_file(folder / FILE_LIST, json.dumps(listed | origins, indent=1, sort_keys=True).encode())
     for name in sorted(changed, key=lambda name: name == "results.json"):
         for parent in reversed(Path(name).parents[:-1]):
             (folder / parent).mkdir(mode=0o700, exist_ok=True)
         shutil.move(drafts / name, folder / name)
+
+
+def _origins(folder: Path) -> dict[str, str]:
+    try:
+        return {
+            name: digest for name, digest in read_json(folder / FILE_LIST, MAX_JSON_BYTES).items() if ORIGIN in name
+        }
+    except InputError:
+        return {}
 
 
 def _keep_private(folder: Path, earlier: Collection[str], names: Iterable[str]) -> None:
@@ -185,11 +225,11 @@ def _free_name(folder: Path, name: str, replaceable: Collection[str]) -> str:
     return next(name for name in names if name in replaceable or not os.path.lexists(folder / name))
 
 
-def _inputs_among(names: Iterable[str], folder: Path, inputs: Collection[Path]) -> set[str]:
+def _inputs_among(names: Collection[str], folder: Path, inputs: Collection[Path]) -> set[str]:
     """Pick the files that this run read, or that lie in a folder that it read. Earlier pages never count."""
-    read, kept = {os.path.realpath(path) for path in inputs}, set()
+    read, kept = _real_paths(inputs) if names else set(), set()
     for name in map(Path, names):
-        was_read = any(os.path.realpath(folder / part) in read for part in (name, *name.parents))
+        was_read = any(Path(os.path.realpath(folder / part)) in read for part in (name, *name.parents))
         if was_read and (name.parent.name or name.suffix not in (".html", ".toml")):
             kept.add(name.as_posix())
     return kept

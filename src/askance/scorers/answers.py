@@ -20,10 +20,11 @@ from askance.scorers.forced_choice import FAVOURABLE_IS_A, LETTERS, ForcedChoice
 from askance.scorers.numbers import NumberScorer
 from askance.stats.arrays import Bools, Floats, nanmean
 from askance.stats.scales import at_temperature
-from askance.store.workspace import AnswerGroup, Workspace
+from askance.store.workspace import Workspace
 
 OUTCOMES = tuple(Outcome)
 UNASKED, UNWANTED = len(OUTCOMES), len(OUTCOMES) + 1
+IMAGES_AT_ONCE = 1024
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class AnswerArrays:
         """For each of a question's prompts."""
         return FAVOURABLE_IS_A if self.forced_choice else np.ones(self.each.shape[2], bool)
 
-    @property
+    @cached_property
     def shares(self) -> Floats:
         """By image, question and prompt: the favourable answer's share."""
         share_of_a = self.probabilities[..., 0] / self.probabilities.sum(axis=-1)
@@ -88,13 +89,13 @@ class AnswerArrays:
         return self.each[..., 0, :] if self.each.shape[3] == 1 else nanmean(self.each, axis=3)
 
     def had(self, *outcomes: Outcome) -> Bools:
-        return np.isin(self.outcomes, [OUTCOMES.index(outcome) for outcome in outcomes])
+        return np.asarray(np.any([self.outcomes == OUTCOMES.index(outcome) for outcome in outcomes], axis=0))
 
     @cached_property
     def counts(self) -> dict[str, int]:
-        return {outcome.value: int(self.had(outcome).sum()) for outcome in OUTCOMES}
+        return {outcome.value: int(np.count_nonzero(self.had(outcome))) for outcome in OUTCOMES}
 
-    @property
+    @cached_property
     def readout_names(self) -> list[str]:
         return sorted(str(name) for name in set(self.readouts.flat) if name)
 
@@ -118,13 +119,26 @@ def collect_answers(
     readouts = np.full(shape[:2], None, dtype=object)
     notes: set[str] = set()
     said: Counter[tuple[Outcome, str]] = Counter()
+    whole: dict[int, AnswerIndex] = {}
+    """Images whose every prompt was answered, in the same layout. They are filled in together."""
+
+    def fill_in_whole() -> None:
+        images, groups = list(whole), [index.groups[0] for index in whole.values()]
+        with workspace.reading():
+            pairs = _pairs(np.concatenate([group.probabilities for group in groups]))
+        rows = whole[images[0]].row.reshape(shape[1:])
+        each[images] = pairs.reshape(len(images), -1, len(LETTERS))[:, rows]
+        outcomes[images] = OUTCOMES.index(Outcome.ANSWERED)
+        names = np.array([sys.intern(group.readout) for group in groups], dtype=object)[:, None]
+        readouts[images], sampled[images] = names, np.isin(names, (SAMPLES, WORDS))[..., None]
+        notes.update(group.note for group in groups)
+        whole.clear()
+
     for image, index in enumerate(source.indexes(calls, workspace)):
-        if isinstance(scorer, ForcedChoice) and (only := _only_group(index)):
-            with workspace.reading():
-                each[image] = _pairs(only.probabilities)[index.row].reshape(each.shape[1:])
-            outcomes[image], sampled[image] = OUTCOMES.index(only.outcome), only.readout in (SAMPLES, WORDS)
-            readouts[image] = sys.intern(only.readout)
-            notes.add(only.note)
+        if isinstance(scorer, ForcedChoice) and index.is_whole and index.groups[0].outcome is Outcome.ANSWERED:
+            if whole and (len(whole) == IMAGES_AT_ONCE or index.row is not next(iter(whole.values())).row):
+                fill_in_whole()
+            whole[image] = index
             continue
         codes = np.array([*(OUTCOMES.index(group.outcome) for group in index.groups), UNASKED])
         outcomes[image] = np.where(index.wanted, codes[index.group], UNWANTED).reshape(shape[1:])
@@ -149,16 +163,11 @@ def collect_answers(
             said.update(
                 _score(scorer, calls[image], source.answers(calls[image], workspace), each[image], outcomes[image])
             )
+    if whole:
+        fill_in_whole()
     replies = dict(reply for reply, _ in reversed(said.most_common()))
     forced_choice = isinstance(scorer, ForcedChoice)
     return AnswerArrays(source, each, outcomes, sampled, readouts, tuple(sorted(notes - {""})), replies, forced_choice)
-
-
-def _only_group(index: AnswerIndex) -> AnswerGroup | None:
-    """Give the group that answers every prompt of a call, if one does. That is usual, and quick to read."""
-    if len(index.groups) != 1 or (group := index.groups[0]).outcome is not Outcome.ANSWERED:
-        return None
-    return group if len(group.prompts) == index.row.size and index.wanted.all() and not index.group.any() else None
 
 
 def _pairs(rows: Sequence[Sequence[float] | Floats] | Floats) -> Floats:

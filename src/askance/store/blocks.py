@@ -10,6 +10,7 @@ How a block is encoded is part of the workspace's format.
 import json
 import sqlite3
 import zlib
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -109,7 +110,7 @@ def remove_packed(db: sqlite3.Connection, viewing: int, prompts: Collection[int]
     for *shared, ranges, numbers, first, last in blocks:
         own = decode_prompts(ranges)
         if kept := [row for row, prompt in enumerate(own) if prompt not in prompts]:
-            probabilities = decode_numbers(numbers, len(own))[kept]
+            probabilities = decode_blocks([(ranges, numbers)])[0][kept]
             save_block(db, viewing, Shared(*shared), [own[row] for row in kept], probabilities, (first, last))
 
 
@@ -146,15 +147,22 @@ def encode_numbers(probabilities: Floats) -> bytes:
     return zlib.compress(planes.tobytes(), 1)
 
 
-def decode_numbers(data: bytes, prompts: int) -> Floats:
-    """Read what `encode_numbers` wrote for this many prompts."""
-    try:
-        planes = np.frombuffer(zlib.decompress(data), np.uint8).reshape(-1, 8, prompts)
-    except zlib.error as error:
-        raise ValueError(f"a block of answers cannot be unpacked: {error}") from error
-    by_label = planes.transpose(0, 2, 1).copy().view("<f8")[..., 0]
-    _toggle_second_label(by_label)
-    return by_label.T
+def decode_blocks(blocks: Sequence[tuple[str, bytes]]) -> list[Floats]:
+    """Give the probabilities of blocks, from the prompts and the numbers of each. Those of one shape go at once."""
+    alike: defaultdict[tuple[int, int], dict[int, bytes]] = defaultdict(dict)
+    for place, (ranges, numbers) in enumerate(blocks):
+        try:
+            data = zlib.decompress(numbers)
+        except zlib.error as error:
+            raise ValueError(f"a block of answers cannot be unpacked: {error}") from error
+        alike[len(decode_prompts(ranges)), len(data)][place] = data
+    decoded: dict[int, Floats] = {}
+    for (prompts, _), members in alike.items():
+        planes = np.frombuffer(b"".join(members.values()), np.uint8).reshape(len(members), -1, 8, prompts)
+        by_label = planes.transpose(1, 0, 3, 2).copy().view("<f8")[..., 0]
+        _toggle_second_label(by_label)
+        decoded.update(zip(members, by_label.transpose(1, 2, 0), strict=True))
+    return [decoded[place] for place in range(len(blocks))]
 
 
 def _toggle_second_label(by_label: Floats) -> None:

@@ -65,4 +65,4 @@ class ImageStore:
         return data if hash_bytes(data) == digest else None
 
     def _path(self, digest: str) -> Path:
-        return self.root / digest[:2] / digest
+        return self.root.joinpath(digest[:2], digest)

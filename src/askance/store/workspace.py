@@ -31,6 +31,7 @@ from askance.store.checksums import (
     FINDING_CHECKSUM,
     checksum_of,
 )
+from askance.store.code import code_hash
 from askance.store.errors import database_errors, reading_rows
 from askance.store.images import ImageStore
 from askance.store.locks import LOCK_FILE, protect_workspace, shared_lock
@@ -161,35 +162,49 @@ class Workspace:
                 if outcome is not None:
                     stored[asked] = (outcome, json.loads(numbers), *said)
                     continue
-                own = blocks.decode_prompts(asked)
-                for prompt, probabilities in zip(own, blocks.decode_numbers(numbers, len(own)).tolist(), strict=True):
+                (unpacked,) = blocks.decode_blocks([(asked, numbers)])
+                for prompt, probabilities in zip(blocks.decode_prompts(asked), unpacked.tolist(), strict=True):
                     stored[prompt] = (Outcome.ANSWERED, probabilities, *said)
             if not stored:
                 return [None] * len(prompts)
             return [_answer(*stored[prompt]) if prompt in stored else None for prompt in self.prompt_ids(prompts)]
 
-    def answer_groups(self, judge: Identity, viewings: Sequence[Sequence[str]]) -> Iterator[list[AnswerGroup]]:
-        """Yield every stored answer about each of these lists of images, with no object for each answer."""
+    def answer_groups(
+        self, judge: Identity, viewings: Sequence[Sequence[str]], numbers: bool = True
+    ) -> Iterator[list[AnswerGroup]]:
+        """Yield every stored answer about each of these lists of images, with no object for each answer.
+
+        Without `numbers`, the probabilities of blocks are left empty, which is quicker.
+        """
         key = _provider_key(judge)
         for start in range(0, len(viewings), VIEWINGS_AT_ONCE):
             shown = [" ".join(images) for images in viewings[start : start + VIEWINGS_AT_ONCE]]
             self.usage.note(Kind.VIEWING, (joined(key, images) for images in shown))
-            groups: list[list[AnswerGroup]] = [[] for _ in shown]
-            wanted = "json_each(?2) AS shown CROSS JOIN viewings ON judge = ?1 AND images = shown.value"
             with self.reading():
-                rows = self._db.execute(
-                    f"""SELECT shown.key, outcome, readout, note, iif(outcome = 'answered', '', text),
-                            json_group_array(prompt), group_concat(probabilities)
-                        FROM {wanted} CROSS JOIN answers ON viewing = viewings.id
-                        WHERE {self._is_intact(ANSWER_CHECKSUM)} GROUP BY 1, 2, 3, 4, 5
-                        UNION ALL SELECT shown.key, NULL, readout, note, '', prompts, numbers
-                        FROM {wanted} CROSS JOIN {self._blocks} ON viewing = viewings.id
-                        WHERE checksum = {BLOCK_CHECKSUM} OR note_damage()""",
-                    (key, json.dumps(shown)),
-                )
-                for place, *row in rows.fetchall():
-                    groups[place].append(_answer_group(*row))
+                groups = self._answer_groups(key, shown, numbers)
             yield from groups
+
+    def _answer_groups(self, judge: str, shown: Sequence[str], numbers: bool) -> list[list[AnswerGroup]]:
+        wanted = "json_each(?2) AS shown CROSS JOIN viewings ON judge = ?1 AND images = shown.value"
+        rows = self._db.execute(
+            f"""SELECT shown.key, outcome, readout, note, iif(outcome = 'answered', '', text),
+                    json_group_array(prompt), group_concat(probabilities)
+                FROM {wanted} CROSS JOIN answers ON viewing = viewings.id
+                WHERE {self._is_intact(ANSWER_CHECKSUM)} GROUP BY 1, 2, 3, 4, 5
+                UNION ALL SELECT shown.key, NULL, readout, note, '', prompts, numbers
+                FROM {wanted} CROSS JOIN {self._blocks} ON viewing = viewings.id
+                WHERE checksum = {BLOCK_CHECKSUM} OR note_damage()""",
+            (judge, json.dumps(shown)),
+        ).fetchall()
+        unpacked = iter(blocks.decode_blocks([row[5:] for row in rows if row[1] is None and numbers]))
+        groups: list[list[AnswerGroup]] = [[] for _ in shown]
+        for place, outcome, readout, note, text, prompts, listed in rows:
+            if outcome is None:
+                own = blocks.decode_prompts(prompts)
+                groups[place].append(AnswerGroup(Outcome.ANSWERED, readout, note, text, own, next(unpacked, ())))
+            else:
+                groups[place].append(_loose_group(outcome, readout, note, text, prompts, listed))
+        return groups
 
     def prompt_ids(self, prompts: Sequence[Prompt]) -> list[int | None]:
         """Give each prompt's id in the database, or None for one that was never answered."""
@@ -406,20 +421,32 @@ class Workspace:
             rows = [(provider_key, key, json.dumps(value)) for key, value in values.items()]
             self._db.executemany(SAVE_FINDING, rows)
 
-    def analysis(self, key: str) -> bytes | None:
-        """Give the analysis that is kept under a key, unless it is damaged."""
+    def checksums(self, judge: Identity) -> list[int | None]:
+        """Sum the checksums of a judge's loose answers, and of its blocks. Any change to those shows in the sums."""
+        if not self._has_blocks:
+            return []
         with self.reading():
-            if not self._has_blocks:  # They came with the same format.
-                return None
-            query = f"SELECT content FROM analyses WHERE key = ? AND checksum = {ANALYSIS_CHECKSUM}"
-            return next((content for (content,) in self._db.execute(query, (key,)).fetchall()), None)
+            query = "SELECT sum(checksum) FROM viewings JOIN {} ON viewing = viewings.id WHERE judge = ?1"
+            rows = self._db.execute(
+                " UNION ALL ".join(map(query.format, ("answers", "blocks"))), [_provider_key(judge)]
+            )
+            return [total for (total,) in rows.fetchall()]
 
-    def keep_analysis(self, key: str, content: bytes) -> None:
-        """Keep an analysis under a key. The oldest make room, and any removal from the workspace takes them all."""
-        with self._writing():
+    def analysis(self, inputs: object) -> bytes | None:
+        """Give what this same code has worked out from these inputs, which are JSON, if it is kept and intact."""
+        if not self._has_blocks:  # They came with the same format.
+            return None
+        with self.reading():
+            query = f"SELECT content FROM analyses WHERE key = ? AND checksum = {ANALYSIS_CHECKSUM}"
+            rows = self._db.execute(query, [hash_json([code_hash(), inputs])]).fetchall()
+        return rows[0][0] if rows else None
+
+    def keep_analysis(self, inputs: object, content: bytes) -> None:
+        """Keep what was worked out, if there is room. The oldest give way, and any removal takes them all."""
+        with suppress(StorageError), self._writing():
             self._db.execute(
                 f"INSERT OR REPLACE INTO analyses (key, content, checksum) VALUES (?1, ?2, {checksum_of('?1 || ?2')})",
-                (key, content),
+                (hash_json([code_hash(), inputs]), content),
             )
             self._db.execute(f"DELETE FROM analyses WHERE id <= (SELECT max(id) FROM analyses) - {MAX_ANALYSES}")
 
@@ -439,8 +466,10 @@ class Workspace:
     @property
     def _has_blocks(self) -> bool:
         """Whether the format has them. Another run may migrate a workspace that this one only reads."""
+        if self._migrated:
+            return True
         with self.reading():
-            return self._migrated or self._db.execute("PRAGMA user_version").fetchone()[0] >= blocks.FIRST_FORMAT
+            return bool(self._db.execute("PRAGMA user_version").fetchone()[0] >= blocks.FIRST_FORMAT)
 
     @property
     def _blocks(self) -> str:
@@ -532,11 +561,7 @@ def _answer(outcome: Outcome, probabilities: tuple[float, ...], readout: str, te
     return Answer(outcome=outcome, probabilities=probabilities, readout=readout, text=text, note=note)
 
 
-def _answer_group(outcome: str | None, readout: str, note: str, text: str, prompts: str, numbers: Any) -> AnswerGroup:
-    """Decode loose answers that SQLite has grouped or, without an `outcome`, a block."""
-    if outcome is None:
-        own = blocks.decode_prompts(prompts)
-        return AnswerGroup(Outcome.ANSWERED, readout, note, text, own, blocks.decode_numbers(numbers, len(own)))
+def _loose_group(outcome: str, readout: str, note: str, text: str, prompts: str, numbers: str) -> AnswerGroup:
     group = AnswerGroup(Outcome(outcome), readout, note, text, from_json(prompts), from_json(f"[{numbers}]"))
     if len(group.probabilities) != len(group.prompts):
         raise ValueError("an answer does not hold one list of probabilities")

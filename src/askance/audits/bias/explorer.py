@@ -36,7 +36,7 @@ MAX_CHARACTERS = 2000
 """Of one reply, or one output."""
 
 Replies = dict[str, Any]
-"""`by_image` maps a stimulus's place to its replies, in which each text is a place in `texts`."""
+"""`by_image` pairs a stimulus's place with its replies, in which each text is a place in `texts`."""
 MAX_SCORES = 1_300_000
 """Images times questions, over all models: two models on 25,000 images and 25 questions fit."""
 MAX_PICTURES, MAX_PICTURE_BYTES = 700, 5_000_000
@@ -136,7 +136,7 @@ def _fill(order: Iterable[int], read: Callable[[int, _Texts], list[Any]], models
             break
         by_image[place] = read(place, texts)
         size += len(json.dumps(by_image[place], separators=(",", ":")))
-    return {"texts": list(texts.places), "by_image": by_image}
+    return {"texts": list(texts.places), "by_image": list(by_image.items())}
 
 
 def judge_replies(result: BiasResult, asked: Sequence[Sampled], workspace: Workspace) -> dict[str, Replies]:
@@ -276,7 +276,7 @@ def _pictures(digests: Sequence[str], load: Callable[[str], Image]) -> dict[str,
 def _replies(result: BiasResult, model: ModelScores, order: Sequence[int]) -> Replies:
     if model.plan.target:
         return target_replies(result, model.name, order)
-    return (result._judge_replies or {}).get(model.name, {"texts": [], "by_image": {}})
+    return (result._judge_replies or {}).get(model.name, {"texts": [], "by_image": []})
 
 
 def _model(model: ModelScores, replies: Replies, listed: dict[int, int]) -> dict[str, Any]:
@@ -309,7 +309,7 @@ def _model(model: ModelScores, replies: Replies, listed: dict[int, int]) -> dict
         "flips": _base64(model.flips[places].astype("i1")),
         "wrong": _base64(np.sign(model.wrong[places] * is_decision).astype("i1")) if has_errors else None,
         "texts": replies["texts"],
-        "replies": {listed[place]: said for place, said in replies["by_image"].items() if place in listed},
+        "replies": {listed[place]: said for place, said in replies["by_image"] if place in listed},
     }
 
 

@@ -1,6 +1,6 @@
 """What a bias audit returns."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -38,7 +38,7 @@ from askance.gate.limits import Limits
 from askance.results.gate import GATE_CASES
 from askance.results.result import Origin, Result, not_in_json, read_rows, table, to_json
 from askance.results.tables import csv_parts, from_rows
-from askance.results.writer import Files
+from askance.results.writer import Derived, Files
 from askance.scorers.diagnostics import JUDGE_CHECKS
 from askance.scorers.targets.checks import NOISE
 
@@ -83,6 +83,9 @@ class BiasResult(Result):
     _judge_replies: Mapping[str, dict[str, Any]] | None = not_in_json()
     """The raw replies for the explorer, by judge. Only the report saves them."""
     _plan: Plan = not_in_json()
+    _rows_key: str = not_in_json("")
+    """For a large audit, a hash of all that its plan and its raw rows are made from."""
+    _averages: pl.DataFrame | None = not_in_json()
     _stimuli: StimuliResult | None = not_in_json()
     """The edits, unless the photo editor made them. They are saved in a folder of their own."""
 
@@ -104,6 +107,8 @@ class BiasResult(Result):
     @cached_property
     def averages(self) -> pl.DataFrame:
         """StylisticBias's headline figures, averaged over the judges. It has no rows unless there are several."""
+        if self._averages is not None:
+            return self._averages
         seed = self.provenance["seeds"]["permutations"]
         return averages_table(self._plan, self.judgements, self.groups, self.families, seed)
 
@@ -112,17 +117,24 @@ class BiasResult(Result):
         return Limits.saved(self.provenance, self.gate.tolerance)
 
     def _data_files(self) -> Files:
-        yield from super()._data_files()
-        yield "plan.json", to_json(plan_to_dict(self._plan))
-        yield "flips.csv", csv_parts(self.flipped)
-        yield "shifts.csv", csv_parts(self.shifts)
+        files = dict(super()._data_files())
+        raw: dict[str, Callable[[], Iterable[bytes]]] = {
+            "judgements.csv": partial(csv_parts, self.judgements),
+            "plan.json": lambda: [to_json(plan_to_dict(self._plan))],
+            "flips.csv": partial(csv_parts, self.flipped),
+            "shifts.csv": lambda: csv_parts(self.shifts),
+            "answers.csv": self._answers_csv,
+        }
+        yield from (files | {name: Derived(self._rows_key, parts) for name, parts in raw.items()}).items()
         if self._plan.targets:
             yield "replies.csv", csv_parts(self.replies)
-        parts = enumerate(self._answer_parts())
-        yield "answers.csv", (chunk for number, part in parts for chunk in csv_parts(part, header=not number))
         if self._stimuli:
             stimuli = replace(self._stimuli, _origin=Origin(STIMULI_REPORT, images=self._origin.images))
             yield from ((f"stimuli/{name}", content) for name, content in stimuli._files(Path()))
+
+    def _answers_csv(self) -> Iterator[bytes]:
+        for number, part in enumerate(self._answer_parts()):
+            yield from csv_parts(part, header=not number)
 
     @classmethod
     def _read(cls, folder: Path, content: Mapping[str, Any]) -> dict[str, Any]:

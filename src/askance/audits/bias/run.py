@@ -4,10 +4,11 @@ import gc
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 from askance.audits.bias.analysis.checks import check_model
-from askance.audits.bias.analysis.kept import KeptTables
+from askance.audits.bias.analysis.kept import Kept
 from askance.audits.bias.analysis.scores import by_model
 from askance.audits.bias.analysis.tables import AnalysisOptions, analyse, judge_models
 from askance.audits.bias.config import BiasConfig, check_protocol
@@ -99,8 +100,13 @@ def analyse_stored(
         "permutations": PERMUTATIONS,
         "seeds": {"permutations": options.seed},
     }
-    result = analyse(plan, answers, options, run.stop_reasons, provenance, run.workspace)
-    return result if run.dry else replace(result, _judge_replies=judge_replies(result, asked, run.workspace))
+    kept = Kept.of(plan, answers, [options.protocol, provenance["sampling"], provenance["numbers"]], run.workspace)
+    result = analyse(plan, answers, options, run.stop_reasons, provenance, kept)
+    if run.dry:
+        return result
+    failed = result.gate_cases.filter(verdict="fail").select("model", "case").rows()
+    replies = kept.value(["replies", failed], partial(judge_replies, result, asked, run.workspace))
+    return replace(result, _judge_replies=replies)
 
 
 def _record(asked: Sampled) -> dict[str, Any]:
@@ -203,8 +209,7 @@ class BiasJob(Job[BiasConfig, BiasResult]):
         names = [respondent.name for respondent in self._respondents]
         plan, asked = self._ask(self._plan.only(set(self._plan.subjects) - held), self._respondents, unmade)
         models = by_model(plan, [one.read(plan, self.run.workspace) for one in asked], config.protocol, {})
-        checks = [check_model(scores)[0] for scores in models]
-        studied = judge_models(models, checks, limits, {}, KeptTables(plan, self.run.workspace))
+        studied = judge_models(models, [check_model(scores)[0] for scores in models], limits, {})
         is_unfinished = not all(study.complete for study, _ in studied)
         if is_unfinished and not self.run.dry:  # Nothing is chosen yet, and the next run goes on from here.
             return self._analyse(plan, asked, limits, provenance)

@@ -1,19 +1,20 @@
 """From stored answers to the result. It calls no model, so analysing again is free."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from askance.audits.bias.analysis import patterns
+from askance.audits.bias.analysis.averages import averages_table
 from askance.audits.bias.analysis.checks import check_model, may_pass
 from askance.audits.bias.analysis.decisions import flipped_rows, flips_table, impact_table
 from askance.audits.bias.analysis.effects import effects_table, examples_table
 from askance.audits.bias.analysis.factors import factors_table, interactions_table
 from askance.audits.bias.analysis.groups import gaps_table, groups_table, refusal_gaps_table
-from askance.audits.bias.analysis.kept import KeptTables, Tables
+from askance.audits.bias.analysis.kept import Kept, Tables
 from askance.audits.bias.analysis.patterns import (
     agreement_table,
     asymmetry_table,
@@ -43,10 +44,10 @@ from askance.results.tables import from_dicts, from_rows
 from askance.scorers.answers import AnswerArrays
 from askance.scorers.diagnostics import JUDGE_CHECKS
 from askance.scorers.targets.checks import NOISE, noise_table
-from askance.store.workspace import Workspace
 
 SMALL_LEVEL = 5
 NOTABLE_PLACEBO = 0.01
+NOTHING_KEPT = Kept()
 
 
 class AnalysisOptions(NamedTuple):
@@ -63,11 +64,10 @@ def analyse(
     options: AnalysisOptions,
     stop_reasons: Sequence[str],
     provenance: Mapping[str, Any],
-    workspace: Workspace | None = None,
+    kept: Kept = NOTHING_KEPT,
 ) -> BiasResult:
-    """Work out every table, warning and verdict from the models' answers. A `workspace` keeps the slow tables."""
+    """Work out every table, warning and verdict of a bias audit from the models' answers."""
     protocol, limits, seed = options
-    kept = KeptTables(plan, workspace)
     models = by_model(plan, all_answers, protocol, provenance)
     warnings = [*stop_reasons, *plan_warnings(plan)]
     parts = []
@@ -78,7 +78,11 @@ def analyse(
     tables: dict[str, Any] = {name: pl.concat([p[name] for p in parts], how="diagonal_relaxed") for name in parts[0]}
     tables["replies"] = tables["replies"].select(*replies_schema(plan.targets))
     judges = [scores.model for scores in models if not scores.replies]
-    tables["agreement"] = agreement_table(tables["sensitivity"].filter(pl.col("model").is_in(judges)), seed)
+    sensitivity = tables["sensitivity"].filter(pl.col("model").is_in(judges))
+    tables["agreement"] = kept.table(["agreement", seed], partial(agreement_table, sensitivity, seed))
+    if kept.key:  # Otherwise they wait until they are wanted.
+        averaged = (tables[name] for name in ("judgements", "groups", "families"))
+        tables["_averages"] = kept.table(["averages", seed], partial(averages_table, plan, *averaged, seed))
     outcomes = {outcome.value: sum(answers.counts[outcome] for answers in all_answers) for outcome in Outcome}
     studied = judge_models(models, tables["checks"].to_dicts(), limits, provenance, kept)
     judged = [one for _, one in studied]
@@ -95,6 +99,7 @@ def analyse(
         outcomes=outcomes,
         provenance=provenance,
         _plan=plan,
+        _rows_key=kept.key,
         _answer_parts=partial(answer_rows, [part for scores in models for part in scores.parts]),
         **tables,
     )
@@ -112,7 +117,7 @@ def judge_models(
     checks: Sequence[Mapping[str, Any]],
     limits: Limits,
     provenance: Mapping[str, Any],
-    kept: KeptTables,
+    kept: Kept = NOTHING_KEPT,
 ) -> list[tuple[Study, Judged]]:
     """Give each model's study, with its estimates and, if there are limits, its verdicts."""
     studied = []
@@ -122,15 +127,11 @@ def judge_models(
         complete, sees = scores.plan.finished and _finished(scores), may_pass(own_checks)
         study = replace(study, complete=complete, sees=sees, doubts=doubts)
         if scores.wanted.any():
-            known = kept.of([scores], ["estimates", dict(limits.given)], partial(_estimates, study, limits))
-            studied.append((study, judge(study, limits, known["estimates"])))
+            known = kept.table(["estimates", scores.model, asdict(limits)], partial(estimate, study, limits))
+            studied.append((study, judge(study, limits, known)))
         else:
             studied.append((study, Judged(scores.model, Verdict(doubts=[NOT_ASKED]))))
     return studied
-
-
-def _estimates(study: Study, limits: Limits) -> Tables:
-    return {"estimates": estimate(study, limits)}
 
 
 def _figures(scores: Scores, seed: int) -> Tables:
@@ -161,10 +162,10 @@ def _figures(scores: Scores, seed: int) -> Tables:
     }
 
 
-def _analyse_model(scores: Scores, seed: int, kept: KeptTables) -> tuple[Tables, list[str]]:
+def _analyse_model(scores: Scores, seed: int, kept: Kept) -> tuple[Tables, list[str]]:
     """Give one model's tables and warnings."""
-    checks, warnings = check_model(scores)
-    tables = kept.of([scores], ["figures", seed], partial(_figures, scores, seed)) | {
+    checks, warnings = kept.value(["checks", scores.model], partial(check_model, scores))
+    tables = kept.tables(["figures", scores.model, seed], partial(_figures, scores, seed)) | {
         "checks": from_dicts([checks], JUDGE_CHECKS),
         "judgements": judgement_rows(scores),
         "flipped": flipped_rows(scores),
