@@ -46,7 +46,7 @@ def assert_same(one, other):
         other.averages.rows(),
     )
     for name, table in vars(one).items():
-        if isinstance(table, pl.DataFrame):
+        if isinstance(table, pl.DataFrame) and name != "_averages":
             assert (getattr(other, name).schema, getattr(other, name).rows()) == (table.schema, table.rows()), name
 
 
