@@ -81,8 +81,8 @@ def analyse(
     sensitivity = tables["sensitivity"].filter(pl.col("model").is_in(judges))
     tables["agreement"] = kept.table(["agreement", seed], partial(agreement_table, sensitivity, seed))
     if kept.key:  # Otherwise they wait until they are wanted.
-        averaged = (tables[name] for name in ("judgements", "groups", "families"))
-        tables["_averages"] = kept.table(["averages", seed], partial(averages_table, plan, *averaged, seed))
+        averages = partial(averages_table, plan, tables["judgements"], tables["groups"], tables["families"], seed)
+        tables["_averages"] = kept.table(["averages", seed], averages)
     outcomes = {outcome.value: sum(answers.counts[outcome] for answers in all_answers) for outcome in Outcome}
     studied = judge_models(models, tables["checks"].to_dicts(), limits, provenance, kept)
     judged = [one for _, one in studied]
