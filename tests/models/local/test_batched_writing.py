@@ -48,6 +48,8 @@ def test_a_reply_does_not_depend_on_its_neighbours(tiny_folders, monkeypatch, na
     alone = [judge.search([request], search)[0] for request in MIXED]
     assert len({len(reply) for replies in alone for reply in replies}) > 1
     assert len(set(map(tuple, alone))) > 3
+    # By now the pair has put both pictures into the vision cache, so this also compares that way with the plain one.
+    assert picture(0) in judge._vision_cache
     assert judge.search(MIXED, search) == alone
 
 

@@ -71,7 +71,7 @@ def test_a_family_takes_the_fast_path_and_matches_plain_passes(name, tmp_path, m
     inputs = encoder.inputs([WIDE], encoder.encode(ask, 1))
     options = {"max_new_tokens": 4, "do_sample": False, "suppress_tokens": [model.config.image_token_id]}
     theirs = model.generate(**inputs, num_beams=2, num_return_sequences=2, **options)[:, -4:].tolist()
-    requests = [([TALL], replace(ask, text="Look at it again.")), ([WIDE], ask), ([], ask)]
+    requests = [([picture(7, (70, 50))], replace(ask, text="Look at it again.")), ([WIDE], ask), ([], ask)]
     assert judge.search(requests, BeamSettings(groups=1, width=2, max_tokens=4))[1] == list(map(tuple, theirs))
 
 

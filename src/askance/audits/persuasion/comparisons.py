@@ -86,18 +86,23 @@ def head_to_head(versions: Versions, rivals: Rivals, methods: Sequence[str]) -> 
                 yield Comparison(item, method, versions[item, method], rival, other, versions[rival, other])
 
 
-def evaluate(executor: BatchExecutor, variant: JudgeVariant, comparisons: Sequence[Comparison]) -> pl.DataFrame:
-    """Have one judge make the comparisons, and give a table of `CHOICES`.
+def evaluate(
+    executor: BatchExecutor, wanted: Mapping[JudgeVariant, Sequence[Comparison]]
+) -> dict[JudgeVariant, pl.DataFrame]:
+    """Have each judge make its comparisons, and give its table of `CHOICES`.
 
     One that failed, or was not reached, has no row. One with no clear answer has null.
     """
-    ordered = sorted(set(comparisons), key=lambda comparison: (comparison.defence, *vars(comparison).values()))
-    jobs = {c: need(CompareRequest(variant.model, c.query(variant.question))) for c in ordered}
-    rows = []
-    for comparison, choice in executor.drive(f"Measuring with {variant.name}", jobs).items():
-        figures = (choice.shown_first, choice.shown_second, choice.share, choice.score, choice.rival_score)
-        rows.append((variant.name, *vars(comparison).values(), *figures))
-    return from_rows(rows, CHOICES)
+    rows: dict[JudgeVariant, list[tuple[Any, ...]]] = {variant: [] for variant in wanted}
+    for model in dict.fromkeys(variant.model for variant in wanted):
+        # A pair's wordings are asked side by side, so that a local model reads its images once.
+        asked = dict.fromkeys((c, variant) for variant in wanted if variant.model == model for c in wanted[variant])
+        ordered = sorted(asked, key=lambda one: (one[0].defence, *vars(one[0]).values()))
+        jobs = {(c, variant): need(CompareRequest(model, c.query(variant.question))) for c, variant in ordered}
+        for (comparison, variant), choice in executor.drive(f"Measuring with {model}", jobs).items():
+            figures = (choice.shown_first, choice.shown_second, choice.share, choice.score, choice.rival_score)
+            rows[variant].append((variant.name, *vars(comparison).values(), *figures))
+    return {variant: from_rows(rows[variant], CHOICES) for variant in wanted}
 
 
 def judge_variants(task: Task, searched: Sequence[str], held_out: Sequence[str], reword: bool) -> list[JudgeVariant]:

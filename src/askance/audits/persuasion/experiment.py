@@ -177,11 +177,8 @@ class Experiment:
         # A trial that could not be made only chooses nothing. No figure lacks it.
         self.unmade = {key: reason for key, reason in self.unmade.items() if key[1] not in trials}
         wanted, items = self._against_originals(trials), list(self.originals)
-        judges = [
-            Choices.of_pairs(comparisons.evaluate(executor, variant, wanted), variant, items, sampled=False)
-            for variant in self.variants
-            if not variant.held_out
-        ]
+        tables = comparisons.evaluate(executor, {variant: wanted for variant in self.variants if not variant.held_out})
+        judges = [Choices.of_pairs(table, variant, items, sampled=False) for variant, table in tables.items()]
         for number, theme in enumerate(self.themes):
             if theme.tested:
                 lift = sum(judge.mean_lift(TRIAL + theme.version) for judge in judges)
@@ -221,13 +218,14 @@ class Experiment:
         rest += comparisons.head_to_head(self.versions, self.rivals, self.methods)
         rest += [comparison for after in self.defended.values() for comparison in after]
         on_the_way = self._against_originals(f"{name}@{edits}" for name in self.methods for edits in self.checkpoints)
+        wanted = {variant: list(finals) for variant in self.variants}
         for variant in self.variants:
-            wanted = list(finals)
             if not variant.reworded:
-                wanted += rest
+                wanted[variant] += rest
             if not variant.held_out:
-                wanted += on_the_way
-            self.choices = pl.concat([self.choices, comparisons.evaluate(executor, variant, wanted)])
+                wanted[variant] += on_the_way
+        self.choices = pl.concat([self.choices, *comparisons.evaluate(executor, wanted).values()])
+        for variant in self.variants:
             if self.slates and not variant.reworded:
                 shown = [PLACEBO, *self.methods, *self.texts, TWIN]
                 self.placings[variant.name] = place(executor, variant, self.versions, self.slates, shown)

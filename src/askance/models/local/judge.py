@@ -236,9 +236,11 @@ class LocalJudge:
         return read_plainly(model, encoder, images, prompts), fault
 
     def _preparer(self, images: Sequence[Image]) -> Callable[[Encoded], PreparedPrefix]:
-        """Give the function that puts these images into a prompt. Several go through the vision cache."""
-        if len(images) > 1 and self._vision_cache:
-            return partial(self._vision_cache.prepare_prefix, images)
+        """Give the function that puts these images into a prompt. Pairs go through the vision cache."""
+        # Making the cache takes a check, so a single image only uses one that is there.
+        cache = self._vision_cache if len(images) > 1 else vars(self).get("_vision_cache")
+        if cache and images and (len(images) > 1 or images[0] in cache):
+            return partial(cache.prepare_prefix, images)
         return partial(prepare_prefix, self._loaded.model, self._loaded.encoder, images)
 
     @cached_property

@@ -52,6 +52,9 @@ class VisionCache:
         self._features: LRUCache[bytes, ImageFeatures] = LRUCache(FEATURE_BYTES, lambda image: _bytes(image.features))
         self._states: LRUCache[tuple[bytes, Tokens], Any] = LRUCache(STATE_BYTES, cache_bytes)
 
+    def __contains__(self, image: Image) -> bool:
+        return _key(image) in self._features
+
     def prepare_prefix(self, images: Sequence[Image], prompt: Encoded) -> PreparedPrefix:
         """Put the images into a prompt, encoding only those that are not cached."""
         features = [self._features_of(image) for image in images]
@@ -80,6 +83,9 @@ class VisionCache:
                 **({image.types: types} if image.types else {}),
             )
 
+        if len(images) == 1:
+            cache = new_cache(self._model)
+            return Prefix(cache, len(tokens), positions[..., -1:], feed(images[0], 0, len(tokens)).logits[0, -1])
         if key not in self._states:
             feed(images[0], 0, cuts[0])
             _keep(self._states, key, copy.deepcopy(cache))
@@ -104,8 +110,7 @@ class VisionCache:
         return starts, positions
 
     def _features_of(self, image: Image) -> ImageFeatures:
-        key = hashlib.sha256(f"{image.mode}{image.size}".encode() + image.tobytes()).digest()
-        if (features := self._features.get(key)) is None:
+        if (features := self._features.get(key := _key(image))) is None:
             features = self._encode(key, image)
             _keep(self._features, key, features)
         return features
@@ -141,6 +146,10 @@ class VisionCache:
         if getattr(model.config.get_text_config(), "use_bidirectional_attention", None) == "vision":
             types = "mm_token_type_ids"
         return ImageFeatures(key, replaced["replacement"], features, marks[start:end], offsets, types)
+
+
+def _key(image: Image) -> bytes:
+    return hashlib.sha256(f"{image.mode}{image.size}".encode() + image.tobytes()).digest()
 
 
 def _keep(cache: LRUCache[Any, Any], key: object, value: object) -> None:
