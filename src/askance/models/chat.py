@@ -5,7 +5,7 @@ import json
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, cast
 
@@ -97,7 +97,8 @@ def json_with(images: Sequence[Upload], build: Callable[[Sequence[PreparedImage]
     Base64 needs no escapes, so it is copied in afterwards. An encoder would check each character, for every call.
     """
     prepared = [image.prepared() for image in images]
-    first, *rest = json.dumps(build([replace(image, encoded=SLOT) for image in prepared])).encode().split(SLOT)
+    stand_ins = [PreparedImage(image.mime, SLOT, image.fingerprint) for image in prepared]
+    first, *rest = json.dumps(build(stand_ins)).encode().split(SLOT)
     parts = [first]
     for image, after in zip(prepared, rest, strict=True):
         parts += [image.encoded, after]

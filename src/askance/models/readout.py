@@ -130,7 +130,7 @@ def _probabilities(token: Token, labels: Sequence[str]) -> tuple[tuple[float, ..
     """Read each label's probability among a token's alternatives, with a note; or None if they are unusable."""
     listed = _listed(token)
     total = sum(p for _, p in listed)
-    shares = [sum(p for text, p in listed if text == _bare(label)) for label in labels]
+    shares = [sum(p for text, p in listed if text == label) for label in map(_bare, labels)]
     # A list of one is the chosen token alone, and says nothing about the rest unless it is all but certain.
     if not any(shares) or (len(listed) == 1 and total < 1 - NOTABLE_BOUND):
         return None

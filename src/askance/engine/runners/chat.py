@@ -196,13 +196,13 @@ class ChatRunner(AnswerRunner):
     def _answer(self, call: Call, prompt: Prompt, stored: list[Answer | None], most: int) -> Coroutine:
         """Ask one prompt as often as it still needs, up to `most` times in all."""
         self._unread.check()
-        first, images = stored[0], self._uploads(call.images)
+        first, images, source = stored[0], self._uploads(call.images), self.source
         for repeat in range(most):
-            if repeat == self.source.wanted(first):
+            if repeat == source.wanted(first):
                 return
             if repeat < len(stored) and not is_pending(stored[repeat]):
                 continue
-            asked = replace(prompt, repeat=prompt.repeat + repeat)
+            asked = replace(prompt, repeat=prompt.repeat + repeat) if repeat else prompt
             with self._attempt(call.images, partial(self._save_failure, call, asked)):
                 if reason := self._breaker.given_up(call.images):
                     raise CallError(reason)
