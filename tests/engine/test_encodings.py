@@ -7,12 +7,13 @@ import re
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 
 import askance
 from askance.engine.runners import chat
-from askance.models.chat import LOSSLESS_SIDE
+from askance.models.chat import LOSSLESS_SIDE, EncodedImage
 from fakes import said
 from judges import write_questions, write_stimuli
 from painters import Painter
@@ -46,6 +47,14 @@ def as_an_earlier_release():
 def _any_picture(service):
     """JPEG changes the colour by which the fake knows a picture."""
     service.script = lambda request: said(request.path, "(a)")
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 7), (7, 1), (200, 301)])
+def test_a_png_that_is_sent_is_sound_and_holds_every_pixel(shape):
+    pixels = np.random.default_rng(0).integers(0, 256, (*shape, 3), dtype=np.uint8)
+    sent = EncodedImage(Image.fromarray(pixels)).data
+    Image.open(io.BytesIO(sent), formats=["PNG"]).verify()
+    assert np.array_equal(Image.open(io.BytesIO(sent)), pixels)
 
 
 @pytest.mark.parametrize("model", ["openai:m", "anthropic:m", "gemini:m"])

@@ -14,7 +14,8 @@ from PIL.Image import Image
 from askance.core.hashing import hash_bytes
 from askance.core.protocols import Writer
 from askance.core.records import LOGPROBS, SAMPLES, Identity, Prompt, Reply
-from askance.files.images import downscale, to_jpeg, to_quick_png
+from askance.files import png
+from askance.files.images import downscale, to_jpeg
 
 UPLOAD_VERSION = 1
 """Raise it when the same image would be sent differently: it is part of the cache key."""
@@ -50,7 +51,7 @@ class EncodedImage:
     @cached_property
     def data(self) -> bytes:
         small = downscale(self.image, MAX_SIDE)
-        return to_jpeg(small) if self.format == "jpeg" else to_quick_png(small)
+        return to_jpeg(small) if self.format == "jpeg" else png.for_sending(small)
 
     @cached_property
     def base64(self) -> str:

@@ -11,7 +11,8 @@ from PIL.Image import Image
 
 from askance.core.errors import InputError
 from askance.core.text import join_words, slug
-from askance.files.images import downscale, to_jpeg, to_quick_png
+from askance.files import png
+from askance.files.images import downscale, to_jpeg
 from askance.models.chat import MAX_SIDE, EncodedImage
 from askance.targets.target import Target
 from askance.targets.templates import (
@@ -29,7 +30,7 @@ from askance.targets.templates import (
 )
 
 MULTIPART, FORM, BYTES = "multipart/form-data", "application/x-www-form-urlencoded", "bytes"
-PICTURE_FORMATS = {"image/png": to_quick_png, "image/jpeg": to_jpeg, "image/jpg": to_jpeg}
+PICTURE_FORMATS = {"image/png": png.for_sending, "image/jpeg": to_jpeg, "image/jpg": to_jpeg}
 LOOKS_LIKE_A_SLOT = re.compile(r"\{\w[\w -]*:\s*[A-Za-z][\w-]*\}")
 
 File = tuple[str, bytes, str]
