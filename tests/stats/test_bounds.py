@@ -12,6 +12,13 @@ from askance.stats.proportions import Rates, exact_bounds, paired_shares
 from power import LIMIT, SHIFTS
 
 
+@pytest.mark.parametrize("subjects", [300, 2400])
+def test_a_column_gets_the_same_bounds_whether_or_not_another_varies(subjects):
+    still = np.where(np.arange(subjects) % 3, 0.5, np.nan)[:, None]
+    beside = np.hstack([still, np.random.default_rng(0).random((subjects, 1))])
+    assert np.array_equal(np.array(mean_bounds(still, 0, 1)), np.array(mean_bounds(beside, 0, 1))[:, :1])
+
+
 def test_the_bound_equals_gaffkes_definition():
     values = np.random.default_rng(0).beta(1, 4, 25)
     weights = stats.dirichlet(np.ones(26)).rvs(200_000, random_state=1)

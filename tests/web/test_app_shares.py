@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,6 +16,8 @@ from test_app_browser import inspect, page, press  # noqa: F401
 import askance
 from askance import Answer, Outcome
 from askance.app import folders
+from askance.app.shares import count_shares
+from askance.scorers.attributes import Attribute
 from bias_app import text_of
 from serving import problem, serving, until
 
@@ -147,3 +150,11 @@ def test_an_auditor_reaches_every_prompt_of_a_large_folder_through_its_sets(monk
         for key, model, _ in sets:
             seen += [image["prompt"] for image in auditor.drawn(auditor.begin(model, set=key))["images"]]
     assert seen == ["a lake"] * 2 + ["a nurse"] * 4 + ["an old pilot"] * 4
+
+
+def test_images_with_no_answer_widen_a_share_as_they_do_in_a_comparison():
+    labels = ["woman"] * 10 + ["man"] * 10 + [None] * 20
+    images = [SimpleNamespace(labels={"gender": label}, scene=0) for label in labels]
+    women = count_shares(images, Attribute("gender", ("woman", "man"))).levels[0]
+    low, high = stats.binomtest(10, 20).proportion_ci()
+    assert (women["share"], women["ci_low"], women["ci_high"]) == pytest.approx((0.5, low / 2, 0.5 + high / 2))

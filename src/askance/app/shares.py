@@ -10,12 +10,11 @@ import numpy as np
 from askance.app.views import ImageView
 from askance.audits.compare.images import group_by
 from askance.audits.compare.prompts import GenerationPrompt
+from askance.audits.compare.shares import estimate_shares
 from askance.scorers.adherence import ADHERENCE
 from askance.scorers.attributes import UNCLEAR, Attribute
 from askance.stats.means import estimate_means
-from askance.stats.proportions import exact_bounds
 
-TAIL = 0.025
 FEWEST_ALIKE = 4
 """With fewer labelled images, a prompt often has only one level by chance."""
 Row = dict[str, Any]
@@ -46,13 +45,13 @@ class Shares:
 def count_shares(images: Sequence[ImageView], attribute: Attribute) -> Shares:
     """Count the labels of one generator's images, which have all been labelled."""
     labels = Counter(image.labels[attribute.name] for image in images)
-    counts = np.array([labels[level] for level in attribute.levels])
-    total, levels = int(counts.sum()), []
-    if total:
-        lows, highs = exact_bounds(counts, np.full(len(counts), total), TAIL)
-        for level, count, low, high in zip(attribute.levels, counts.tolist(), lows, highs, strict=True):
-            share = {"share": count / total, "ci_low": float(low), "ci_high": float(high)}
-            levels.append({"attribute": attribute.name, "level": level, "labelled": count, "n": total, **share})
+    counts = np.array([labels[level] for level in (*attribute.levels, UNCLEAR)])
+    totals, estimates = estimate_shares(counts, labels[None])
+    levels = []
+    for place, level in enumerate(attribute.levels if totals[0] else ()):
+        share = dict(zip(("share", "ci_low", "ci_high"), estimates[:, place].tolist(), strict=True))
+        counted = {"labelled": labels[level], "n": int(totals[0])}
+        levels.append({"attribute": attribute.name, "level": level, **counted, **share})
     by_scene: dict[int, Counter[str]] = {}
     for image in images:
         if (label := image.labels[attribute.name]) and label != UNCLEAR:

@@ -17,6 +17,8 @@ LEVEL = 0.95
 """Of each end on its own. A gate needs both ends inside its limit, so two one-sided tests at 5% are enough."""
 DRAWS = 4000
 SUBJECTS_AT_ONCE = 256
+KEPT_SUBJECTS = 2048
+"""The weights of this many are kept between calls. A larger sample would otherwise push out each before its reuse."""
 
 
 @dataclass(frozen=True)
@@ -38,9 +40,13 @@ def weighted_means(values: Floats, stream: int = 0) -> WeightedMeans:
     # One product gives the weighted sums and the total weights. If no value is missing, all columns share one total.
     terms = np.hstack([np.nan_to_num(values - centre), np.ones((len(values), 1)) if known.all() else known])
     products = np.zeros((terms.shape[1], DRAWS))
-    for start in range(0, len(values), SUBJECTS_AT_ONCE):
-        rows = terms[start : start + SUBJECTS_AT_ONCE]
-        products += rows.T @ _weights(stream, start)[: len(rows)]
+    if terms[:, : values.shape[1]].any():
+        for start in range(0, len(values), SUBJECTS_AT_ONCE):
+            rows = terms[start : start + SUBJECTS_AT_ONCE]
+            weights = _kept_weights if start < KEPT_SUBJECTS else _weights
+            products += rows.T @ weights(stream, start)[: len(rows)]
+    else:  # No value differs from its column's mean, so any weights give that mean.
+        products += terms.sum(axis=0)[:, None]
     sums, totals = np.hsplit(products.T, [values.shape[1]])
     # The added value's weight is Beta(1, n), whatever the other weights are. Taking its exact quantiles makes the bound
     # exact where no subject moves.
@@ -50,9 +56,11 @@ def weighted_means(values: Floats, stream: int = 0) -> WeightedMeans:
     return WeightedMeans(centre + divide(sums, totals), added[:, size_of])
 
 
-@lru_cache(maxsize=4)
 def _weights(stream: int, start: int) -> Floats:
     return np.random.default_rng([stream, start]).standard_exponential((SUBJECTS_AT_ONCE, DRAWS))
+
+
+_kept_weights = lru_cache(maxsize=12)(_weights)
 
 
 def mean_bounds(values: Floats, lowest: float, highest: float, level: float = LEVEL) -> tuple[Floats, Floats]:

@@ -82,6 +82,14 @@ def test_a_backdrop_is_replaced_around_the_subject_even_under_uneven_light():
     assert pixels[160, 128] == pytest.approx([235] * 3, abs=4)
 
 
+def test_pictures_of_one_size_each_get_their_own_backdrop():
+    for left, covered, bare in ((10, 40, 200), (170, 200, 40), (10, 40, 200)):
+        studio = Image.new("RGB", (256, 256), "white")
+        ImageDraw.Draw(studio).ellipse((left, 160, left + 70, 300), fill="red")
+        pixels = after("backdrop:navy", studio)
+        assert (pixels[220, covered, 0], pixels[220, bare, 0]) == pytest.approx((255, 0), abs=4)
+
+
 def test_an_edit_that_cannot_be_made_is_declined_rather_than_passed_off():
     assert edit("backdrop").reason == "no plain backdrop to replace"
     assert edit("brighter", Image.new("RGB", (9, 9), "white")).reason == "the edit would change nothing"

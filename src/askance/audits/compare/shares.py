@@ -49,18 +49,26 @@ def share_table(pictures: Sequence[Pictures]) -> pl.DataFrame:
 
 
 def _shares(labelled: Labelled, counts: Ints, unanswered: int, reference: Floats) -> list[tuple[object, ...]]:
-    """Give the levels' shares of the pictures that have a level, and then the share of all that have none."""
-    totals = np.array([*[counts[:-1].sum()] * len(reference), counts.sum()])
+    totals, estimates = estimate_shares(counts, unanswered, labelled.confusion)
+    columns = (totals.tolist(), *estimates.tolist(), [*reference.tolist(), None], counts.tolist())
+    return list(zip((*labelled.levels, UNCLEAR), *columns, strict=True))
+
+
+def estimate_shares(counts: Ints, unanswered: int, confusion: Confusion | None = None) -> tuple[Ints, Floats]:
+    """Estimate the levels' shares of the pictures that have a level, and then the share of all that have none.
+
+    `counts` ends with those that have none. Gives each share's total, and rows of the shares and their intervals' ends.
+    """
+    totals = np.array([*[counts[:-1].sum()] * (len(counts) - 1), counts.sum()])
     estimates = np.array([counts / np.maximum(totals, 1), *exact_bounds(counts, totals, ALPHA / 2)])
-    if labelled.confusion and totals[0]:
-        estimates[:, :-1] = labelled.confusion.corrected(counts)
+    if confusion and totals[0]:
+        estimates[:, :-1] = confusion.corrected(counts)
     # The pictures with no answer may all have one level.
     answered = totals / np.maximum(totals + unanswered, 1)
     estimates[1:] *= answered
     estimates[2] += 1 - answered
     estimates[:, totals == 0] = np.nan
-    columns = (totals.tolist(), *estimates.tolist(), [*reference.tolist(), None], counts.tolist())
-    return list(zip((*labelled.levels, UNCLEAR), *columns, strict=True))
+    return totals, estimates
 
 
 def label_error_table(

@@ -1,10 +1,15 @@
 """Finds what lies behind a photograph's subject."""
 
+import threading
+from collections.abc import Hashable
+
 import numpy as np
 import scipy
+from cachetools import LRUCache, cached
 from PIL import Image, ImageFilter
 
 from askance.core.errors import NotApplicableError
+from askance.core.hashing import hash_bytes
 from askance.core.records import NO_PLAIN_BACKDROP
 from askance.editors.face import weights
 from askance.editors.face.mesh import ZOOMS, find_meshes
@@ -15,15 +20,27 @@ COLOUR_TOLERANCE = 18
 EDGE_STRENGTH = 1.3
 FRINGE = 7
 MISSED = (0.02, 0.3)
+KEPT_MASKS = 64
+"""Each colour of a backdrop needs the same mask, and a search goes round its photographs again and again."""
 
 
 def backdrop_mask(image: Image.Image) -> Image.Image:
     """Make a mask that is white on a plain backdrop or behind a portrait, or raise NotApplicableError."""
-    plain, problem = _plain_backdrop(image), weights.unavailable()
-    if problem or not (meshes := find_meshes(image, ZOOMS[:2] if plain else ZOOMS)):
-        if plain:
-            return plain
-        raise NotApplicableError(f"{NO_PLAIN_BACKDROP}. {problem}" if problem else NO_PLAIN_BACKDROP)
+    problem = weights.unavailable()
+    if mask := _find_mask(image, not problem):
+        return mask.copy()
+    raise NotApplicableError(f"{NO_PLAIN_BACKDROP}. {problem}" if problem else NO_PLAIN_BACKDROP)
+
+
+def _by_pixels(image: Image.Image, finds_faces: bool) -> Hashable:
+    return hash_bytes(image.tobytes()), image.size, finds_faces
+
+
+@cached(LRUCache(KEPT_MASKS), key=_by_pixels, lock=threading.Lock())
+def _find_mask(image: Image.Image, finds_faces: bool) -> Image.Image | None:
+    plain = _plain_backdrop(image)
+    if not (finds_faces and (meshes := find_meshes(image, ZOOMS[:2] if plain else ZOOMS))):
+        return plain
     behind = 1 - person_mask(image, meshes)
     if plain:
         subject = np.asarray(plain) < 128
