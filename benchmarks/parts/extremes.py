@@ -90,7 +90,7 @@ def time_page(browser: Browser, report: Path) -> tuple[float, float]:
         page.wait_for_selector(".sample")
         openings.append(time.perf_counter() - started)
         filterings.append(max(page.evaluate(FILTER, chosen) for chosen in FILTERS))
-        left_out = page.inner_text("#explorer-left-out")
+        left_out = " ".join(page.locator("#explorer-left-out").all_inner_texts())
         page.close()
     opening, filtering = statistics.median(openings), statistics.median(filterings)
     print(
