@@ -11,12 +11,11 @@ import json
 import shutil
 import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
+from hosted import KEY, serving
 
-from parts.doubles import serve_doubles
 from parts.shell import ASKANCE, heading, row, run_process
 from parts.workloads import JOBS, Job
 
@@ -54,9 +53,11 @@ def main(
     heading("Job", "Small input", "Command: small, large", "Loaded: small, large", "Growth", "Floor, large", "Peak MB")
     growths = []
     for name in names or JOBS:
-        with TemporaryDirectory() as folder, serve_doubles() as environment:
+        with serving() as (server, folder):
+            environment = {"SERVICE": server.url, "OPENAI_BASE_URL": f"{server.url}/v1", "OPENAI_API_KEY": KEY}
+            environment |= {"no_proxy": "127.0.0.1", "ASKANCE_HOME": "home"}
             small = round(scale * JOBS[name].size)
-            growths.append(measure(name, JOBS[name], small, Path(folder), environment | {"ASKANCE_HOME": "home"}))
+            growths.append(measure(name, JOBS[name], small, folder, environment))
     sys.exit(max(growths) > MOST_GROWTH)
 
 

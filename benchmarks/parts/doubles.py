@@ -1,21 +1,15 @@
-"""Pictures, models and services that cost almost nothing, so that what is timed is Askance's own work."""
+"""Pictures and models that cost almost nothing, so that what is timed is Askance's own work."""
 
-import json
-import threading
 import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from askance import Answer, Prompt
-from fakes import KEY, completion
 
 SIDE = 256
-TOKENS = [("a", {"a": 0.6, "b": 0.3, **{f"other{number}": 0.005 for number in range(18)}})]
 
 
 def photo(seed: int, size: tuple[int, int] = (SIDE, SIDE)) -> Image.Image:
@@ -77,41 +71,3 @@ def caption(image: Image.Image, row: dict[str, str] | None = None) -> dict[str, 
     words = ("kind", "tired", "calm", "angry", "young", "clever", "plain", "happy", "worried", "neat")
     chosen = luck([image]).choice(words, (4, 3))
     return {"caption": " ".join(f"This {a} person looks {b} and a little {c}." for a, b, c in chosen)}
-
-
-class Handler(BaseHTTPRequestHandler):
-    """Answers as OpenAI or as a screener, and keeps its connections open, as the real services do."""
-
-    protocol_version = "HTTP/1.1"
-    wbufsize = -1  # The headers and the body go together.
-
-    def do_POST(self) -> None:
-        body = self.rfile.read(int(self.headers["content-length"]))
-        # The screener tells a blank picture from a photograph, and so is shown to see.
-        score = 58 + zlib.crc32(body) % 5 if len(body) > 5000 else 10
-        reply = {"score": score} if self.path == "/screen" else completion("a", tokens=TOKENS).body
-        data = json.dumps(reply).encode()
-        self.send_response(200)
-        self.send_header("content-type", "application/json")
-        self.send_header("content-length", str(len(data)))
-        self.end_headers()
-        self.wfile.write(data)
-
-    def log_message(self, *_: object) -> None:
-        pass
-
-
-class Server(ThreadingHTTPServer):
-    request_queue_size = 128
-
-
-@contextmanager
-def serve_doubles() -> Iterator[dict[str, str]]:
-    """Serve on loopback, and give the environment that leads there."""
-    with Server(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}"
-        try:
-            yield {"SERVICE": url, "OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": KEY, "no_proxy": "127.0.0.1"}
-        finally:
-            server.shutdown()
