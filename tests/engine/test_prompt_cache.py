@@ -47,11 +47,11 @@ def test_an_image_is_written_to_the_cache_once_and_the_discount_is_counted(servi
         return response
 
     service.script = script
-    result = asked(HAIKU, images=4, prompts=10, samples=1)
-    assert list(writes.values()) == [1] * 4
-    uncached, saving = 40 * (1000 + 2 * 5) / 1e6, 900 * (35 * 0.9 - 4 * 0.25) / 1e6  # The probe is not marked.
+    result = asked(HAIKU, images=5, prompts=8, samples=1)
+    assert list(writes.values()) == [1] * 5
+    uncached, saving = 40 * (1000 + 2 * 5) / 1e6, 900 * (34 * 0.9 - 5 * 0.25) / 1e6  # The probe is not marked.
     assert result.usd == pytest.approx(uncached - saving)
-    assert spent(result.spending) == [f"Spent on {HAIKU}: 40 calls, $0.0130 (the prompt cache saved $0.0275)"]
+    assert spent(result.spending) == [f"Spent on {HAIKU}: 40 calls, $0.0140 (the prompt cache saved $0.0264)"]
 
 
 def test_an_image_that_is_sent_once_pays_no_surcharge(service):
