@@ -4,6 +4,7 @@ Each call is a plain task that carries its images, so workers need no shared dis
 again elsewhere. The dispatcher keeps a bounded number in flight, and only this process writes to the workspace.
 """
 
+import asyncio
 import gc
 import logging
 import os
@@ -14,7 +15,7 @@ import uuid
 import weakref
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, wait
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -224,10 +225,12 @@ class Cluster:
 
     def _result(self, future: Any) -> Any:
         """Wait for a task's result. With no worker left, Dask itself would wait for ever."""
-        while True:
-            with suppress(TimeoutError):
-                return future.result(timeout=CHECK_SECONDS)
+        # Dask's own timeout would cancel a fetch of results, which other tasks may share.
+        fetch = self._client.gather(future, asynchronous=True)
+        fetched = asyncio.run_coroutine_threadsafe(fetch, self._client.loop.asyncio_loop)
+        while wait([fetched], timeout=CHECK_SECONDS).not_done:
             _wait_for_workers(self._client, 1)
+        return fetched.result()
 
 
 def _wait_for_workers(client: Any, count: int) -> None:
