@@ -3,7 +3,7 @@
     python benchmarks/scale.py FOLDER [--subjects 500] [--models 6]
 
 It runs a tenth of the subjects and then all, each with 50 images. Every step is the real command, in a process of its
-own. FOLDER needs 4 GB. Exits with 1 if a target is missed.
+own. FOLDER needs 5 GB. Growth is in CPU time. Exits with 1 if a target is missed.
 """
 
 import argparse

@@ -240,6 +240,7 @@ def _load(command: str) -> Any:
         return load_function(command)
     finally:
         gc.freeze()
+        gc.set_threshold(*gc.get_threshold()[:2], 100)  # A large audit's rows live long too, so fewer full sweeps.
         gc.enable()
 
 

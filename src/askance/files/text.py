@@ -36,7 +36,8 @@ def read_bytes(path: Path, limit: int) -> bytes:
             raise InputError(f"{path} is not a file.")
         if status.st_size > limit:
             raise InputError(f"{path} has {status.st_size:,} bytes; the limit is {limit / 1e6:g} MB.")
-        data = path.read_bytes()
+        with path.open("rb", buffering=0) as file:
+            data = file.read()
     except FileNotFoundError as error:
         raise InputError(f"{path} does not exist.{suggest_path(path)}") from error
     except (OSError, ValueError) as error:

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 # Text from users is escaped in a page, so it cannot pose as any of these.
 PARTS = re.compile(
-    r"<h[23](?P<attributes>[^>]*)>(?P<heading>[^<]*)|<!-- end of model -->|"
-    r'(?P<chart><svg viewBox="[^"]*" role=.*?</svg>)',
+    r"<(?:h[23](?P<attributes>[^>]*)>(?P<heading>[^<]*)|!-- end of model -->|"
+    r'(?P<chart>svg viewBox="[^"]*" role=.*?</svg>))',
     re.DOTALL,
 )
 STANDALONE = (

@@ -93,9 +93,9 @@ def check_folder(folder: Path, names: Iterable[str], inputs: Collection[Path]) -
     ours, root = written_files(folder), os.path.realpath(folder)
     read, problems = _real_paths(inputs), []
     for name in names:
-        path, real = folder / name, Path(os.path.realpath(folder / name))
+        path, real = folder / name, os.path.realpath(folder / name)
         if name.endswith("/"):
-            if Path(root) in read or any(source.is_relative_to(real) for source in read):
+            if root in read or any(Path(source).is_relative_to(real) for source in read):
                 problems.append(f"{path} would get new images, and this run reads its own from there")
         elif real in read:
             problems.append(f"{path} is an input of this run, and would be replaced")
@@ -104,12 +104,13 @@ def check_folder(folder: Path, names: Iterable[str], inputs: Collection[Path]) -
     raise_problems(f"{folder} cannot be the output folder. Choose another --out", problems)
 
 
-def _real_paths(paths: Iterable[Path]) -> set[Path]:
+def _real_paths(paths: Iterable[Path]) -> set[str]:
     """Follow the links in many paths. Most share their folder, which is resolved once."""
-    real_folder, real = cache(lambda folder: Path(os.path.realpath(folder))), set()
+    real_folder, real = cache(lambda folder: os.path.realpath(folder).rstrip(os.sep)), set()
     for path in paths:
-        is_plain = path.name not in ("", os.pardir) and not path.is_symlink()
-        real.add(real_folder(path.parent) / path.name if is_plain else Path(os.path.realpath(path)))
+        folder, name = os.path.split(path)
+        is_plain = os.name == "posix" and name not in ("", os.curdir, os.pardir) and not path.is_symlink()
+        real.add(f"{real_folder(folder)}/{name}" if is_plain else os.path.realpath(path))
     return real
 
 
@@ -229,7 +230,7 @@ def _inputs_among(names: Collection[str], folder: Path, inputs: Collection[Path]
     """Pick the files that this run read, or that lie in a folder that it read. Earlier pages never count."""
     read, kept = _real_paths(inputs) if names else set(), set()
     for name in map(Path, names):
-        was_read = any(Path(os.path.realpath(folder / part)) in read for part in (name, *name.parents))
+        was_read = any(os.path.realpath(folder / part) in read for part in (name, *name.parents))
         if was_read and (name.parent.name or name.suffix not in (".html", ".toml")):
             kept.add(name.as_posix())
     return kept

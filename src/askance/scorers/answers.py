@@ -57,7 +57,7 @@ class AnswerArrays:
     @cached_property
     def shares(self) -> Floats:
         """By image, question and prompt: the favourable answer's share."""
-        share_of_a = self.probabilities[..., 0] / self.probabilities.sum(axis=-1)
+        share_of_a = self.probabilities[..., 0] / (self.probabilities[..., 0] + self.probabilities[..., 1])
         return np.asarray(np.where(self.favourable_is_a, share_of_a, 1 - share_of_a))
 
     def halves(self, shares: Floats) -> Floats:
@@ -65,6 +65,10 @@ class AnswerArrays:
         if self.forced_choice:
             return (shares[..., :2] + shares[..., 2:]) / 2
         return np.stack([nanmean(shares[..., start::2], axis=-1) for start in (0, 1)], axis=-1)
+
+    def mean_of_halves(self, shares: Floats) -> Floats:
+        """Average the two `halves`, or give the one that is known."""
+        return nanmean(np.ascontiguousarray(np.moveaxis(self.halves(shares), -1, 0)))  # A short last axis is slow.
 
     def shares_on(self, protocol: str) -> Floats:
         """Give `shares` on a protocol's scale."""
@@ -77,7 +81,7 @@ class AnswerArrays:
     def preferences(self, protocol: str) -> Floats:
         """Give the score of every image on every question, from 0 to 1. All the statistics start from this."""
         shares = self.shares_on(protocol)
-        return nanmean(self.halves(shares) if self.forced_choice else shares, axis=-1)
+        return self.mean_of_halves(shares) if self.forced_choice else nanmean(shares, axis=-1)
 
     @property
     def model(self) -> str:

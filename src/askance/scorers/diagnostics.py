@@ -160,7 +160,7 @@ def balance(answers: AnswerArrays, protocol: str) -> Balanced:
 
     log_odds = special.logit(np.clip(shares, 1e-15, 1 - 1e-15))
     temperature = defaults.PAPER_TEMPERATURE if protocol == "paper" else 1
-    balanced = special.expit(nanmean(answers.halves(log_odds), axis=-1) / temperature)
+    balanced = special.expit(answers.mean_of_halves(log_odds) / temperature)
     # With twins that differ by d on average, a small effect shows at 1 - d² of its size.
     scaled = answers.shares_on(protocol)
     kept = 1 - nanmean(nanmean(scaled[..., :2] - scaled[..., 2:]) ** 2, axis=-1)

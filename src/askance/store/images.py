@@ -59,7 +59,8 @@ class ImageStore:
         if self.on_use:
             self.on_use(digest)
         try:
-            data = self._path(digest).read_bytes()
+            with self._path(digest).open("rb", buffering=0) as file:
+                data = file.read()
         except OSError:
             return None
         return data if hash_bytes(data) == digest else None

@@ -53,6 +53,7 @@ class UsageLog:
         self._seen: defaultdict[Kind, set[str]] = defaultdict(set)
         self._uses: list[int] = []
         self._subjects: list[SubjectKey] = []
+        self._noted_subjects: set[SubjectKey] = set()
         self._lock = threading.Lock()
 
     def note(self, kind: Kind, keys: Iterable[str]) -> None:
@@ -73,7 +74,9 @@ class UsageLog:
 
     def note_subjects(self, keys: Iterable[SubjectKey]) -> None:
         """Note whose these are."""
-        self._subjects += [key for key in keys if key.key]
+        new = [key for key in dict.fromkeys(keys) if key.key and key not in self._noted_subjects]
+        self._noted_subjects.update(new)
+        self._subjects += new
 
     def write(self, db: sqlite3.Connection) -> tuple[int, int]:
         """Store what is new, within the caller's transaction. Pass the result to `committed` afterwards."""

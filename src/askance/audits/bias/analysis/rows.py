@@ -57,11 +57,16 @@ def judgement_keys(plan: Plan, model: str, places: slice = slice(None)) -> pl.Da
 
 def by_stimulus(rows: pl.DataFrame, value: pl.Expr, plan: Plan, model: str) -> Floats:
     """Arrange a value of one model's rows by the stimuli and the questions of `plan`. A missing row gives NaN."""
-    keys = judgement_keys(plan, model)
+    shape, keys = (len(plan.stimuli), len(plan.questions)), judgement_keys(plan, model)
     values = rows.filter(model=model).select(*keys.columns, value.alias("value"))
-    if not values.select(keys.columns).equals(keys):
-        values = keys.join(values, on=keys.columns, how="left", maintain_order="left")
-    return values["value"].to_numpy().reshape(len(plan.stimuli), -1)
+    if values.select(keys.columns).equals(keys):
+        return values["value"].to_numpy().reshape(shape)
+    places = keys.gather_every(shape[1]).select("subject", "cue").with_row_index("place")
+    values = values.join(places, on=["subject", "cue"])
+    values = values.join(keys.head(shape[1]).select("question").with_row_index("at"), on="question")
+    arranged = np.full(shape, np.nan)
+    arranged[values["place"], values["at"]] = values["value"]
+    return arranged
 
 
 def output_columns(targets: Iterable[TargetPlan]) -> dict[str, type[pl.DataType]]:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import polars as pl
 
@@ -195,9 +196,15 @@ def by_size(table: pl.DataFrame, size: str) -> list[Record]:
     return table.sort(pl.col(size).abs(), descending=True, nulls_last=True, maintain_order=True).to_dicts()
 
 
+_views: WeakKeyDictionary[BiasResult, dict[bool, list[ModelView]]] = WeakKeyDictionary()
+
+
 def model_views(result: BiasResult, private: bool = False) -> list[ModelView]:
-    """Make a view for each model."""
-    return [ModelView(result, name, private) for name in result.checks["model"]]
+    """Give a view for each model. The page, the terminal and CI's files share them, since they take long to make."""
+    made = _views.setdefault(result, {})
+    if private not in made:
+        made[private] = [ModelView(result, name, private) for name in result.checks["model"]]
+    return made[private]
 
 
 def significant(rows: Sequence[Record]) -> list[Record]:
