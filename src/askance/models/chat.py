@@ -5,7 +5,7 @@ import json
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, cast
 
@@ -14,7 +14,8 @@ from PIL.Image import Image
 from askance.core.hashing import hash_bytes
 from askance.core.protocols import Writer
 from askance.core.records import LOGPROBS, SAMPLES, Identity, Prompt, Reply
-from askance.files.images import downscale, to_jpeg, to_quick_png
+from askance.files import png
+from askance.files.images import downscale, to_jpeg
 
 UPLOAD_VERSION = 1
 """Raise it when the same image would be sent differently: it is part of the cache key."""
@@ -50,7 +51,7 @@ class EncodedImage:
     @cached_property
     def data(self) -> bytes:
         small = downscale(self.image, MAX_SIDE)
-        return to_jpeg(small) if self.format == "jpeg" else to_quick_png(small)
+        return to_jpeg(small) if self.format == "jpeg" else png.for_sending(small)
 
     @cached_property
     def base64(self) -> str:
@@ -97,7 +98,8 @@ def json_with(images: Sequence[Upload], build: Callable[[Sequence[PreparedImage]
     Base64 needs no escapes, so it is copied in afterwards. An encoder would check each character, for every call.
     """
     prepared = [image.prepared() for image in images]
-    first, *rest = json.dumps(build([replace(image, encoded=SLOT) for image in prepared])).encode().split(SLOT)
+    stand_ins = [PreparedImage(image.mime, SLOT, image.fingerprint) for image in prepared]
+    first, *rest = json.dumps(build(stand_ins)).encode().split(SLOT)
     parts = [first]
     for image, after in zip(prepared, rest, strict=True):
         parts += [image.encoded, after]
