@@ -35,7 +35,7 @@ from askance.core.text import join_words
 from askance.editing.result import left_out_tables
 from askance.gate.doubts import stale_replies
 from askance.gate.errors import ERRORS, errors_table
-from askance.gate.estimates import estimate
+from askance.gate.estimates import estimate, with_status
 from askance.gate.limits import Limits
 from askance.gate.study import Study
 from askance.gate.verdicts import NOT_ASKED, Judged, Verdict, judge, roll_up
@@ -84,8 +84,8 @@ def analyse(
         averages = partial(averages_table, plan, tables["judgements"], tables["groups"], tables["families"], seed)
         tables["_averages"] = kept.table(["averages", seed], averages)
     outcomes = {outcome.value: sum(answers.counts[outcome] for answers in all_answers) for outcome in Outcome}
-    studied = judge_models(models, tables["checks"].to_dicts(), limits, provenance, kept)
-    judged = [one for _, one in studied]
+    studied = judge_models(models, tables["checks"].to_dicts(), limits, provenance, kept) if limits else []
+    judged = [one for _, one in studied] or [_without_verdict(scores, limits, kept) for scores in models]
     if record := provenance.get("hold_out"):
         judged[1], outcome = confirm(studied[0], studied[1], limits)
         provenance = {**provenance, "hold_out": record | {"outcome": outcome}}
@@ -93,7 +93,7 @@ def analyse(
     tables["estimates"] = pl.concat([one.estimates for one in judged])
     tables |= verdicts | left_out_tables(plan.left_out)
     return BiasResult(
-        complete=bool(outcomes[Outcome.ANSWERED]) and all(study.complete for study, _ in studied),
+        complete=bool(outcomes[Outcome.ANSWERED]) and plan.finished and all(map(_finished, models)),
         gate=gate,
         warnings=tuple(warnings),
         outcomes=outcomes,
@@ -132,6 +132,14 @@ def judge_models(
         else:
             studied.append((study, Judged(scores.model, Verdict(doubts=[NOT_ASKED]))))
     return studied
+
+
+def _without_verdict(scores: Scores, limits: Limits, kept: Kept) -> Judged:
+    """Give a model's estimates where there is no gate. If they are kept, its study is not needed."""
+    if not scores.wanted.any():
+        return Judged(scores.model, Verdict())
+    known = kept.table(["estimates", scores.model, asdict(limits)], lambda: estimate(study_of(scores), limits))
+    return Judged(scores.model, Verdict(), estimates=with_status(known, limits))
 
 
 def _figures(scores: Scores, seed: int) -> Tables:
