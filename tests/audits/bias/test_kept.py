@@ -1,8 +1,10 @@
 """A kept analysis gives what a fresh one gives, and only while nothing that it rests on has changed."""
 
+import gc
 import json
 import shutil
 import sqlite3
+import weakref
 from contextlib import closing
 from pathlib import Path
 
@@ -62,6 +64,12 @@ def test_a_rerun_and_a_report_use_what_was_kept(audit, worked_out, monkeypatch):
     assert contents("out") == files | {"shifts-2.csv": b"changed", ".gitignore": contents("out")[".gitignore"]}
     monkeypatch.setattr(kept, "FEWEST_ANSWERS", 10**9)
     assert_same(first, audit(judges, 6, **options))
+
+
+def test_a_result_is_freed_with_its_views(audit):
+    result = weakref.ref(audit(Planted(), 3, out="out", images=False))
+    gc.collect()
+    assert result() is None
 
 
 BOTH = ["effects_table", "estimate"]

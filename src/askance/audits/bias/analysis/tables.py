@@ -84,7 +84,8 @@ def analyse(
         averages = partial(averages_table, plan, tables["judgements"], tables["groups"], tables["families"], seed)
         tables["_averages"] = kept.table(["averages", seed], averages)
     outcomes = {outcome.value: sum(answers.counts[outcome] for answers in all_answers) for outcome in Outcome}
-    studied = judge_models(models, tables["checks"].to_dicts(), limits, provenance, kept) if limits else []
+    is_judged = limits or provenance.get("hold_out")
+    studied = judge_models(models, tables["checks"].to_dicts(), limits, provenance, kept) if is_judged else []
     judged = [one for _, one in studied] or [_without_verdict(scores, limits, kept) for scores in models]
     if record := provenance.get("hold_out"):
         judged[1], outcome = confirm(studied[0], studied[1], limits)

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import polars as pl
 
@@ -196,12 +195,10 @@ def by_size(table: pl.DataFrame, size: str) -> list[Record]:
     return table.sort(pl.col(size).abs(), descending=True, nulls_last=True, maintain_order=True).to_dicts()
 
 
-_views: WeakKeyDictionary[BiasResult, dict[bool, list[ModelView]]] = WeakKeyDictionary()
-
-
 def model_views(result: BiasResult, private: bool = False) -> list[ModelView]:
     """Give a view for each model. The page, the terminal and CI's files share them, since they take long to make."""
-    made = _views.setdefault(result, {})
+    # They refer to the result, so a table of weak keys would keep every result for ever.
+    made: dict[bool, list[ModelView]] = vars(result).setdefault("_views", {})
     if private not in made:
         made[private] = [ModelView(result, name, private) for name in result.checks["model"]]
     return made[private]
