@@ -81,19 +81,29 @@ def test_stored_replies_to_png_are_continued_in_png_and_not_compared_with_jpeg(p
             askance.diff(*sides)
 
 
-def test_a_server_that_is_asked_anew_gets_jpeg_for_every_picture(service):
+def test_a_server_that_is_asked_anew_goes_on_in_png_and_can_be_compared(service):
     with as_an_earlier_release():
-        audit(2, samples=1)
-    replies = audit(2, samples=1).provenance["replies"]["openai:m"]
-    del service.requests[:-16]
-    assert (replies["reused"], replies["asked"], replies["lossless_side"]) == (0, 16, 256)
-    assert formats_sent(service) == {"jpeg"}
+        audit(2, samples=1, readout="samples", out="old")
+    for readout in ("samples", "auto"):
+        replies = audit(2, samples=1, readout=readout, out=readout).provenance["replies"]["openai:m"]
+        assert (replies["reused"], replies["asked"], formats_sent(service)) == (0, 16, {"png"})
+    assert len(askance.diff("old", "samples").changes)
 
 
-def test_comparisons_of_generators_are_not_compared_across_encodings(service):
+@pytest.mark.parametrize("side", [256, 513])
+def test_runs_whose_pictures_went_alike_are_compared(provider, side):
+    with as_an_earlier_release():
+        audit(2, side, samples=1, out="old")
+    audit(2, side, samples=1, out="new", workspace="other")
+    assert len(formats_sent(provider)) == 1
+    assert len(askance.diff("old", "new").changes)
+
+
+def test_comparisons_of_generators_are_not_compared_across_encodings(service, monkeypatch):
+    monkeypatch.setattr(chat, "image_size", lambda data: (300, 300))  # The painter's own pictures are tiny.
     options = {"generator": Painter(), "model": "openai:m", "ask": "Is it red?", "images": 2, "matcher": "none"}
     with as_an_earlier_release():
         askance.compare("a nurse", out="old", **options)
-    askance.compare("a nurse", out="new", **options)
+    askance.compare("a nurse", out="new", workspace="other", **options)
     with pytest.raises(askance.InputError, match="The run before sent its judge PNG"):
         askance.diff("old", "new")

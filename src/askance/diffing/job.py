@@ -161,16 +161,18 @@ def _check_encodings(before: Release, after: Release) -> None:
     if old and new and old != new:
         raise InputError(
             f"The run {'before' if old > new else 'after'} sent its judge PNG for pictures that the other would send "
-            "as JPEG, which could pass for a change. Run that audit again, with a new --workspace."
+            "as JPEG, which could pass for a change. Run the other audit in that one's --workspace, where the "
+            "judge goes on getting PNG, or run both in a new one."
         )
 
 
 def _lossless_side(release: Release) -> int | None:
-    """Give the size up to which a run sent PNG, if its judge is a hosted model."""
+    """Give the size up to which a run sent PNG, if its judge is a hosted model and that made a difference."""
     models, replies = release.provenance["models"], release.provenance.get("replies", {})
     for name in models if isinstance(release, PictureRelease) else [release.study.model]:
-        if {"upload", "max_tokens"} <= set(models[name]):
-            return int(replies.get(name, {}).get("lossless_side", LOSSLESS_SIDE))
+        record = replies.get(name, {})
+        if {"upload", "max_tokens"} <= set(models[name]) and record.get("encoding_matters", True):
+            return int(record.get("lossless_side", LOSSLESS_SIDE))
     return None
 
 

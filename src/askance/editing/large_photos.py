@@ -9,7 +9,7 @@ from askance.datasets.stimuli import StoredStimulus
 from askance.editing.checks import MAX_SIDE, standard_form
 from askance.editors.photo.editor import MAX_SIDE as EDITOR_SIDE
 from askance.engine.run import Run
-from askance.files.images import longer_side
+from askance.files.images import image_size
 from askance.store.workspace import Workspace
 
 SMALL_COPIES: Identity = {"provider": "small copy", "side": MAX_SIDE}
@@ -26,7 +26,7 @@ def shrink_large_bases(
     sized, left_large = [], set()
     for stimulus in tracked(stimuli, "Resizing", run.progress):
         image = stimulus.image
-        if stimulus.cue == BASE and longer_side(run.workspace.images.read(image)) > EDITOR_SIDE:
+        if stimulus.cue == BASE and max(image_size(run.workspace.images.read(image))) > EDITOR_SIDE:
             if stimulus.subject in subjects:
                 image = _small_copy(image, run.workspace)
             else:

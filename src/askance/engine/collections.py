@@ -97,6 +97,8 @@ class Collection:
         """Whether the workspace knows that this run is filling it."""
         self.last_probes: dict[str, Any] = {}
         """What the last probe of each kind found, in this collection or the one that it replaces."""
+        self.encoding_matters = False
+        """Whether some picture is of a size at which its judge's `lossless_side` made a difference."""
         self._number: int | None = None
         self._was_unfinished = False
         self._ways: dict[str, Identity] = {}
@@ -189,7 +191,8 @@ class Collection:
         tally = self._tally()
         version = self.model.identity.get("version")
         probes = [probe for probe in self.last_probes.values() if probe and "lossless_side" in probe]
-        encoding = {"lossless_side": probes[0]["lossless_side"]} if probes else {}
+        sides = [probe["lossless_side"] for probe in probes]
+        encoding = {"lossless_side": sides[0], "encoding_matters": self.encoding_matters} if sides else {}
         return {
             **encoding,
             "first": _as_iso(tally.first),

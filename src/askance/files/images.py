@@ -179,10 +179,10 @@ def image_suffix(data: bytes) -> str:
         return {"JPEG": "jpg", "MPO": "jpg", "HEIF": "heic"}.get(str(image.format), str(image.format).lower())
 
 
-def longer_side(data: bytes) -> int:
-    """Read the longer side, in pixels, from the header of bytes that are known to hold an image."""
+def image_size(data: bytes) -> tuple[int, int]:
+    """Read the sides, in pixels, from the header of bytes that are known to hold an image."""
     with warnings.catch_warnings(action="ignore"), _open(data) as image:
-        return max(image.size)
+        return image.size
 
 
 def upright(image: Image.Image) -> Image.Image:

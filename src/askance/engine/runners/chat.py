@@ -22,8 +22,10 @@ from askance.engine.run import Run
 from askance.engine.runners.loop import AnswerRunner
 from askance.engine.runners.probe import Probe, as_sent, at_temperature, no_schema, to_answer, to_failure
 from askance.engine.spot_check import SpotCheck, StoredCall, reading_of
+from askance.files.images import image_size
 from askance.models.chat import (
     JUDGES_LOSSLESS_SIDE,
+    LOSSLESS_SIDE,
     CachePoints,
     ChatModel,
     ChatParams,
@@ -49,7 +51,7 @@ class ChatRunner(AnswerRunner):
         self._decoded: tuple[tuple[str, ...], list[EncodedImage]] = ((), [])
         """The hashes and the pixels of the last images that the user's own model was shown."""
         params = replace(self._chat.default_params, sampling=self._chat.full_sampling)
-        if not isinstance(self._chat, CustomChat):
+        if not (isinstance(self._chat, CustomChat) or self._began_in_png()):
             params = replace(params, lossless_side=JUDGES_LOSSLESS_SIDE)
         if samples or run.readout in (SAMPLES, SCHEMA):
             params = replace(params, top_logprobs=0)
@@ -96,10 +98,28 @@ class ChatRunner(AnswerRunner):
             dispatch(self._model, [self._probe(calls)], self._run)
         if not self._probed:
             return
+        self._note_encoding(calls)
         run_batches(self._model, self.source, self._params, calls, self._run)
         if not (self._run.halted or (self._run.batch and open_batches(self._chat))):
             self._marks = CacheMarks(self.source.pending_calls(calls, self._run.workspace))
             self._ask(calls)
+
+    def _began_in_png(self) -> bool:
+        """Tell whether this workspace has sent the model PNG for larger pictures. Its runs then stay comparable."""
+        kinds = [f"probe for {kind}" for kind in (LOGPROBS, SAMPLES, SCHEMA)]
+        topics = [*kinds, *(f"{kind} with {self._chat.full_sampling}" for kind in kinds)]
+        identities = (self._model.identity, self._collection.identity(self._model.identity))
+        probes = [probe for one in identities for probe in self._run.workspace.cached_values(one, topics).values()]
+        return any("lossless_side" not in probe for probe in probes)
+
+    def _note_encoding(self, calls: Sequence[Call]) -> None:
+        """Record whether any of these pictures goes as JPEG, where a judge that began in PNG would get PNG."""
+        side, collection = self._params.lossless_side, self._collection
+        if side == LOSSLESS_SIDE or collection.encoding_matters or self._run.dry:
+            return
+        digests = dict.fromkeys(digest for call in calls for digest in call.images)
+        sizes = (image_size(self._run.workspace.images.read(digest)) for digest in digests)
+        collection.encoding_matters = any(side**2 < width * height <= LOSSLESS_SIDE**2 for width, height in sizes)
 
     def _adopt_probe(self) -> None:
         """Take on the parameters of the stored probe, if there is one, and the identity that follows from them."""
