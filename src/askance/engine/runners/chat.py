@@ -63,6 +63,10 @@ class ChatRunner(AnswerRunner):
         if params.sampling:  # A probe that did not try these fields leads to answers that were sampled without them.
             self._topic += f" with {params.sampling}"
         self._adopt_probe()
+        self._distrust_votes()
+
+    def _distrust_votes(self) -> None:
+        """Ask anew a sampled model whose earlier replies cannot be shown to be its own."""
         # Other weights give other log-probabilities, but a few votes cannot show a change.
         is_known = self._collection.trust is Trust.VERSIONED or self._names_snapshot
         if self._probed and self._params.readout != LOGPROBS and not is_known:
@@ -96,6 +100,7 @@ class ChatRunner(AnswerRunner):
             return
         if not self._probed:
             dispatch(self._model, [self._probe(calls)], self._run)
+            self._distrust_votes()  # The probe may have led to votes that a run with another --readout stored.
         if not self._probed:
             return
         self._note_encoding(calls)
