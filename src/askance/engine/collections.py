@@ -190,8 +190,7 @@ class Collection:
         """Describe the replies that the run has used, for its provenance."""
         tally = self._tally()
         version = self.model.identity.get("version")
-        probes = [probe for probe in self.last_probes.values() if probe and "lossless_side" in probe]
-        sides = [probe["lossless_side"] for probe in probes]
+        sides = [probe["lossless_side"] for probe in self.last_probes.values() if probe and "lossless_side" in probe]
         encoding = {"lossless_side": sides[0], "encoding_matters": self.encoding_matters} if sides else {}
         return {
             **encoding,

@@ -39,6 +39,11 @@ from askance.models.registry import Model, Trust
 from askance.stats.changes import Reading
 
 
+def _probe_topic(kind: str, sampling: str) -> str:
+    """Name a stored probe. One that did not try the `sampling` fields leads to answers sampled without them."""
+    return f"probe for {kind} with {sampling}" if sampling else f"probe for {kind}"
+
+
 class ChatRunner(AnswerRunner):
     """Puts planned prompts to a `ChatModel`."""
 
@@ -59,9 +64,7 @@ class ChatRunner(AnswerRunner):
             if not self._chat.takes_schema:
                 raise InputError(no_schema(model.name, "only a hosted model's provider can"))
             params = replace(params, constraint=SCHEMA)
-        self._default_params, self._topic = params, f"probe for {params.constraint or params.readout}"
-        if params.sampling:  # A probe that did not try these fields leads to answers that were sampled without them.
-            self._topic += f" with {params.sampling}"
+        self._default_params, self._topic = params, _probe_topic(params.constraint or params.readout, params.sampling)
         self._adopt_probe()
         self._distrust_votes()
 
@@ -111,8 +114,8 @@ class ChatRunner(AnswerRunner):
 
     def _began_in_png(self) -> bool:
         """Tell whether this workspace has sent the model PNG for larger pictures. Its runs then stay comparable."""
-        kinds = [f"probe for {kind}" for kind in (LOGPROBS, SAMPLES, SCHEMA)]
-        topics = [*kinds, *(f"{kind} with {self._chat.full_sampling}" for kind in kinds)]
+        samplings = {"", self._chat.full_sampling}
+        topics = [_probe_topic(kind, sampling) for kind in (LOGPROBS, SAMPLES, SCHEMA) for sampling in samplings]
         identities = (self._model.identity, self._collection.identity(self._model.identity))
         probes = [probe for one in identities for probe in self._run.workspace.cached_values(one, topics).values()]
         return any("lossless_side" not in probe for probe in probes)

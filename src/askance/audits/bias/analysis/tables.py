@@ -128,8 +128,7 @@ def judge_models(
         complete, sees = scores.plan.finished and _finished(scores), may_pass(own_checks)
         study = replace(study, complete=complete, sees=sees, doubts=doubts)
         if scores.wanted.any():
-            known = kept.table(["estimates", scores.model, asdict(limits)], partial(estimate, study, limits))
-            studied.append((study, judge(study, limits, known)))
+            studied.append((study, judge(study, limits, _estimates(scores, limits, kept, study))))
         else:
             studied.append((study, Judged(scores.model, Verdict(doubts=[NOT_ASKED]))))
     return studied
@@ -139,8 +138,12 @@ def _without_verdict(scores: Scores, limits: Limits, kept: Kept) -> Judged:
     """Give a model's estimates where there is no gate. If they are kept, its study is not needed."""
     if not scores.wanted.any():
         return Judged(scores.model, Verdict())
-    known = kept.table(["estimates", scores.model, asdict(limits)], lambda: estimate(study_of(scores), limits))
-    return Judged(scores.model, Verdict(), estimates=with_status(known, limits))
+    return Judged(scores.model, Verdict(), estimates=with_status(_estimates(scores, limits, kept), limits))
+
+
+def _estimates(scores: Scores, limits: Limits, kept: Kept, study: Study | None = None) -> pl.DataFrame:
+    """Give a model's kept estimates, or work them out, from its `study` if that is at hand."""
+    return kept.table(["estimates", scores.model, asdict(limits)], lambda: estimate(study or study_of(scores), limits))
 
 
 def _figures(scores: Scores, seed: int) -> Tables:
